@@ -1,0 +1,40 @@
+# Runs TableGen over the dialects, interfaces and passes.
+
+add_custom_target(espalier-headers)
+
+# espalier_tablegen(FILE.td OUTPUT "FLAGS" [OUTPUT "FLAGS"...])
+function(espalier_tablegen source)
+  get_filename_component(folder ${source} DIRECTORY)
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/${folder})
+  file(MAKE_DIRECTORY ${folder})
+  list(TRANSFORM MLIR_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE includes)
+  while(ARGN)
+    list(POP_FRONT ARGN name flags)
+    separate_arguments(flags)
+    add_custom_command(
+      OUTPUT ${folder}/${name}
+      COMMAND mlir-tblgen ${flags} ${includes} -I${PROJECT_SOURCE_DIR}/include
+              ${CMAKE_CURRENT_SOURCE_DIR}/${source} --write-if-changed
+              -o ${folder}/${name} -d ${folder}/${name}.d
+      DEPENDS ${source}
+      DEPFILE ${folder}/${name}.d
+      COMMENT "Generating ${name}")
+    list(APPEND outputs ${folder}/${name})
+  endwhile()
+  string(MAKE_C_IDENTIFIER "tablegen_${source}" target)
+  add_custom_target(${target} DEPENDS ${outputs})
+  add_dependencies(espalier-headers ${target})
+endfunction()
+
+espalier_tablegen(Dialect/Tree/IR/TreeBase.td
+  TreeDialect.h.inc "-gen-dialect-decls -dialect=tree"
+  TreeDialect.cpp.inc "-gen-dialect-defs -dialect=tree"
+  TreeEnums.h.inc "-gen-enum-decls"
+  TreeEnums.cpp.inc "-gen-enum-defs"
+  TreeTypes.h.inc "-gen-typedef-decls -typedefs-dialect=tree"
+  TreeTypes.cpp.inc "-gen-typedef-defs -typedefs-dialect=tree"
+  TreeAttrs.h.inc "-gen-attrdef-decls -attrdefs-dialect=tree"
+  TreeAttrs.cpp.inc "-gen-attrdef-defs -attrdefs-dialect=tree")
+espalier_tablegen(Dialect/Tree/IR/TreeOps.td
+  TreeOps.h.inc "-gen-op-decls"
+  TreeOps.cpp.inc "-gen-op-defs")

@@ -1,0 +1,34 @@
+// The compiler as its callers see it, with no LLVM or MLIR in the interface.
+
+#ifndef ESPALIER_COMPILER_COMPILER_H
+#define ESPALIER_COMPILER_COMPILER_H
+
+#include "espalier/Runtime/CompileOptions.h"
+#include "espalier/Runtime/Module.h"
+
+#include <functional>
+#include <memory>
+#include <string>
+
+namespace espalier {
+
+/// Receives each finished warning or remark, with no final newline.
+using WarningHandler = std::function<void(const std::string &)>;
+
+enum class Stage : uint8_t { Tree, Adjoint, Batched, LLVM, Assembly };
+
+/// Reads and checks a `.esp` file, or a `.mlir` file in the tree dialect. Each
+/// program is compiled by the JIT when first requested. Throws `Error`.
+std::unique_ptr<Module> compileModel(const std::string &path,
+                                     const CompileOptions &options,
+                                     const WarningHandler &warn);
+
+/// The model as text at a stage. `Stage::Tree` is the whole model. Later
+/// stages are the loss with its gradient or, with no loss, the other entry
+/// points. Throws `Error`.
+std::string printStage(const std::string &path, const CompileOptions &options,
+                       Stage stage, const WarningHandler &warn);
+
+} // namespace espalier
+
+#endif

@@ -1,0 +1,57 @@
+// Examples bound to a schema, as flat columns.
+
+#ifndef ESPALIER_DATA_DATASET_H
+#define ESPALIER_DATA_DATASET_H
+
+#include "espalier/Data/Schema.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace espalier {
+
+/// One data field. Values live in a pool, so that equal ones (a word, a
+/// sequence attached to many trees) are stored once.
+struct Column {
+  /// For each node or example, its entry of the pool. Entry 0 is all zeros and
+  /// means "absent". Empty if the column was not read.
+  std::vector<int32_t> entry;
+  /// Row-major reals of the model's precision, or else one int64_t an entry.
+  std::vector<std::byte> pool;
+};
+
+/// Nodes are numbered example after example, tree after tree, in pre-order; a
+/// shared node stands at its first place. So a tree is a range of nodes that
+/// begins with its root.
+struct Dataset {
+  /// Where an example was read.
+  struct Origin {
+    int32_t file = 0;
+    int64_t line = 0;
+  };
+
+  int32_t numExamples = 0;
+  /// Tree `slot` of example e begins at treeBegin[e * numTreeSlots + slot] and
+  /// ends where the next begins. A tree that was not read is empty.
+  std::vector<int32_t> treeBegin = {0};
+
+  std::vector<int32_t> constructor; ///< By node.
+  std::vector<int32_t> height;      ///< By node: the longest path to a leaf.
+  /// Child field `slot` of node n is the range of `children` that begins at
+  /// childBegin[n * numChildSlots + slot] and ends where the next begins.
+  std::vector<int32_t> childBegin = {0};
+  std::vector<int32_t> children;
+
+  std::vector<Column> columns; ///< By the schema's columns.
+
+  std::vector<std::string> files;
+  std::vector<Origin> origins; ///< By example.
+
+  int32_t numNodes() const { return static_cast<int32_t>(constructor.size()); }
+};
+
+} // namespace espalier
+
+#endif

@@ -1,0 +1,208 @@
+// The tensor ops that `arith` and `math` lack. Few ops mean few derivative
+// rules and few lowerings; other built-ins are written in the language.
+
+#ifndef ESPALIER_TREE_TENSOROPS_TD
+#define ESPALIER_TREE_TENSOROPS_TD
+
+include "espalier/Dialect/Tree/IR/TreeBase.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+//===----------------------------------------------------------------------===//
+// Element by element
+//===----------------------------------------------------------------------===//
+
+class Tree_Unary<string mnemonic>
+    : Tree_Op<mnemonic, [Pure, SameOperandsAndResultType, Elementwise]> {
+  let arguments = (ins Tree_Real:$input);
+  let results = (outs Tree_Real:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input)";
+}
+
+def Tree_SigmoidOp : Tree_Unary<"sigmoid"> {
+  let summary = "1 / (1 + exp(-x))";
+}
+
+def Tree_SignOp : Tree_Unary<"sign"> {
+  let summary = "-1, 0 or 1; it has no derivative";
+}
+
+def Tree_StopGradientOp : Tree_Unary<"stop_gradient"> {
+  let summary = "Its input, with no adjoint";
+}
+
+def Tree_DropoutMaskOp : Tree_Op<"dropout_mask", [Pure]> {
+  let summary = "Zeros with probability p, else 1 / (1 - p); ones unless training";
+  let description = [{
+    The mask is a hash of the seed, the epoch, `site`, the places of the `keys`
+    in the data, and the element. No derivative passes through `p`.
+
+    ```mlir
+    %mask = tree.dropout_mask %p site 7 (%n : !tree.node<@T>) : f32 -> tensor<8xf32>
+    ```
+  }];
+  let arguments = (ins Tree_Float:$p, I64Attr:$site,
+                       Variadic<Tree_Owner>:$keys);
+  let results = (outs Tree_Real:$result);
+  let assemblyFormat = [{
+    $p `site` $site `(` $keys `:` type($keys) `)` attr-dict
+    `:` type($p) `->` type($result)
+  }];
+}
+
+//===----------------------------------------------------------------------===//
+// Shapes
+//===----------------------------------------------------------------------===//
+
+class Tree_Reshaping<string mnemonic, string operands>
+    : Tree_Op<mnemonic, [Pure]> {
+  let results = (outs Tree_Real:$result);
+  let assemblyFormat = operands # " attr-dict `:` type($input) `->` type($result)";
+  let hasVerifier = 1;
+}
+
+def Tree_BroadcastOp : Tree_Reshaping<"broadcast", "$input $axes"> {
+  let summary = "Repeats a value along new axes, and reorders its own";
+  let description = [{
+    Axis i of the input becomes axis `axes[i]` of the result, at the same size.
+    So a transposition is a broadcast that adds no axis.
+
+    ```mlir
+    %rows = tree.broadcast %v [1] : tensor<3xf32> -> tensor<2x3xf32>
+    %all = tree.broadcast %s [] : f32 -> tensor<3xf32>
+    %t = tree.broadcast %m [1, 0] : tensor<2x3xf32> -> tensor<3x2xf32>
+    ```
+  }];
+  let arguments = (ins Tree_Real:$input, DenseI64ArrayAttr:$axes);
+  let hasFolder = 1;
+}
+
+def Tree_ReshapeOp : Tree_Reshaping<"reshape", "$input"> {
+  let summary = "The same elements, in row-major order, in another shape";
+  let description = [{ A scalar counts as one element. }];
+  let arguments = (ins Tree_Real:$input);
+  let hasFolder = 1;
+}
+
+def Tree_SliceOp : Tree_Reshaping<"slice", "$input `axis` $axis `from` $offset"> {
+  let summary = "A constant range of one axis";
+  let description = [{
+    ```mlir
+    %o = tree.slice %gates axis 0 from 150 : tensor<450xf32> -> tensor<150xf32>
+    ```
+  }];
+  let arguments = (ins Tree_Tensor:$input, I64Attr:$axis, I64Attr:$offset);
+  let hasFolder = 1;
+}
+
+def Tree_IndexOp : Tree_Reshaping<"index", "$input `axis` $axis `at` $index"> {
+  let summary = "The part at one index of an axis, which it drops";
+  let description = [{
+    ```mlir
+    %x = tree.index %logits axis 0 at %label : tensor<5xf32> -> f32
+    ```
+  }];
+  let arguments = (ins Tree_Tensor:$input, I64Attr:$axis, I64:$index);
+  let hasCanonicalizeMethod = 1;
+}
+
+def Tree_PlaceOp : Tree_Reshaping<"place", "$input `axis` $axis `at` $index"> {
+  let summary = "The input at one index of a new axis, and zero elsewhere";
+  let description = [{
+    It is the adjoint of `tree.index`, and of the scalar 1 it is `one_hot`.
+
+    ```mlir
+    %hot = tree.place %one axis 0 at %label : f32 -> tensor<5xf32>
+    ```
+  }];
+  let arguments = (ins Tree_Real:$input, I64Attr:$axis, I64:$index);
+}
+
+def Tree_ConcatOp : Tree_Op<"concat", [Pure]> {
+  let summary = "Joins tensors along an axis";
+  let description = [{
+    ```mlir
+    %x = tree.concat %a, %b axis 0 : (tensor<2xf32>, tensor<3xf32>) -> tensor<5xf32>
+    ```
+  }];
+  let arguments = (ins Variadic<Tree_Tensor>:$inputs, I64Attr:$axis);
+  let results = (outs Tree_Tensor:$result);
+  let assemblyFormat = [{
+    $inputs `axis` $axis attr-dict `:` functional-type($inputs, $result)
+  }];
+  let hasVerifier = 1;
+  let hasFolder = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Reductions and products
+//===----------------------------------------------------------------------===//
+
+def Tree_CollapseOp : Tree_Reshaping<"collapse", "$combiner $input $axes"> {
+  let summary = "Combines a tensor's elements along some axes, which it drops";
+  let description = [{
+    ```mlir
+    %top = tree.collapse max %m [1] : tensor<2x3xf32> -> tensor<2xf32>
+    ```
+  }];
+  let arguments = (ins Tree_Combiner:$combiner, Tree_Tensor:$input,
+                       DenseI64ArrayAttr:$axes);
+}
+
+def Tree_ArgMaxOp : Tree_Op<"argmax", [Pure]> {
+  let summary = "The index of a vector's first greatest element";
+  let arguments = (ins RankedTensorOf<[F32, F64], [HasAnyRankOfPred<[1]>,
+                                      HasStaticShapePred], "vector">:$input);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$input attr-dict `:` type($input)";
+}
+
+def Tree_ContractOp : Tree_Op<"contract", [Pure]> {
+  let summary = "A product of two operands, in Einstein's notation";
+  let description = [{
+    A letter names an axis. It stands at most once in each of the three terms,
+    and in at least two of them. A scalar's term is empty.
+
+    ```mlir
+    %y = tree.contract "ij,j->i" %W, %x
+        : (tensor<2x3xf32>, tensor<3xf32>) -> tensor<2xf32>
+    ```
+  }];
+  let arguments = (ins StrAttr:$spec, Tree_Real:$lhs, Tree_Real:$rhs);
+  let results = (outs Tree_Real:$result);
+  let assemblyFormat = [{
+    $spec $lhs `,` $rhs attr-dict `:` functional-type(operands, $result)
+  }];
+  let extraClassDeclaration = [{
+    /// The letters of the left operand, the right operand and the result.
+    std::array<::llvm::StringRef, 3> getTerms();
+  }];
+  let hasVerifier = 1;
+  let hasCanonicalizeMethod = 1;
+}
+
+//===----------------------------------------------------------------------===//
+// Losses
+//===----------------------------------------------------------------------===//
+
+def Tree_CrossEntropyOp : Tree_Op<"cross_entropy", [Pure,
+    TypesMatchWith<"the loss has the logits' element type", "logits", "result",
+                   "::mlir::getElementTypeOrSelf($_self)">]> {
+  let summary = "logsumexp(logits) - logits[target]";
+  let arguments = (ins RankedTensorOf<[F32, F64], [HasAnyRankOfPred<[1]>,
+                                      HasStaticShapePred], "vector">:$logits,
+                       I64:$target);
+  let results = (outs Tree_Float:$result);
+  let assemblyFormat = "$logits `,` $target attr-dict `:` type($logits)";
+}
+
+def Tree_SquaredErrorOp : Tree_Op<"squared_error", [Pure, SameTypeOperands,
+    TypesMatchWith<"the loss has the operands' element type", "lhs", "result",
+                   "::mlir::getElementTypeOrSelf($_self)">]> {
+  let summary = "sum((lhs - rhs) ** 2) / 2";
+  let arguments = (ins Tree_Real:$lhs, Tree_Real:$rhs);
+  let results = (outs Tree_Float:$result);
+  let assemblyFormat = "$lhs `,` $rhs attr-dict `:` type($lhs)";
+}
+
+#endif

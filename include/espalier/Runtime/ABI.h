@@ -1,0 +1,101 @@
+// The memory that the runtime and generated code share. The compiler takes its
+// offsets from these very structs; every member is 8 bytes on every target.
+
+#ifndef ESPALIER_RUNTIME_ABI_H
+#define ESPALIER_RUNTIME_ABI_H
+
+#include <cstdint>
+
+namespace espalier::abi {
+
+/// Buffers, scratch space and packed weights begin on a multiple of this.
+inline constexpr int64_t alignment = 64;
+
+/// A data field, straight from the dataset: see `Column`.
+struct Field {
+  const int32_t *entry;
+  const void *pool;
+};
+
+/// The distinct values that a discrete node field takes in the batch.
+struct Keys {
+  int64_t count;
+  const int32_t *ofNode; ///< By node row; 0 where the node lacks the field.
+  const int64_t *value;  ///< By key row.
+};
+
+struct Parameter {
+  const void *values; ///< Row-major, in the declared shape.
+  int64_t rows;       ///< Of a table.
+};
+
+/// One thread's share of a parameter's gradient. Generated code only adds.
+struct Gradient {
+  /// Dense: as the parameter. Of a table: a row for each slot, with room for
+  /// all of the table's rows; generated code zeroes a slot when it claims it.
+  void *values;
+  int32_t *slotOfRow; ///< By table row, or -1.
+  int32_t *rowOfSlot;
+  int64_t numSlots;
+};
+
+/// One thread's part of a batch, in rows.
+///
+/// Node rows are sorted by constructor, then height. Edge rows follow their
+/// parents' order, then field order. An example's row is its place in the part.
+struct Frame {
+  int64_t numExamples, numNodes, numEdges;
+  /// One more than the greatest height, or 0 with no nodes.
+  int64_t numLevels;
+
+  /// Constructor c's nodes of height h begin at levelBegin[c * numLevels + h]
+  /// and end where the next range begins. It has a final element even when
+  /// there are no nodes.
+  const int32_t *levelBegin;
+  /// Child field `slot` of row n is the range of edges that begins at
+  /// edgeBegin[n * numChildSlots + slot] and ends where the next begins.
+  const int32_t *edgeBegin;
+  const int32_t *edgeChild; ///< By edge: the child's row.
+
+  // By node row.
+  const int32_t *constructor;
+  const int32_t *height;
+  const int32_t *tree;   ///< example row * numTreeSlots + slot.
+  const int32_t *source; ///< The node's number in the dataset.
+  // By node row, only for a program that needs unique parents.
+  const int32_t *parent; ///< -1 at a root.
+  const int32_t *index;
+  const int32_t *depth;
+
+  /// Tree t's rows, in pre-order, are the range of `preorder` that begins at
+  /// treeBegin[t] and ends where the next begins.
+  const int32_t *treeBegin;
+  const int32_t *preorder;
+  const int32_t *exampleSource; ///< By example row: its number in the dataset.
+
+  const Keys *keys;            ///< By the schema's columns.
+  const Field *fields;         ///< By the schema's columns.
+  const Parameter *parameters; ///< By the schema's parameters.
+  Gradient *gradients;         ///< By the schema's parameters.
+  /// What `stop_gradient` sees, in a program that holds it fixed.
+  const Field *heldFields;
+  const Parameter *heldParameters;
+
+  void *packed;         ///< Shared by all threads; `pack` fills it.
+  void *const *buffers; ///< By the program's buffers.
+  void *scratch;
+
+  int64_t training;    ///< Whether dropout acts.
+  uint64_t dropoutKey; ///< A hash of the seed and the epoch.
+};
+
+/// Runs one direction of a program over a frame.
+using SweepFunction = void (*)(Frame *frame);
+
+/// Refreshes share `part` of `numParts` of the packed weights. It reads only
+/// the frame's `parameters` and `packed`.
+using PackFunction = void (*)(Frame *frame, int64_t part, int64_t numParts);
+
+} // namespace espalier::abi
+
+#endif

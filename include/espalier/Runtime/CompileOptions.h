@@ -1,0 +1,41 @@
+// The one record of what is compiled, and how. It stands below the compiler so
+// that the commands can fill it.
+
+#ifndef ESPALIER_RUNTIME_COMPILEOPTIONS_H
+#define ESPALIER_RUNTIME_COMPILEOPTIONS_H
+
+#include "espalier/Data/Schema.h"
+
+#include <optional>
+#include <string>
+
+namespace espalier {
+
+/// The transformations of the tuned path, each with its off switch.
+struct Tuning {
+  bool split = true; ///< Batch products with shared weights across rows.
+  bool hoist = true; ///< Move what does not recurse out of the level loop.
+  bool defer = true; ///< One product for a weight's gradient, after the sweep.
+  bool share = true; ///< Compute once for each distinct word.
+  bool fuse = true;  ///< Fused row-wise loops over native vectors.
+};
+
+struct CompileOptions {
+  /// `-D`. A name that is not a `const` is an error.
+  Options defines;
+  /// The constants of a weights file. `defines` win; other names are ignored.
+  Options storedConstants;
+  /// Otherwise the model's `defaults` decide, and failing that f32.
+  std::optional<Precision> precision;
+  /// One of LLVM's names; empty for this machine.
+  std::string cpu;
+  /// `-O0`: one node at a time, simple loops. It overrides `tuning`.
+  bool plain = false;
+  Tuning tuning;
+  /// Report, by source line, what was not batched and why.
+  bool remarks = false;
+};
+
+} // namespace espalier
+
+#endif

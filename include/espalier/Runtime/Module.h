@@ -1,0 +1,85 @@
+// A compiled model as the runtime sees it: a schema, and programs on request.
+
+#ifndef ESPALIER_RUNTIME_MODULE_H
+#define ESPALIER_RUNTIME_MODULE_H
+
+#include "espalier/Data/Schema.h"
+#include "espalier/Runtime/ABI.h"
+
+#include <compare>
+#include <vector>
+
+namespace espalier {
+
+/// What a program computes. All numbers are indices into the schema.
+struct ProgramRequest {
+  std::vector<int> entries;
+  /// The one of `entries` that `backward` differentiates, or -1.
+  int differentiate = -1;
+  std::vector<int> parameters; ///< Those that get a gradient.
+  std::vector<int> inputs;     ///< Real columns that get a gradient.
+  /// Credit the parameters' gradients to nodes, in `Program::contributions`,
+  /// instead of adding them to `Frame::gradients`.
+  bool byNode = false;
+  /// Compute the arguments of `stop_gradient` from the frame's held values.
+  bool holdStopped = false;
+
+  auto operator<=>(const ProgramRequest &) const = default;
+};
+
+/// Workspace with a row for each row of a domain. It need not be initialised.
+struct BufferDecl {
+  enum class Domain : uint8_t { Example, Node, Edge, Key };
+  Domain domain = Domain::Node;
+  int keyColumn = -1; ///< Of Domain::Key.
+  /// From one row to the next. A buffer that the runtime reads or writes holds
+  /// row-major reals, an int64_t, a byte for a bool, or an int32_t node row.
+  int64_t rowBytes = 0;
+  /// If not -1, a row is `rowBytes` times the rows of this table parameter.
+  int table = -1;
+};
+
+/// The buffers of one entry point.
+struct ResultDecl {
+  int entry = -1;
+  /// By the entry's types: example buffers or, with `over`, node buffers.
+  std::vector<int> values;
+  int anchor = -1;   ///< With `over`: by example, the node whose set it is.
+  int selected = -1; ///< With `over ... if`: by node, a bool.
+};
+
+struct Program {
+  Needs needs;
+  std::vector<int> keyColumns; ///< The columns whose `Frame::keys` it reads.
+  std::vector<BufferDecl> buffers;
+  int64_t scratchBytes = 0;
+  int64_t packedBytes = 0;
+
+  std::vector<ResultDecl> results; ///< In the order requested.
+
+  /// Filled by the runtime between `forward` and `backward`: the adjoint of
+  /// each value of the differentiated entry, or -1 where it is not real.
+  std::vector<int> seeds;
+  /// Likewise, for an entry with `over`: by node, whether it has a seed.
+  int seeded = -1;
+  /// By the request's inputs and parameters; -1 where all of it is zero.
+  std::vector<int> inputGradients;
+  std::vector<int> contributions;
+
+  /// Must run whenever the parameters have changed.
+  abi::PackFunction pack = nullptr;
+  abi::SweepFunction forward = nullptr;
+  abi::SweepFunction backward = nullptr;
+};
+
+class Module {
+public:
+  virtual ~Module() = default;
+  virtual const Schema &schema() const = 0;
+  /// The result lives as long as the module. Throws `Error`.
+  virtual const Program &program(const ProgramRequest &request) = 0;
+};
+
+} // namespace espalier
+
+#endif

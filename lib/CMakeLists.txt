@@ -1,0 +1,43 @@
+# The libraries, in two halves: the compiler, which links MLIR and LLVM, and
+# the runtime, which must not.
+
+add_library(EspalierMLIR INTERFACE)
+target_include_directories(EspalierMLIR SYSTEM INTERFACE
+  ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
+# Only the two shared libraries: a static one beside them breaks TypeIDs.
+target_link_libraries(EspalierMLIR INTERFACE MLIR LLVM)
+# The compiler spends its time inside MLIR and LLVM, so -O1 costs it nothing
+# and saves a third of the build.
+target_compile_options(EspalierMLIR INTERFACE $<$<CONFIG:Release>:-O1>)
+
+add_library(EspalierPrecompiled OBJECT Precompiled.cpp)
+target_link_libraries(EspalierPrecompiled PRIVATE EspalierMLIR)
+target_precompile_headers(EspalierPrecompiled PRIVATE Precompiled.h)
+target_compile_options(EspalierPrecompiled PRIVATE
+  $<$<CXX_COMPILER_ID:Clang>:-fpch-instantiate-templates>)
+
+function(espalier_compiler_library name)
+  cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
+  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PUBLIC EspalierMLIR ${ARG_LINK})
+  target_precompile_headers(${name} REUSE_FROM EspalierPrecompiled)
+  add_dependencies(${name} espalier-headers)
+endfunction()
+
+function(espalier_runtime_library name)
+  cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
+  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PUBLIC ${ARG_LINK})
+  target_compile_definitions(${name} PUBLIC FMT_HEADER_ONLY)
+endfunction()
+
+add_subdirectory(Frontend)
+add_subdirectory(Dialect)
+add_subdirectory(Autodiff)
+add_subdirectory(Conversion)
+add_subdirectory(Compiler)
+
+add_subdirectory(Data)
+add_subdirectory(Runtime)
+add_subdirectory(Training)
+add_subdirectory(Commands)
