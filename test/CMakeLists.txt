@@ -1,0 +1,37 @@
+# The lit suite, which also runs the unit tests.
+
+find_package(GTest REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+find_program(ESPALIER_LIT lit HINTS ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
+
+add_custom_target(espalier-unit-tests)
+
+function(espalier_unit_test name)
+  cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
+  add_executable(${name} ${ARG_UNPARSED_ARGUMENTS})
+  target_link_libraries(${name} PRIVATE GTest::gtest_main ${ARG_LINK})
+  target_compile_options(${name} PRIVATE -O0)
+  set_target_properties(${name} PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test/unit/bin)
+  add_dependencies(espalier-unit-tests ${name})
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS unit/*/CMakeLists.txt)
+foreach(suite ${suites})
+  get_filename_component(folder ${suite} DIRECTORY)
+  add_subdirectory(${folder})
+endforeach()
+
+configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
+configure_file(lit.unit.cfg.py.in unit/lit.site.cfg.py @ONLY)
+
+add_custom_target(check-espalier
+  COMMAND ${ESPALIER_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}
+  COMMENT "Running the tests"
+  USES_TERMINAL)
+add_dependencies(check-espalier espalier-unit-tests)
+foreach(tool espalier espalier-opt)
+  if(TARGET ${tool})
+    add_dependencies(check-espalier ${tool})
+  endif()
+endforeach()

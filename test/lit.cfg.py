@@ -1,0 +1,51 @@
+"""Configures the lit suite: which files are tests, and what their RUN lines may use."""
+
+import os
+import platform
+import shlex
+from pathlib import Path
+
+import lit.formats
+
+source = Path(config.source_dir)
+build = Path(config.build_dir)
+shared = source.parent / "shared"
+
+config.name = "Espalier"
+config.test_format = lit.formats.ShTest()
+config.suffixes = [".mlir", ".esp", ".test"]
+config.excludes = ["Inputs"]
+config.test_source_root = str(source / "test")
+config.test_exec_root = str(build / "test")
+
+config.environment["PATH"] = os.pathsep.join(
+    [str(build / "bin"), config.llvm_tools_dir, config.environment["PATH"]]
+)
+config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
+config.environment["PYTHONUTF8"] = "1"
+
+# These come before lit's own substitutions, so %s and %p do not eat their first letters.
+for name, path in {
+    "%python": config.python,
+    "%examples": source / "examples",
+    "%docs": source / "docs",
+    "%shared": shared,
+    "%espalier": build / "bin" / "espalier",
+}.items():
+    config.substitutions.append((name, shlex.quote(str(path))))
+
+
+def cpu_flags():
+    cpuinfo = Path("/proc/cpuinfo")
+    return set(cpuinfo.read_text().split()) if cpuinfo.exists() else set()
+
+
+if (shared / "conformance").is_dir():
+    config.available_features.add("shared")
+if platform.machine() == "x86_64":
+    config.available_features.add("x86-64")
+    # A level is a feature where this machine can run code compiled for it.
+    if {"avx2", "fma", "bmi2"} <= cpu_flags():
+        config.available_features.add("x86-64-v3")
+    if {"avx512f", "avx512bw", "avx512dq", "avx512vl"} <= cpu_flags():
+        config.available_features.add("x86-64-v4")
