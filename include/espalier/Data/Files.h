@@ -1,0 +1,47 @@
+// Reads whole files, and writes them so that a failure loses nothing.
+
+#ifndef ESPALIER_DATA_FILES_H
+#define ESPALIER_DATA_FILES_H
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace espalier {
+
+/// The bytes of a file as they are, or of standard input for `-`.
+std::string readFile(const std::string &path);
+
+/// Writes under a temporary name; `commit` syncs and renames. Until then, and
+/// after any failure, an earlier file stays whole. A symbolic link is followed,
+/// and a target that is no regular file (`/dev/null`, a pipe) is written in
+/// place.
+class AtomicFile {
+public:
+  /// A new file gets the permissions of data, or of a program, less the umask.
+  explicit AtomicFile(std::string path, bool executable = false);
+  AtomicFile(const AtomicFile &) = delete;
+  AtomicFile &operator=(const AtomicFile &) = delete;
+  ~AtomicFile();
+
+  /// Unbuffered.
+  void write(const void *data, size_t size);
+  void write(std::string_view text) { write(text.data(), text.size()); }
+  void commit();
+
+private:
+  [[noreturn]] void fail() const;
+
+  std::string path, target, temporary;
+  int descriptor = -1;
+};
+
+void writeFileAtomically(const std::string &path, std::string_view contents,
+                         bool executable = false);
+
+/// Throws the error that writing `path` would. Changes nothing.
+void checkWritable(const std::string &path);
+
+} // namespace espalier
+
+#endif

@@ -1,0 +1,85 @@
+// Reads and writes safetensors files: named tensors, and texts as metadata.
+
+#ifndef ESPALIER_DATA_SAFETENSORS_H
+#define ESPALIER_DATA_SAFETENSORS_H
+
+#include "espalier/Data/Schema.h"
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace espalier {
+
+using Metadata = std::map<std::string, std::string>;
+
+/// "F32" or "F64".
+std::string dtypeOf(Precision precision);
+
+/// An open file whose header has been checked in full. A tensor's bytes go
+/// from the file straight to where the caller wants them.
+class SafetensorsReader {
+public:
+  struct Tensor {
+    std::string name;
+    std::string dtype; ///< As the format spells it: "F32", "I64", "U8"...
+    Shape shape;
+    uint64_t offset = 0; ///< From the start of the file.
+    uint64_t bytes = 0;
+  };
+
+  explicit SafetensorsReader(const std::string &path);
+  /// `bytes` must outlive the reader. `name` stands for the file in errors.
+  SafetensorsReader(std::span<const std::byte> bytes, std::string name);
+  SafetensorsReader(SafetensorsReader &&) noexcept;
+  SafetensorsReader &operator=(SafetensorsReader &&) noexcept;
+  ~SafetensorsReader();
+
+  const std::string &name() const { return fileName; }
+  const Metadata &metadata() const { return texts; }
+  /// In name order.
+  const std::vector<Tensor> &tensors() const { return index; }
+  /// Null if there is none.
+  const Tensor *find(std::string_view name) const;
+
+  /// Fills `out` with the tensor's `bytes` bytes.
+  void readBytes(const Tensor &tensor, void *out) const;
+  /// Fills `out` with the elements as reals of `precision`, converting from
+  /// F16, BF16, F32 or F64. Throws for any other dtype.
+  void readReals(const Tensor &tensor, Precision precision, void *out) const;
+
+private:
+  class Storage;
+  void readHeader();
+
+  std::string fileName;
+  std::unique_ptr<Storage> storage;
+  Metadata texts;
+  std::vector<Tensor> index;
+};
+
+/// A tensor to write. The bytes stay the caller's.
+struct TensorView {
+  std::string name;
+  std::string dtype;
+  Shape shape;
+  const void *data = nullptr; ///< Row-major.
+};
+
+/// Atomic, like AtomicFile. Equal arguments give equal bytes.
+void writeSafetensors(const std::string &path,
+                      const std::vector<TensorView> &tensors,
+                      const Metadata &metadata);
+
+/// The same bytes in memory.
+std::string encodeSafetensors(const std::vector<TensorView> &tensors,
+                              const Metadata &metadata);
+
+} // namespace espalier
+
+#endif

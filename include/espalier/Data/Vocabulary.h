@@ -1,0 +1,63 @@
+// The texts behind a model's `vocab` declarations.
+
+#ifndef ESPALIER_DATA_VOCABULARY_H
+#define ESPALIER_DATA_VOCABULARY_H
+
+#include "espalier/Data/Schema.h"
+#include "espalier/Data/TextIndex.h"
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace espalier {
+
+/// A closed vocabulary is settled from the start. An open or sized one is
+/// settled by weights, by `--vocab`, or else by the first data that is read.
+class Vocabulary {
+public:
+  /// The text of number 0 of an open or sized vocabulary.
+  static constexpr std::string_view Unknown = "<unk>";
+
+  explicit Vocabulary(VocabularyDecl decl);
+
+  const VocabularyDecl &decl() const { return declaration; }
+  bool closed() const {
+    return declaration.kind == VocabularyDecl::Kind::Closed;
+  }
+  bool settled() const { return isSettled; }
+
+  /// By number. A sized vocabulary may have fewer texts than numbers.
+  const std::vector<std::string> &texts() const { return entries; }
+  /// How many numbers there are: the rows of a table.
+  int64_t size() const;
+  /// A spare number gives `Unknown`.
+  std::string_view text(int64_t number) const;
+  /// The number of a text of the data, which `lowercase` folds first.
+  std::optional<int64_t> find(std::string_view text) const;
+
+  /// Gives an open or sized vocabulary its texts, `Unknown` first. Throws, in
+  /// the name of the file `source`, if a text repeats or there are too many.
+  void settle(std::vector<std::string> texts, const std::string &source);
+
+  /// The texts as a JSON array: the value of a weights file's `vocab.NAME`.
+  std::string toJson() const;
+  void settleFromJson(std::string_view json, const std::string &source);
+
+private:
+  VocabularyDecl declaration;
+  std::vector<std::string> entries;
+  TextIndex numbers;
+  bool isSettled = false;
+};
+
+/// By the schema's vocabularies.
+using Vocabularies = std::vector<Vocabulary>;
+
+Vocabularies makeVocabularies(const Schema &schema);
+
+} // namespace espalier
+
+#endif
