@@ -1,0 +1,2 @@
+add_subdirectory(espalier)
+add_subdirectory(espalier-opt)

@@ -4,7 +4,6 @@
 #define ESPALIER_TREE_PROGRAMOPS_TD
 
 include "espalier/Dialect/Tree/IR/TreeBase.td"
-include "mlir/IR/OpAsmInterface.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
@@ -61,8 +60,8 @@ def Tree_FoldOp : Tree_Sweep<"fold"> {
 
     ```mlir
     %value = tree.fold @Sum (%self: f32) {
-      tree.case %n ["Number"] fills %self { ... tree.yield %x : f32 }
-      tree.case %n ["Join"] fills %self {
+      tree.case %n: @Sum ["Number"] fills %self : f32 { ... tree.yield %x : f32 }
+      tree.case %n: @Sum ["Join"] fills %self : f32 {
         %left = tree.child %n "left" : <@Sum>
         %a = tree.at %self[%left] : !tree.column<@Sum, f32>
         ...
@@ -86,13 +85,14 @@ def Tree_MapOp : Tree_Sweep<"map"> {
 
     ```mlir
     %loss = tree.map example (%self: f32) {
-      tree.case %e fills %self { ... }
+      tree.case %e: example fills %self : f32 { ... }
     }
     ```
   }];
 }
 
 def Tree_CaseOp : Tree_Op<"case", [RecursiveMemoryEffects,
+    DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>,
     ParentOneOf<["FoldOp", "DescendOp", "MapOp"]>]> {
   let summary = "A sweep's code for one row";
   let description = [{
@@ -181,7 +181,7 @@ def Tree_GradientOp : Tree_Step<"gradient"> {
   let hasVerifier = 1;
 }
 
-def Tree_SeedOp : Tree_Step<"seed"> {
+def Tree_SeedOp : Tree_Step<"seed", [Tree_NamedResult]> {
   let summary = "Ends the forward pass, and takes the caller's adjoints";
   let description = [{
     It has a column for each real value of the entry point. For an entry with
@@ -195,7 +195,7 @@ def Tree_SeedOp : Tree_Step<"seed"> {
   let assemblyFormat = "attr-dict (`:` qualified(type($seeds))^)?";
 }
 
-def Tree_AccumulatorOp : Tree_Step<"accumulator"> {
+def Tree_AccumulatorOp : Tree_Step<"accumulator", [Tree_NamedResult]> {
   let summary = "A sum for each row, starting from zero";
   let description = [{
     With `of`, it is the gradient of that parameter or datum, and a result of the
@@ -212,7 +212,7 @@ def Tree_AccumulatorOp : Tree_Step<"accumulator"> {
   let hasVerifier = 1;
 }
 
-def Tree_TapeOp : Tree_Step<"tape"> {
+def Tree_TapeOp : Tree_Step<"tape", [Tree_NamedResult]> {
   let summary = "Room for a value that the forward pass saves";
   let description = [{
     ```mlir

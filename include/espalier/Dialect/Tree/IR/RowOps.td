@@ -13,14 +13,14 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 // These never trap. Where there is no such node they give the node itself.
 //===----------------------------------------------------------------------===//
 
-class Tree_NodeToNode<string mnemonic>
-    : Tree_Op<mnemonic, [Pure, SameOperandsAndResultType]> {
+class Tree_NodeToNode<string mnemonic, list<Trait> traits = []>
+    : Tree_Op<mnemonic, traits # [Pure, SameOperandsAndResultType]> {
   let arguments = (ins Tree_Node:$node);
   let results = (outs Tree_Node:$result);
   let assemblyFormat = "$node attr-dict `:` type($node)";
 }
 
-def Tree_ChildOp : Tree_NodeToNode<"child"> {
+def Tree_ChildOp : Tree_NodeToNode<"child", [Tree_NamedResult]> {
   let summary = "A child, by its field and its position in that field";
   let description = [{
     ```mlir
@@ -149,7 +149,8 @@ def Tree_HasOp : Tree_Op<"has", [Pure]> {
   let hasVerifier = 1;
 }
 
-def Tree_ParamOp : Tree_Op<"param", [Pure, AttrSizedOperandSegments]> {
+def Tree_ParamOp : Tree_Op<"param", [Pure, AttrSizedOperandSegments,
+    Tree_NamedResult]> {
   let summary = "A shared parameter, or the part at some leading indices";
   let description = [{
     A table needs its row. The use is credited to `credit` or, without one, to
@@ -202,7 +203,8 @@ def Tree_AtOp : Tree_Op<"at", [AlwaysSpeculatable,
 //===----------------------------------------------------------------------===//
 
 def Tree_ReduceOp : Tree_Op<"reduce",
-    [RecursiveMemoryEffects, RecursivelySpeculatable]> {
+    [RecursiveMemoryEffects, RecursivelySpeculatable,
+     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
   let summary = "Combines a region's values over a set of nodes";
   let description = [{
     The set is the nodes of a node's tree, its siblings, its children, or the
@@ -240,6 +242,7 @@ def Tree_ReduceOp : Tree_Op<"reduce",
     ::mlir::BlockArgument getMember() { return getBody().getArgument(0); }
     ::mlir::BlockArgument getEdge() { return getBody().getArgument(1); }
     Combiner getCombiner(unsigned result);
+    ::llvm::SmallVector<Combiner> getAllCombiners();
   }];
   let hasRegionVerifier = 1;
   let hasCanonicalizeMethod = 1;

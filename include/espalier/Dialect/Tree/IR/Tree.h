@@ -37,8 +37,7 @@ mlir::Type typeWithShape(mlir::Type element, llvm::ArrayRef<int64_t> shape);
 /// Whether a type is a real scalar or tensor.
 bool isReal(mlir::Type type);
 
-/// An optional array of strings on a sweep, or a string on an accumulator or a
-/// tape, that names its results in printed IR.
+/// An optional array of strings on a sweep that names its results in print.
 inline constexpr llvm::StringLiteral labelsAttrName = "labels";
 
 } // namespace espalier::tree

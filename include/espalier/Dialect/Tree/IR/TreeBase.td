@@ -6,6 +6,7 @@
 include "mlir/IR/AttrTypeBase.td"
 include "mlir/IR/BuiltinAttributeInterfaces.td"
 include "mlir/IR/EnumAttr.td"
+include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/OpBase.td"
 
 def Tree_Dialect : Dialect {
@@ -33,6 +34,9 @@ def Tree_Dialect : Dialect {
 
 class Tree_Op<string mnemonic, list<Trait> traits = []>
     : Op<Tree_Dialect, mnemonic, traits>;
+
+def Tree_NamedResult
+    : DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>;
 
 //===----------------------------------------------------------------------===//
 // Rows

@@ -1,0 +1,79 @@
+// Questions about a module's declarations and about the shape of its program.
+
+#ifndef ESPALIER_DIALECT_TREE_IR_MODEL_H
+#define ESPALIER_DIALECT_TREE_IR_MODEL_H
+
+#include "espalier/Dialect/Tree/IR/Tree.h"
+
+namespace espalier::tree {
+
+/// The declaration of this name in the module around `from`, or null.
+template <typename Declaration>
+Declaration lookup(mlir::Operation *from, mlir::FlatSymbolRefAttr name) {
+  return llvm::dyn_cast_or_null<Declaration>(
+      mlir::SymbolTable::lookupNearestSymbolFrom(from, name));
+}
+
+/// The module's only op of a kind, or null.
+template <typename Op>
+Op onlyOp(mlir::ModuleOp module) {
+  auto ops = module.getOps<Op>();
+  return ops.empty() ? Op() : *ops.begin();
+}
+
+/// The constructors of a node type; none for any other row.
+llvm::SmallVector<ConstructorOp> constructorsOf(mlir::Operation *from,
+                                                mlir::Type row);
+/// The constructors that a case runs for.
+llvm::SmallVector<ConstructorOp> constructorsOf(CaseOp rowCase);
+/// The fields of a constructor or an example that hold nodes, by slot.
+llvm::SmallVector<MemberOp> nodeFieldsOf(mlir::Operation *owner);
+/// Whether a list of strings, which may be null, has this one.
+bool lists(mlir::ArrayAttr names, llvm::StringRef name);
+/// Checks that all the names are constructors of a node type.
+mlir::LogicalResult verifyConstructors(mlir::Operation *op, mlir::Type row,
+                                       mlir::ArrayAttr names);
+
+/// A fold, a descend or a map.
+class Sweep {
+public:
+  Sweep(mlir::Operation *op)
+      : op(llvm::isa_and_nonnull<FoldOp, DescendOp, MapOp>(op) ? op : nullptr) {
+  }
+  explicit operator bool() const { return op; }
+  mlir::Operation *operator->() const { return op; }
+  mlir::Operation *operation() const { return op; }
+
+  mlir::Block &body() const { return op->getRegion(0).front(); }
+  mlir::Type row() const;
+  llvm::SmallVector<CaseOp> cases() const {
+    return llvm::to_vector(body().getOps<CaseOp>());
+  }
+  llvm::StringRef label(unsigned column) const;
+  void setLabels(llvm::ArrayRef<llvm::StringRef> labels) const;
+
+private:
+  mlir::Operation *op;
+};
+
+/// The sweeps of a program, in order.
+llvm::SmallVector<Sweep> sweepsOf(ProgramOp program);
+
+/// The result that a sweep's block argument stands for; otherwise the value.
+mlir::Value finishedColumn(mlir::Value column);
+
+/// Where a node may lie, seen from another: a set of these bits.
+enum Relation : uint8_t { Itself = 1, Below = 2, Above = 4, Elsewhere = 8 };
+unsigned relationTo(mlir::Value node, mlir::Value origin);
+
+/// The one row that each execution of `op` has to itself: that of the region
+/// that ends the search (a case, or its like in a later dialect), or the edge of
+/// a loop over that row's children. Null inside any other loop.
+mlir::Value privateRowOf(mlir::Operation *op);
+
+/// The name that a NameLoc gives an op's result in print, or `otherwise`.
+llvm::StringRef nameOf(mlir::Operation *op, llvm::StringRef otherwise);
+
+} // namespace espalier::tree
+
+#endif

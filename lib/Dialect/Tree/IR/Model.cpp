@@ -1,0 +1,129 @@
+// Questions about a module's declarations and about the shape of its program.
+
+#include "espalier/Dialect/Tree/IR/Model.h"
+
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+
+namespace espalier::tree {
+
+SmallVector<ConstructorOp> constructorsOf(Operation *from, Type row) {
+  auto node = dyn_cast<NodeType>(row);
+  TypeOp type = node ? lookup<TypeOp>(from, node.getTree()) : TypeOp();
+  if (!type)
+    return {};
+  return llvm::to_vector(type.getBody().getOps<ConstructorOp>());
+}
+
+SmallVector<ConstructorOp> constructorsOf(CaseOp rowCase) {
+  auto constructors = constructorsOf(rowCase, rowCase.getRow().getType());
+  if (ArrayAttr names = rowCase.getConstructorsAttr())
+    llvm::erase_if(constructors, [&](ConstructorOp constructor) {
+      return !lists(names, constructor.getLabel());
+    });
+  return constructors;
+}
+
+SmallVector<MemberOp> nodeFieldsOf(Operation *owner) {
+  SmallVector<MemberOp> fields;
+  for (MemberOp member : owner->getRegion(0).getOps<MemberOp>())
+    if (lookup<TypeOp>(member, member.getTargetAttr()))
+      fields.push_back(member);
+  return fields;
+}
+
+bool lists(ArrayAttr names, StringRef name) {
+  return names && llvm::is_contained(names.getAsValueRange<StringAttr>(), name);
+}
+
+LogicalResult verifyConstructors(Operation *op, Type row, ArrayAttr names) {
+  auto constructors = constructorsOf(op, row);
+  for (StringRef name : names.getAsValueRange<StringAttr>())
+    if (llvm::none_of(constructors,
+                      [&](ConstructorOp c) { return c.getLabel() == name; }))
+      return op->emitOpError("names \"")
+             << name << "\", which is not a constructor of " << row;
+  return success();
+}
+
+Type Sweep::row() const {
+  return cast<TypeAttr>(*op->getInherentAttr("row")).getValue();
+}
+
+StringRef Sweep::label(unsigned column) const {
+  auto labels = op->getAttrOfType<ArrayAttr>(labelsAttrName);
+  if (labels && column < labels.size())
+    if (auto label = dyn_cast<StringAttr>(labels[column]))
+      return label;
+  return "column";
+}
+
+void Sweep::setLabels(ArrayRef<StringRef> labels) const {
+  op->setAttr(labelsAttrName, Builder(op).getStrArrayAttr(labels));
+}
+
+SmallVector<Sweep> sweepsOf(ProgramOp program) {
+  SmallVector<Sweep> sweeps;
+  for (Operation &op : program.getOps())
+    if (Sweep sweep = &op)
+      sweeps.push_back(sweep);
+  return sweeps;
+}
+
+Value finishedColumn(Value column) {
+  if (auto argument = dyn_cast<BlockArgument>(column))
+    if (Sweep sweep = argument.getOwner()->getParentOp())
+      return sweep->getResult(argument.getArgNumber());
+  return column;
+}
+
+unsigned relationTo(Value node, Value origin) {
+  // Each state is a node on the way back to the origin, with the directions
+  // that were stepped in after it.
+  llvm::SetVector<std::pair<Value, unsigned>> states;
+  states.insert({node, 0});
+  unsigned relation = 0;
+  for (size_t next = 0; next < states.size(); ++next) {
+    auto [value, steps] = states[next];
+    Operation *op = value.getDefiningOp();
+    auto loop = dyn_cast<ReduceOp>(value.getParentBlock()->getParentOp());
+    if (value == origin) {
+      relation |= steps == (Below | Above) ? Elsewhere : steps ? steps : Itself;
+    } else if (!op && loop && loop.getSet() == NodeSet::Children) {
+      states.insert({loop.getNode(), steps | Below});
+    } else if (isa_and_nonnull<ChildOp, ParentOp>(op)) {
+      states.insert(
+          {op->getOperand(0), steps | (isa<ChildOp>(op) ? Below : Above)});
+    } else if (isa_and_nonnull<arith::SelectOp>(op)) {
+      for (Value side : op->getOperands().drop_front())
+        states.insert({side, steps});
+    } else if (isa_and_nonnull<scf::IfOp>(op)) {
+      unsigned number = cast<OpResult>(value).getResultNumber();
+      for (Region &branch : op->getRegions())
+        states.insert({branch.front().back().getOperand(number), steps});
+    } else {
+      relation |= Elsewhere;
+    }
+  }
+  return relation;
+}
+
+Value privateRowOf(Operation *op) {
+  Operation *parent = op->getParentOp();
+  while (isa<scf::IfOp>(parent))
+    parent = parent->getParentOp();
+  auto loop = dyn_cast<ReduceOp>(parent);
+  if (!loop)
+    return parent->getRegion(0).getArgument(0);
+  bool ownChildren = loop.getSet() == NodeSet::Children &&
+                     loop.getNode() == privateRowOf(loop);
+  return ownChildren ? loop.getEdge() : Value();
+}
+
+StringRef nameOf(Operation *op, StringRef otherwise) {
+  auto named = dyn_cast<NameLoc>(op->getLoc());
+  return named ? named.getName().getValue() : otherwise;
+}
+
+} // namespace espalier::tree

@@ -1,0 +1,410 @@
+// Syntax and verifiers of the program, its sweeps and its entry points.
+
+#include "espalier/Dialect/Tree/IR/Model.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace espalier::tree;
+
+//===----------------------------------------------------------------------===//
+// Program
+//===----------------------------------------------------------------------===//
+
+/// The closed set of upstream ops that every later stage can handle.
+static bool isUpstreamRowOp(Operation *op) {
+  using namespace arith;
+  return isa<scf::IfOp, scf::YieldOp, ConstantOp, AddFOp, SubFOp, MulFOp,
+             DivFOp, NegFOp, MaximumFOp, MinimumFOp, CmpFOp, SelectOp,
+             math::ExpOp, math::LogOp, math::Log1pOp, math::SqrtOp,
+             math::TanhOp, math::ErfOp, math::AbsFOp, math::SinOp, math::CosOp,
+             math::PowFOp, math::FloorOp, math::RoundEvenOp, SIToFPOp, UIToFPOp,
+             AddIOp, SubIOp, MulIOp, FloorDivSIOp, RemSIOp, CmpIOp, MinSIOp,
+             MaxSIOp, AndIOp, OrIOp, XOrIOp, ExtUIOp, ExtSIOp, ShLIOp>(op);
+}
+
+static LogicalResult verifyValueType(Operation *op, Type type, Type real) {
+  type = valueTypeOf(type);
+  if (isReal(type) && getElementTypeOrSelf(type) != real)
+    return op->emitOpError("has ") << type << " in a program of " << real;
+  if (isa<ShapedType>(type) &&
+      (shapeOf(type).empty() || llvm::is_contained(shapeOf(type), 0)))
+    return op->emitOpError("has ")
+           << type << ", but a tensor has an axis and an element";
+  return success();
+}
+
+LogicalResult ProgramOp::verifyRegions() {
+  auto module = (*this)->getParentOfType<ModuleOp>();
+  if (onlyOp<ProgramOp>(module) != *this)
+    return emitOpError("stands once in a module");
+  for (auto datum : module.getOps<DatumOp>())
+    if (failed(verifyValueType(datum, datum.getType(), getReal())))
+      return failure();
+  for (auto parameter : module.getOps<ParameterOp>())
+    if (failed(verifyValueType(parameter, parameter.getType(), getReal())))
+      return failure();
+
+  auto verifyOp = [&](Operation *op) -> WalkResult {
+    bool step = Sweep(op) ||
+                isa<EntryOp, GradientOp, SeedOp, AccumulatorOp, TapeOp>(op);
+    if (op->getParentOp() == *this && !step && !isa<arith::ConstantOp>(op))
+      return op->emitOpError("is code for one row, so it belongs in a case");
+    if (!isa_and_nonnull<TreeDialect>(op->getDialect()) && !isUpstreamRowOp(op))
+      return op->emitOpError("is not supported in a tree program");
+    for (Type type : op->getResultTypes())
+      if (failed(verifyValueType(op, type, getReal())))
+        return WalkResult::interrupt();
+    return WalkResult::advance();
+  };
+  return failure(getBody().walk(verifyOp).wasInterrupted());
+}
+
+//===----------------------------------------------------------------------===//
+// Sweeps
+//===----------------------------------------------------------------------===//
+
+static constexpr StringLiteral selfPrefix = "self_";
+
+static void addSweepBody(OperationState &state, TypeRange columns) {
+  state.addTypes(columns);
+  state.addRegion()->emplaceBlock().addArguments(
+      columns, SmallVector<Location>(columns.size(), state.location));
+}
+
+static ParseResult parseSweep(OpAsmParser &parser, OperationState &state,
+                              TypeAttr &rowAttr) {
+  Type row;
+  SmallVector<OpAsmParser::Argument> columns;
+  if (parseDomain(parser, row) ||
+      parser.parseArgumentList(columns, AsmParser::Delimiter::OptionalParen,
+                               /*allowType=*/true) ||
+      parser.parseOptionalAttrDictWithKeyword(state.attributes))
+    return failure();
+  rowAttr = TypeAttr::get(row);
+  SmallVector<StringRef> labels;
+  for (OpAsmParser::Argument &column : columns) {
+    column.type = ColumnType::get(row, column.type);
+    state.addTypes(column.type);
+    labels.push_back(column.ssaName.name.drop_front());
+    labels.back().consume_front(selfPrefix);
+  }
+  state.attributes.set(labelsAttrName,
+                       parser.getBuilder().getStrArrayAttr(labels));
+  Region &body = *state.addRegion();
+  if (parser.parseRegion(body, columns))
+    return failure();
+  if (body.empty())
+    body.emplaceBlock();
+  return success();
+}
+
+static void printSweep(OpAsmPrinter &printer, Sweep sweep) {
+  printer << ' ';
+  printDomain(printer, sweep.row());
+  if (sweep->getNumResults()) {
+    printer << " (";
+    llvm::interleaveComma(sweep.body().getArguments(), printer, [&](Value v) {
+      printer << v << ": " << valueTypeOf(v.getType());
+    });
+    printer << ')';
+  }
+  printer.printOptionalAttrDictWithKeyword(sweep->getAttrs(),
+                                           {"row", labelsAttrName});
+  printer << ' ';
+  printer.printRegion(sweep->getRegion(0), /*printEntryBlockArgs=*/false);
+}
+
+/// The cases that fill a column.
+static SmallVector<CaseOp> fillersOf(Value column) {
+  SmallVector<CaseOp> cases;
+  for (Operation *user : column.getUsers())
+    if (auto rowCase = dyn_cast<CaseOp>(user))
+      cases.push_back(rowCase);
+  return cases;
+}
+
+static LogicalResult verifyFilledOnce(Sweep sweep, BlockArgument column) {
+  auto constructors = constructorsOf(sweep.operation(), sweep.row());
+  if (constructors.empty())
+    constructors.emplace_back(); // Stands for every example or key.
+  for (ConstructorOp constructor : constructors) {
+    auto fills = llvm::count_if(fillersOf(column), [&](CaseOp rowCase) {
+      return !constructor ||
+             llvm::is_contained(constructorsOf(rowCase), constructor);
+    });
+    if (fills == 1)
+      continue;
+    auto error = sweep->emitOpError("fills column ")
+                 << column.getArgNumber() << ' ' << fills << " times";
+    if (constructor)
+      error << " at " << constructor.getLabelAttr();
+    return error << ", not once";
+  }
+  return success();
+}
+
+/// Checks that a sweep reads its own column only where it is already filled.
+static LogicalResult verifyOrder(Sweep sweep, AtOp read) {
+  if (isa<MapOp>(sweep.operation()))
+    return read.emitOpError("reads a column of the map that is filling it");
+  auto reader = read->getParentOfType<CaseOp>();
+  bool up = isa<FoldOp>(sweep.operation());
+  unsigned relation = relationTo(read.getRow(), reader.getRow());
+  if (relation & ~(Itself | (up ? Below : Above)))
+    return read.emitOpError("reads the sweep's own column at a node that may "
+                            "not be ")
+           << (up ? "a descendant" : "an ancestor");
+  if (!(relation & Itself))
+    return success();
+  for (CaseOp filler : fillersOf(read.getStore()))
+    if (!filler->isBeforeInBlock(reader))
+      for (ConstructorOp constructor : constructorsOf(filler))
+        if (llvm::is_contained(constructorsOf(reader), constructor))
+          return read.emitOpError("reads a column at its own node before a "
+                                  "case has filled it");
+  return success();
+}
+
+static LogicalResult verifySweep(Sweep sweep) {
+  bool nodes = !constructorsOf(sweep.operation(), sweep.row()).empty();
+  auto key = dyn_cast<KeyType>(sweep.row());
+  bool unordered = isa<ExampleType>(sweep.row()) ||
+                   (key && lookup<DatumOp>(sweep.operation(), key.getDatum()));
+  if (!nodes && !(unordered && isa<MapOp>(sweep.operation())))
+    return sweep->emitOpError("cannot run over ") << sweep.row();
+  if (!llvm::all_of(sweep.body(), llvm::IsaPred<CaseOp>))
+    return sweep->emitOpError("may hold only cases");
+  if (sweep.body().getArgumentTypes() != sweep->getResultTypes())
+    return sweep->emitOpError("needs a block argument for each column");
+  for (BlockArgument column : sweep.body().getArguments()) {
+    if (rowTypeOf(column.getType()) != sweep.row())
+      return sweep->emitOpError("fills a column of another domain");
+    if (failed(verifyFilledOnce(sweep, column)))
+      return failure();
+    for (Operation *user : column.getUsers())
+      if (isa<AtOp>(user) && failed(verifyOrder(sweep, cast<AtOp>(user))))
+        return failure();
+  }
+  return success();
+}
+
+#define ESPALIER_DEFINE_SWEEP(OP)                                              \
+  void OP::build(OpBuilder &, OperationState &state, Type row,                 \
+                 TypeRange columns) {                                          \
+    state.getOrAddProperties<Properties>().row = TypeAttr::get(row);           \
+    addSweepBody(state, columns);                                              \
+  }                                                                            \
+  ParseResult OP::parse(OpAsmParser &parser, OperationState &state) {          \
+    return parseSweep(parser, state,                                           \
+                      state.getOrAddProperties<Properties>().row);             \
+  }                                                                            \
+  void OP::print(OpAsmPrinter &printer) {                                      \
+    printSweep(printer, getOperation());                                       \
+  }                                                                            \
+  LogicalResult OP::verifyRegions() { return verifySweep(getOperation()); }    \
+  void OP::getAsmResultNames(OpAsmSetValueNameFn name) {                       \
+    for (OpResult column : getColumns())                                       \
+      name(column, Sweep(*this).label(column.getResultNumber()));              \
+  }                                                                            \
+  void OP::getAsmBlockArgumentNames(Region &body, OpAsmSetValueNameFn name) {  \
+    for (BlockArgument column : body.getArguments())                           \
+      name(column,                                                             \
+           (selfPrefix + Sweep(*this).label(column.getArgNumber())).str());    \
+  }
+
+ESPALIER_DEFINE_SWEEP(FoldOp)
+ESPALIER_DEFINE_SWEEP(DescendOp)
+ESPALIER_DEFINE_SWEEP(MapOp)
+
+//===----------------------------------------------------------------------===//
+// Cases
+//===----------------------------------------------------------------------===//
+
+void CaseOp::build(OpBuilder &, OperationState &state, Type row,
+                   ArrayAttr constructors, ValueRange fills) {
+  state.getOrAddProperties<Properties>().constructors = constructors;
+  state.addOperands(fills);
+  state.addRegion()->emplaceBlock().addArgument(row, state.location);
+}
+
+ParseResult CaseOp::parse(OpAsmParser &parser, OperationState &state) {
+  OpAsmParser::Argument row;
+  if (parser.parseArgument(row) || parser.parseColon() ||
+      parseDomain(parser, row.type))
+    return failure();
+  OptionalParseResult listed = parser.parseOptionalAttribute(
+      state.getOrAddProperties<Properties>().constructors);
+  if (listed.has_value() && failed(*listed))
+    return failure();
+  SmallVector<OpAsmParser::UnresolvedOperand> fills;
+  SmallVector<Type> types;
+  if (succeeded(parser.parseOptionalKeyword("fills")) &&
+      (parser.parseOperandList(fills) || parser.parseColonTypeList(types)))
+    return failure();
+  for (Type &type : types)
+    type = ColumnType::get(row.type, type);
+  return failure(parser.resolveOperands(fills, types, parser.getNameLoc(),
+                                        state.operands) ||
+                 parser.parseOptionalAttrDictWithKeyword(state.attributes) ||
+                 parser.parseRegion(*state.addRegion(), row));
+}
+
+void CaseOp::print(OpAsmPrinter &printer) {
+  printer << ' ' << getRow() << ": ";
+  printDomain(printer, getRow().getType());
+  if (getConstructors())
+    printer << ' ' << getConstructorsAttr();
+  if (!getFills().empty()) {
+    printer << " fills " << getFills() << " : ";
+    llvm::interleaveComma(llvm::map_range(getFills().getTypes(), valueTypeOf),
+                          printer);
+  }
+  printer.printOptionalAttrDictWithKeyword((*this)->getAttrs(),
+                                           {getConstructorsAttrName()});
+  printer << ' ';
+  printer.printRegion(getBody(), /*printEntryBlockArgs=*/false);
+}
+
+void CaseOp::getAsmBlockArgumentNames(Region &body, OpAsmSetValueNameFn name) {
+  for (Value row : body.getArguments())
+    name(row, isa<NodeType>(row.getType())      ? "n"
+              : isa<ExampleType>(row.getType()) ? "e"
+                                                : "key");
+}
+
+LogicalResult CaseOp::verifyRegions() {
+  Sweep sweep = (*this)->getParentOp();
+  if (getBody().getNumArguments() != 1 || getRow().getType() != sweep.row())
+    return emitOpError("takes one row, of its sweep's domain");
+  if (getConstructors() &&
+      failed(verifyConstructors(*this, sweep.row(), getConstructorsAttr())))
+    return failure();
+  for (Value column : getFills())
+    if (column.getParentBlock() != &sweep.body())
+      return emitOpError("fills a column of another sweep");
+  auto yield = dyn_cast<YieldOp>(getBody().front().back());
+  if (!yield ||
+      !llvm::equal(yield.getOperandTypes(),
+                   llvm::map_range(getFills().getTypes(), valueTypeOf)))
+    return emitOpError("must yield a value for each column that it fills");
+  return success();
+}
+
+//===----------------------------------------------------------------------===//
+// Entry points and gradients
+//===----------------------------------------------------------------------===//
+
+/// The number of values that a format prints, or -1 if it is malformed.
+static int64_t countLeaves(Operation *op, Attribute format) {
+  if (auto vocabulary = dyn_cast<FlatSymbolRefAttr>(format))
+    return lookup<VocabularyOp>(op, vocabulary) ? 1 : -1;
+  auto tuple = dyn_cast<ArrayAttr>(format);
+  if (!tuple)
+    return isa<UnitAttr>(format) ? 1 : -1;
+  int64_t total = 0;
+  for (Attribute part : tuple) {
+    int64_t leaves = countLeaves(op, part);
+    if (leaves < 0)
+      return -1;
+    total += leaves;
+  }
+  return total;
+}
+
+/// The first entry point of this kind and name in the program around `op`.
+static EntryOp findEntry(Operation *op, EntryKind kind, StringRef label) {
+  for (auto entry : op->getBlock()->getOps<EntryOp>())
+    if (entry.getKind() == kind &&
+        (kind == EntryKind::Loss || entry.getLabel() == label))
+      return entry;
+  return {};
+}
+
+LogicalResult EntryOp::verify() {
+  if (findEntry(*this, getKind(), getLabel()) != *this)
+    return emitOpError("repeats an earlier entry point");
+  if (getOver().has_value() != static_cast<bool>(getAnchor()) ||
+      (getSelected() && !getOver()))
+    return emitOpError("has an anchor, and may select, only with `over`");
+  Type row = ExampleType::get(getContext());
+  if (getAnchor()) {
+    ColumnType anchor = getAnchor().getType();
+    if (anchor.getRow() != row || !isa<NodeType>(anchor.getValue()))
+      return emitOpError("needs a node for each example as its anchor");
+    row = anchor.getValue();
+  }
+  if (getSelected() &&
+      getSelected().getType() !=
+          ColumnType::get(row, IntegerType::get(getContext(), 1)))
+    return emitOpError("selects by a column of i1 over the anchor's tree");
+  for (Type column : getValues().getTypes())
+    if (rowTypeOf(column) != row || isa<NodeType>(valueTypeOf(column)))
+      return emitOpError("needs numbers for each ") << row;
+  if (getFormat() &&
+      std::cmp_not_equal(countLeaves(*this, *getFormat()), getValues().size()))
+    return emitOpError(
+        "needs a format with a vocabulary or unit for each value");
+
+  auto values = llvm::map_range(getValues().getTypes(), valueTypeOf);
+  size_t count = getValues().size();
+  bool reals = llvm::all_of(values, llvm::IsaPred<FloatType>);
+  if (getKind() == EntryKind::Loss && (getOver() || count != 1 || !reals))
+    return emitOpError("is a loss, so it has one real for each example");
+  if (getKind() == EntryKind::Metric &&
+      !(count == 1 ? reals || (*values.begin()).isInteger(1)
+                   : count == 2 && reals))
+    return emitOpError("is a metric, so it has a real, a bool or two reals");
+  return success();
+}
+
+LogicalResult GradientOp::verify() {
+  EntryOp entry = findEntry(*this, getKind(), getEntry());
+  if (!entry || !entry->isBeforeInBlock(*this))
+    return emitOpError("follows no entry point ") << getEntryAttr();
+  Block *program = (*this)->getBlock();
+  if (*program->getOps<GradientOp>().begin() != *this ||
+      !program->getOps<SeedOp>().empty())
+    return emitOpError("is a second gradient in one program");
+  for (auto name : getWrt().getAsRange<FlatSymbolRefAttr>()) {
+    auto parameter = lookup<ParameterOp>(*this, name);
+    auto datum = lookup<DatumOp>(*this, name);
+    if (parameter && parameter.getFrozen())
+      return emitOpError("asks for the gradient of the frozen ") << name;
+    if (!parameter && !(datum && isReal(datum.getType().getValue())))
+      return emitOpError("needs a parameter or a real datum, not ") << name;
+  }
+  return success();
+}
+
+void SeedOp::getAsmResultNames(OpAsmSetValueNameFn name) {
+  for (Value seed : getSeeds())
+    name(seed, isReal(valueTypeOf(seed.getType())) ? "seed" : "seeded");
+}
+
+void AccumulatorOp::getAsmResultNames(OpAsmSetValueNameFn name) {
+  name(getResult(),
+       getOf() ? ("d" + *getOf()).str() : nameOf(*this, "adjoint").str());
+}
+
+LogicalResult AccumulatorOp::verify() {
+  AccumulatorType type = getType();
+  if (!isReal(type.getValue()) && !type.getValue().isInteger(1))
+    return emitOpError("sums reals or i1, not ") << type.getValue();
+  if (!getOf()) {
+    if (isa<NoneType>(type.getRow()))
+      return emitOpError("is shared, so it must be a parameter's gradient");
+    return success();
+  }
+  auto parameter = lookup<ParameterOp>(*this, getOfAttr());
+  auto datum = lookup<DatumOp>(*this, getOfAttr());
+  if (parameter ? parameter.getType() != type.getValue()
+                : !datum || datum.getType() !=
+                                ColumnType::get(type.getRow(), type.getValue()))
+    return emitOpError("does not have the type of ") << getOfAttr();
+  return success();
+}
+
+void TapeOp::getAsmResultNames(OpAsmSetValueNameFn name) {
+  name(getResult(), "saved");
+}
