@@ -1,0 +1,67 @@
+// Runs a program over a batch on all threads.
+
+#ifndef ESPALIER_RUNTIME_EXECUTOR_H
+#define ESPALIER_RUNTIME_EXECUTOR_H
+
+#include "espalier/Runtime/Context.h"
+#include "espalier/Runtime/ThreadPool.h"
+
+namespace espalier {
+
+/// How much a thread takes on at once: enough rows to fill the products'
+/// tiles, few enough for their values to stay in the cache. A single example
+/// is never divided.
+struct ChunkLimits {
+  int64_t rows = 1500; ///< Nodes and examples.
+  int64_t workspaceBytes = 64 << 20;
+};
+
+/// Some of a batch's examples, after the forward pass.
+struct Chunk {
+  Context &context;
+  /// By example row: the example's place in the batch.
+  std::span<const int32_t> places;
+};
+
+class Executor {
+public:
+  Executor(Module &module, const ProgramRequest &request,
+           const Parameters &parameters, ThreadPool &pool,
+           ChunkLimits limits = {});
+
+  /// Shares the batch among the threads. Each runs forward over its chunks in
+  /// turn and calls `visit`, which may read results and run backward. The same
+  /// batch is always shared in the same way.
+  void run(const Dataset &data, std::span<const int32_t> batch,
+           const RunMode &mode, FunctionRef<const Chunk &> visit);
+
+  const BoundProgram &bound() const { return boundProgram; }
+  ThreadPool &threads() const { return pool; }
+  /// Threads 0 to this, less one, took part in the last run.
+  int numActive() const { return active; }
+  Context &context(int thread);
+
+private:
+  struct alignas(64) Part {
+    std::unique_ptr<Context> context;
+    std::vector<int32_t> places, examples;
+    int64_t rows = 0;
+  };
+
+  void share(const Dataset &data, std::span<const int32_t> batch);
+  int64_t countChunks(const Part &part) const;
+
+  BoundProgram boundProgram;
+  ThreadPool &pool;
+  ChunkLimits limits;
+  int64_t bytesPerExample = 0, bytesPerNode = 0;
+  int active = 0;
+  std::vector<Part> parts;
+  /// By place in the batch.
+  std::vector<int32_t> sizes, owners;
+  std::vector<int32_t> largestFirst;
+};
+
+} // namespace espalier
+
+#endif

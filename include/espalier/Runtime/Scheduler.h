@@ -1,0 +1,62 @@
+// Lays a set of examples out in the rows that generated code walks.
+
+#ifndef ESPALIER_RUNTIME_SCHEDULER_H
+#define ESPALIER_RUNTIME_SCHEDULER_H
+
+#include "espalier/Data/Dataset.h"
+#include "espalier/Runtime/Module.h"
+
+#include <span>
+
+namespace espalier {
+
+/// An example's nodes, a range of the dataset's.
+struct NodeRange {
+  int32_t begin, end;
+  int32_t size() const { return end - begin; }
+};
+
+inline NodeRange nodesOf(const Schema &schema, const Dataset &data,
+                         int32_t example) {
+  size_t first = size_t(example) * schema.numTreeSlots;
+  return {data.treeBegin[first], data.treeBegin[first + schema.numTreeSlots]};
+}
+
+/// Takes time linear in the examples' size, and allocates only to grow.
+class Scheduler {
+public:
+  Scheduler(const Schema &schema, const Program &program);
+
+  /// Fills the frame's counts, index arrays and keys. They point into the
+  /// scheduler, and last until the next call.
+  void schedule(const Dataset &data, std::span<const int32_t> examples,
+                abi::Frame &frame);
+
+private:
+  struct KeyTable {
+    std::vector<int32_t> ofNode;
+    std::vector<int64_t> value;
+  };
+
+  void listTrees(const Dataset &data);
+  void sortNodes(const Dataset &data);
+  void linkChildren(const Dataset &data);
+  void linkParents();
+  void findKeys(const Column &column, KeyTable &table);
+
+  const Schema &schema;
+  const Program &program;
+  int64_t numLevels = 0;
+  /// By tree: the number of its root in the dataset.
+  std::vector<int32_t> treeSource;
+  std::vector<int32_t> buckets;
+  std::vector<KeyTable> keyTables; ///< By the program's key columns.
+  // As in `abi::Frame`.
+  std::vector<int32_t> levelBegin, edgeBegin, edgeChild, constructor, height,
+      tree, source, parent, index, depth, treeBegin, preorder, exampleSource;
+  std::vector<abi::Keys> keys;
+};
+
+} // namespace espalier
+
+#endif

@@ -1,0 +1,239 @@
+// Fills a frame, calls generated code, and reads and seeds its buffers.
+
+#include "espalier/Runtime/Context.h"
+
+#include "espalier/Runtime/Denormals.h"
+#include "espalier/Runtime/ThreadPool.h"
+
+#include <algorithm>
+#include <cassert>
+#include <cstring>
+
+namespace espalier {
+namespace {
+
+/// Less than this is packed sooner than other threads can be woken.
+constexpr int64_t packedBytesPerThread = 64 << 10;
+
+/// Many buffers are touched only at their start. In a workspace up to this
+/// size, the faults and TLB misses saved by huge pages are worth that waste.
+constexpr int64_t hugeWorkspaceBytes = 96 << 20;
+
+/// An odd number of cache lines, so that the buffers begin in different sets.
+int64_t staggeredSize(int64_t bytes) {
+  constexpr int64_t tooLarge = int64_t(1) << 48;
+  return ((std::min(bytes, tooLarge) / abi::alignment + 2) | 1) *
+         abi::alignment;
+}
+
+void viewColumns(const Dataset &data, std::vector<abi::Field> &fields) {
+  fields.resize(data.columns.size());
+  for (size_t c = 0; c < fields.size(); ++c)
+    fields[c] = {data.columns[c].entry.data(), data.columns[c].pool.data()};
+}
+
+template <typename T>
+T load(const std::byte *address) {
+  T value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+} // namespace
+
+int64_t strideOf(const BufferDecl &buffer, const Parameters &parameters) {
+  return saturatingProduct(
+      buffer.rowBytes,
+      buffer.table < 0 ? 1 : parameters.shape(buffer.table)[0]);
+}
+
+BoundProgram::BoundProgram(Module &module, const ProgramRequest &request,
+                           const Parameters &parameters)
+    : schema(module.schema()), request(request),
+      program(module.program(request)), parameters(parameters),
+      packed(program.packedBytes, Memory::Use::Whole, "the packed weights") {}
+
+void BoundProgram::refresh(ThreadPool &pool) {
+  if (!program.pack || packedVersion == parameters.version())
+    return;
+  int numParts = int(std::clamp<int64_t>(
+      program.packedBytes / packedBytesPerThread, 1, pool.size()));
+  pool.run(numParts, [&](int part) {
+    abi::Frame frame = {};
+    frame.parameters = parameters.abi();
+    frame.packed = packed.data();
+    FlushDenormals flush;
+    program.pack(&frame, part, numParts);
+  });
+  packedVersion = parameters.version();
+}
+
+Context::Context(const BoundProgram &bound)
+    : bound(bound), scheduler(bound.schema, bound.program),
+      ownGradients(bound.parameters, bound.request.parameters),
+      scratch(bound.program.scratchBytes, Memory::Use::Whole, "scratch space"),
+      buffers(bound.program.buffers.size()), capacities(buffers.size()) {
+  for (const BufferDecl &buffer : bound.program.buffers)
+    strides.push_back(strideOf(buffer, bound.parameters));
+  current.parameters = bound.parameters.abi();
+  current.gradients = ownGradients.abi();
+  current.packed = bound.packed.data();
+  current.buffers = buffers.data();
+  current.scratch = scratch.data();
+}
+
+int64_t Context::rowsOf(int buffer) const {
+  const BufferDecl &decl = bound.program.buffers[buffer];
+  switch (decl.domain) {
+  case BufferDecl::Domain::Example:
+    return current.numExamples;
+  case BufferDecl::Domain::Node:
+    return current.numNodes;
+  case BufferDecl::Domain::Edge:
+    return current.numEdges;
+  case BufferDecl::Domain::Key:
+    return current.keys[decl.keyColumn].count;
+  }
+  return 0;
+}
+
+/// Buffers keep their places until one outgrows its own, so that a step finds
+/// the last step's lines in the cache.
+void Context::reserveBuffers() {
+  int count = int(buffers.size());
+  bool fits = workspace.data() != nullptr;
+  for (int b = 0; b < count && fits; ++b)
+    fits = rowsOf(b) <= capacities[b];
+  if (fits)
+    return;
+
+  auto bytesOfBuffer = [&](int b) {
+    return staggeredSize(saturatingProduct(capacities[b], strides[b]));
+  };
+  int64_t total = 0;
+  for (int b = 0; b < count; ++b) {
+    capacities[b] = std::max({capacities[b], rowsOf(b) * 5 / 4, int64_t(1)});
+    total += bytesOfBuffer(b);
+  }
+  workspace = {};
+  workspace = Memory(
+      total,
+      total <= hugeWorkspaceBytes ? Memory::Use::Whole : Memory::Use::Sparse,
+      "the values of " + std::to_string(current.numNodes) + " nodes");
+  std::byte *next = workspace.data();
+  for (int b = 0; b < count; ++b) {
+    buffers[b] = next;
+    next += bytesOfBuffer(b);
+  }
+}
+
+void Context::forward(const Dataset &data, std::span<const int32_t> examples,
+                      const RunMode &mode) {
+  assert((!bound.program.pack ||
+          bound.packedVersion == bound.parameters.version()) &&
+         "the parameters have changed since the last refresh");
+  scheduler.schedule(data, examples, current);
+  reserveBuffers();
+  viewColumns(data, fields);
+  viewColumns(mode.heldData ? *mode.heldData : data, heldFields);
+  current.fields = fields.data();
+  current.heldFields = heldFields.data();
+  current.heldParameters =
+      mode.heldParameters ? mode.heldParameters->abi() : current.parameters;
+  current.training = mode.training;
+  current.dropoutKey = mode.dropoutKey;
+  FlushDenormals flush;
+  bound.program.forward(&current);
+}
+
+void Context::listSet(const EntryDecl &entry, int32_t anchor) {
+  int64_t slots = bound.schema.numChildSlots;
+  auto listEdges = [&](int64_t firstSlot, int64_t numSlots) {
+    rows.assign(current.edgeChild + current.edgeBegin[firstSlot],
+                current.edgeChild + current.edgeBegin[firstSlot + numSlots]);
+  };
+  switch (entry.over) {
+  case EntryDecl::Over::Example:
+    break;
+  case EntryDecl::Over::Nodes: {
+    const int32_t *range = current.treeBegin + current.tree[anchor];
+    rows.assign(current.preorder + range[0], current.preorder + range[1]);
+    break;
+  }
+  case EntryDecl::Over::Children:
+    listEdges(anchor * slots, slots);
+    break;
+  case EntryDecl::Over::Siblings:
+    assert(current.parent && "siblings need unique parents");
+    if (current.parent[anchor] < 0)
+      rows.assign(1, anchor);
+    else
+      listEdges(current.parent[anchor] * slots, slots);
+    break;
+  case EntryDecl::Over::Field:
+    for (const FieldDecl &field :
+         bound.schema.constructors[current.constructor[anchor]].fields)
+      if (field.name == entry.overField)
+        listEdges(anchor * slots + field.slot, 1);
+    break;
+  }
+}
+
+std::span<const int32_t> Context::resultRows(int result, int32_t example) {
+  const ResultDecl &decl = bound.program.results[result];
+  const EntryDecl &entry = bound.schema.entries[decl.entry];
+  rows.clear();
+  if (entry.over == EntryDecl::Over::Example) {
+    rows.push_back(example);
+    return rows;
+  }
+  if (auto anchor = load<int32_t>(address(decl.anchor, example)); anchor >= 0)
+    listSet(entry, anchor);
+  if (decl.selected >= 0)
+    std::erase_if(rows, [&](int32_t row) {
+      return !integer(decl.selected, row, ValueType::Kind::Bool);
+    });
+  return rows;
+}
+
+int64_t Context::integer(int buffer, int64_t row, ValueType::Kind kind) const {
+  if (kind == ValueType::Kind::Bool)
+    return load<uint8_t>(address(buffer, row)) != 0;
+  return load<int64_t>(address(buffer, row));
+}
+
+double Context::number(int buffer, int64_t row, ValueType::Kind kind,
+                       int64_t i) const {
+  if (kind == ValueType::Kind::Real)
+    return loadReal(address(buffer, row), bound.schema.precision, i);
+  return double(integer(buffer, row, kind));
+}
+
+void Context::clearSeeds() {
+  auto clear = [&](int buffer) {
+    if (buffer >= 0)
+      std::memset(buffers[buffer], 0, rowsOf(buffer) * strides[buffer]);
+  };
+  for (int buffer : bound.program.seeds)
+    clear(buffer);
+  clear(bound.program.seeded);
+}
+
+void Context::addSeed(int value, int32_t row, std::span<const double> adjoint) {
+  const Program &program = bound.program;
+  if (program.seeds[value] < 0)
+    return;
+  Precision precision = bound.schema.precision;
+  std::byte *seed = address(program.seeds[value], row);
+  for (int64_t i = 0; i < std::ssize(adjoint); ++i)
+    storeReal(seed, precision, i, loadReal(seed, precision, i) + adjoint[i]);
+  if (program.seeded >= 0)
+    *address(program.seeded, row) = std::byte{1};
+}
+
+void Context::backward() {
+  FlushDenormals flush;
+  bound.program.backward(&current);
+}
+
+} // namespace espalier

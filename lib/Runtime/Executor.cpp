@@ -1,0 +1,95 @@
+// Shares a batch among threads, and cuts each share into chunks.
+
+#include "espalier/Runtime/Executor.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace espalier {
+
+Executor::Executor(Module &module, const ProgramRequest &request,
+                   const Parameters &parameters, ThreadPool &pool,
+                   ChunkLimits limits)
+    : boundProgram(module, request, parameters), pool(pool), limits(limits),
+      parts(pool.size()) {
+  // There are about as many edges as nodes, and no more keys.
+  for (const BufferDecl &buffer : boundProgram.program.buffers)
+    (buffer.domain == BufferDecl::Domain::Example ? bytesPerExample
+                                                  : bytesPerNode) +=
+        std::min(strideOf(buffer, parameters), limits.workspaceBytes);
+}
+
+Context &Executor::context(int thread) {
+  std::unique_ptr<Context> &context = parts[thread].context;
+  if (!context)
+    context = std::make_unique<Context>(boundProgram);
+  return *context;
+}
+
+/// The largest example left goes to the thread with the least to do.
+void Executor::share(const Dataset &data, std::span<const int32_t> batch) {
+  active = int(std::min(parts.size(), batch.size()));
+  std::span<Part> busy(parts.data(), active);
+  for (Part &part : busy) {
+    part.places.clear();
+    part.examples.clear();
+    part.rows = 0;
+  }
+  sizes.clear();
+  for (int32_t example : batch)
+    sizes.push_back(nodesOf(boundProgram.schema, data, example).size() + 1);
+
+  largestFirst.resize(batch.size());
+  std::iota(largestFirst.begin(), largestFirst.end(), 0);
+  if (active > 1)
+    std::ranges::sort(largestFirst, {}, [&](int32_t place) {
+      return std::pair(-sizes[place], place);
+    });
+  owners.resize(batch.size());
+  for (int32_t place : largestFirst) {
+    auto lightest = std::ranges::min_element(busy, {}, &Part::rows);
+    lightest->rows += sizes[place];
+    owners[place] = int32_t(lightest - busy.begin());
+  }
+
+  for (int32_t place = 0; place < std::ssize(batch); ++place) {
+    parts[owners[place]].places.push_back(place);
+    parts[owners[place]].examples.push_back(batch[place]);
+  }
+}
+
+int64_t Executor::countChunks(const Part &part) const {
+  int64_t examples = std::ssize(part.examples);
+  double bytes = double(examples) * double(bytesPerExample) +
+                 double(part.rows - examples) * double(bytesPerNode);
+  int64_t count = std::max((part.rows - 1) / limits.rows,
+                           int64_t(bytes / double(limits.workspaceBytes)));
+  return std::min(count + 1, examples);
+}
+
+void Executor::run(const Dataset &data, std::span<const int32_t> batch,
+                   const RunMode &mode, FunctionRef<const Chunk &> visit) {
+  boundProgram.refresh(pool);
+  share(data, batch);
+  pool.run(active, [&](int thread) {
+    const Part &part = parts[thread];
+    Context &own = context(thread);
+    size_t begin = 0, end = 0;
+    int64_t rowsLeft = part.rows;
+    for (int64_t chunks = countChunks(part); rowsLeft > 0; --chunks) {
+      // An example joins the chunk if most of it fits.
+      int64_t room = rowsLeft / chunks;
+      do {
+        room -= sizes[part.places[end]];
+        rowsLeft -= sizes[part.places[end]];
+        ++end;
+      } while (rowsLeft > 0 && sizes[part.places[end]] / 2 < room);
+      own.forward(data, std::span(part.examples).subspan(begin, end - begin),
+                  mode);
+      visit({own, std::span(part.places).subspan(begin, end - begin)});
+      begin = end;
+    }
+  });
+}
+
+} // namespace espalier

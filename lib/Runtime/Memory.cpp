@@ -1,0 +1,114 @@
+// Maps memory, and refuses what the machine cannot hold.
+
+#include "espalier/Runtime/Memory.h"
+
+#include "espalier/Data/Error.h"
+#include "espalier/Runtime/ABI.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstring>
+#include <fstream>
+#include <limits>
+#include <sys/mman.h>
+#include <unistd.h>
+
+namespace espalier {
+namespace {
+
+constexpr size_t page = size_t(4) << 10;
+constexpr size_t hugePage = size_t(2) << 20;
+
+/// The bytes of all live `Whole` blocks. The system grants more than it has
+/// and kills the process when it is touched, so we keep count ourselves.
+std::atomic<size_t> claimedBytes;
+
+size_t physicalBytes() {
+  static const size_t bytes = [] {
+    size_t machine = size_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
+    size_t group = 0;
+    std::ifstream("/sys/fs/cgroup/memory.max") >> group;
+    return group ? std::min(machine, group) : machine;
+  }();
+  return bytes;
+}
+
+size_t roundUp(size_t size, size_t unit) {
+  return (size + unit - 1) / unit * unit;
+}
+
+/// Blocks that are walked together (weights, gradient, optimiser state) would
+/// otherwise all begin in the same cache set.
+size_t nextStagger() {
+  static std::atomic<size_t> blocks;
+  return blocks++ * 9 * abi::alignment % page;
+}
+
+[[noreturn]] void refuse(int64_t bytes, std::string_view purpose) {
+  throw Error("error: out of memory: cannot get " +
+              std::to_string((bytes >> 20) + 1) + " MB for " +
+              std::string(purpose) +
+              "; use a smaller model, smaller examples or fewer threads");
+}
+
+} // namespace
+
+int64_t saturatingProduct(int64_t a, int64_t b) {
+  int64_t product = 0;
+  return __builtin_mul_overflow(a, b, &product)
+             ? std::numeric_limits<int64_t>::max()
+             : product;
+}
+
+Memory::Memory(int64_t bytes, Use use, std::string_view purpose) {
+  size_t claimed = use == Use::Whole ? bytes : 0;
+  if (claimedBytes + claimed > physicalBytes())
+    refuse(bytes, purpose);
+
+  // The spare line lets a vector load run past the last element.
+  size_t stagger = nextStagger();
+  bool huge = use == Use::Whole && size_t(bytes) >= hugePage / 4;
+  size_t unit = huge ? hugePage : page;
+  size_t used = roundUp(stagger + bytes + abi::alignment, unit);
+  size_t mapped = used + unit - page;
+  void *base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (base == MAP_FAILED)
+    refuse(bytes, purpose);
+  claimedBytes += claimed;
+  mapping = {base, Unmap{mapped, claimed}};
+
+  std::align(unit, used, base, mapped);
+#ifdef MADV_HUGEPAGE
+  madvise(base, used, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
+#endif
+  start = static_cast<std::byte *>(base) + stagger;
+}
+
+void Memory::Unmap::operator()(void *base) const {
+  munmap(base, mapped);
+  claimedBytes -= claimed;
+}
+
+void Reals::assign(const void *reals, Precision precision) {
+  if (count == 0)
+    return;
+  if (precision == width) {
+    std::memcpy(at(), reals, bytes());
+    return;
+  }
+  // A file's tensors need not be aligned.
+  size_t step = bytesOf(precision);
+  for (int64_t i = 0; i < count; ++i) {
+    float narrow = 0;
+    double wide = 0;
+    const std::byte *source = static_cast<const std::byte *>(reals) + i * step;
+    if (precision == Precision::F32)
+      std::memcpy(&narrow, source, sizeof narrow);
+    else
+      std::memcpy(&wide, source, sizeof wide);
+    set(i, precision == Precision::F32 ? narrow : wide);
+  }
+}
+
+} // namespace espalier

@@ -1,0 +1,156 @@
+// A counting sort of nodes by constructor and height, and the index arrays
+// that follow from it.
+
+#include "espalier/Runtime/Scheduler.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+#include <numeric>
+
+namespace espalier {
+
+Scheduler::Scheduler(const Schema &schema, const Program &program)
+    : schema(schema), program(program), keyTables(program.keyColumns.size()),
+      keys(schema.columns.size()) {}
+
+void Scheduler::schedule(const Dataset &data, std::span<const int32_t> examples,
+                         abi::Frame &frame) {
+  exampleSource.assign(examples.begin(), examples.end());
+  listTrees(data);
+  sortNodes(data);
+  linkChildren(data);
+  if (!program.needs.uniqueParents.empty())
+    linkParents();
+  for (size_t k = 0; k < keyTables.size(); ++k) {
+    int column = program.keyColumns[k];
+    KeyTable &table = keyTables[k];
+    findKeys(data.columns[column], table);
+    keys[column] = {std::ssize(table.value), table.ofNode.data(),
+                    table.value.data()};
+  }
+
+  frame.numExamples = std::ssize(examples);
+  frame.numNodes = std::ssize(source);
+  frame.numEdges = std::ssize(edgeChild);
+  frame.numLevels = numLevels;
+  frame.levelBegin = levelBegin.data();
+  frame.edgeBegin = edgeBegin.data();
+  frame.edgeChild = edgeChild.data();
+  frame.constructor = constructor.data();
+  frame.height = height.data();
+  frame.tree = tree.data();
+  frame.source = source.data();
+  frame.parent = parent.data();
+  frame.index = index.data();
+  frame.depth = depth.data();
+  frame.treeBegin = treeBegin.data();
+  frame.preorder = preorder.data();
+  frame.exampleSource = exampleSource.data();
+  frame.keys = keys.data();
+}
+
+void Scheduler::listTrees(const Dataset &data) {
+  numLevels = 0;
+  treeSource.clear();
+  treeBegin.assign(1, 0);
+  for (int32_t example : exampleSource) {
+    for (int slot = 0; slot < schema.numTreeSlots; ++slot) {
+      size_t t = size_t(example) * schema.numTreeSlots + slot;
+      int32_t root = data.treeBegin[t], size = data.treeBegin[t + 1] - root;
+      treeSource.push_back(root);
+      treeBegin.push_back(treeBegin.back() + size);
+      if (size > 0)
+        numLevels = std::max<int64_t>(numLevels, data.height[root] + 1);
+    }
+  }
+}
+
+void Scheduler::sortNodes(const Dataset &data) {
+  auto forEachNode = [&](auto visit) {
+    for (size_t t = 0; t < treeSource.size(); ++t) {
+      int32_t node = treeSource[t];
+      for (int32_t i = treeBegin[t]; i < treeBegin[t + 1]; ++i, ++node)
+        visit(int32_t(t), i, node,
+              data.constructor[node] * numLevels + data.height[node]);
+    }
+  };
+
+  levelBegin.assign(schema.constructors.size() * numLevels + 1, 0);
+  forEachNode([&](int32_t, int32_t, int32_t, int64_t level) {
+    ++levelBegin[level + 1];
+  });
+  std::partial_sum(levelBegin.begin(), levelBegin.end(), levelBegin.begin());
+
+  for (auto *array : {&constructor, &height, &tree, &source, &preorder})
+    array->resize(treeBegin.back());
+  buckets = levelBegin;
+  forEachNode([&](int32_t t, int32_t place, int32_t node, int64_t level) {
+    int32_t row = buckets[level]++;
+    constructor[row] = data.constructor[node];
+    height[row] = data.height[node];
+    tree[row] = t;
+    source[row] = node;
+    preorder[place] = row;
+  });
+}
+
+void Scheduler::linkChildren(const Dataset &data) {
+  size_t slots = schema.numChildSlots;
+  edgeBegin.resize(source.size() * slots + 1);
+  edgeChild.clear();
+  for (size_t row = 0; row < source.size(); ++row) {
+    const int32_t *begin = &data.childBegin[source[row] * slots];
+    for (size_t slot = 0; slot < slots; ++slot)
+      edgeBegin[row * slots + slot] =
+          int32_t(edgeChild.size()) + (begin[slot] - begin[0]);
+    // Both the dataset and `preorder` list a tree's nodes in the same order.
+    int32_t shift = treeBegin[tree[row]] - treeSource[tree[row]];
+    for (int32_t edge = begin[0]; edge < begin[slots]; ++edge)
+      edgeChild.push_back(preorder[data.children[edge] + shift]);
+  }
+  edgeBegin.back() = int32_t(edgeChild.size());
+}
+
+void Scheduler::linkParents() {
+  size_t slots = schema.numChildSlots;
+  parent.assign(source.size(), -1);
+  index.assign(source.size(), 0);
+  depth.assign(source.size(), 0);
+  for (int32_t row : preorder) {
+    int32_t first = edgeBegin[row * slots], end = edgeBegin[(row + 1) * slots];
+    for (int32_t edge = first; edge < end; ++edge) {
+      int32_t child = edgeChild[edge];
+      parent[child] = row;
+      index[child] = edge - first;
+      depth[child] = depth[row] + 1;
+    }
+  }
+}
+
+/// The hash table is sized by the nodes, so a large vocabulary costs nothing.
+void Scheduler::findKeys(const Column &column, KeyTable &table) {
+  table.ofNode.assign(source.size(), 0);
+  table.value.clear();
+  if (column.entry.empty())
+    return;
+  buckets.assign(std::bit_ceil(2 * source.size() + 1), -1);
+  size_t mask = buckets.size() - 1;
+  for (size_t row = 0; row < source.size(); ++row) {
+    int32_t entry = column.entry[source[row]];
+    if (entry == 0)
+      continue;
+    int64_t value = 0;
+    std::memcpy(&value, &column.pool[entry * sizeof value], sizeof value);
+    size_t bucket = (uint64_t(value) * 0x9e3779b97f4a7c15 >> 32) & mask;
+    while (buckets[bucket] >= 0 && table.value[buckets[bucket]] != value)
+      bucket = (bucket + 1) & mask;
+    if (buckets[bucket] < 0) {
+      buckets[bucket] = int32_t(table.value.size());
+      table.value.push_back(value);
+    }
+    table.ofNode[row] = buckets[bucket];
+  }
+}
+
+} // namespace espalier

@@ -1,0 +1,160 @@
+// Hands tasks to workers and waits for them.
+
+#include "espalier/Runtime/ThreadPool.h"
+
+#include "espalier/Data/Error.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cassert>
+#include <chrono>
+#include <condition_variable>
+#include <fstream>
+#include <mutex>
+#include <sched.h>
+#include <thread>
+#include <utility>
+
+namespace espalier {
+namespace {
+
+void relax() {
+#ifdef __x86_64__
+  __builtin_ia32_pause();
+#elif defined(__aarch64__)
+  asm volatile("yield");
+#endif
+}
+
+/// A signal from one thread to one other.
+class alignas(64) Event {
+public:
+  void post() {
+    posted = true;
+    if (sleeping) {
+      std::scoped_lock lock(mutex);
+      wakeUp.notify_one();
+    }
+  }
+
+  void wait() {
+    if (!spin()) {
+      std::unique_lock lock(mutex);
+      sleeping = true;
+      wakeUp.wait(lock, [&] { return posted.load(); });
+      sleeping = false;
+    }
+    posted.store(false, std::memory_order_relaxed);
+  }
+
+private:
+  /// The gaps within a step are shorter than a trip through the kernel's
+  /// scheduler. Yielding keeps that harmless with more threads than cores.
+  bool spin() const {
+    using Clock = std::chrono::steady_clock;
+    auto deadline = Clock::now() + std::chrono::milliseconds(2);
+    do {
+      for (int i = 0; i < 128; ++i) {
+        if (posted.load(std::memory_order_acquire))
+          return true;
+        relax();
+      }
+      std::this_thread::yield();
+    } while (Clock::now() < deadline);
+    return false;
+  }
+
+  std::atomic<bool> posted = false, sleeping = false;
+  std::mutex mutex;
+  std::condition_variable wakeUp;
+};
+
+std::exception_ptr attempt(const FunctionRef<int> &task, int thread) {
+  try {
+    task(thread);
+    return nullptr;
+  } catch (...) {
+    return std::current_exception();
+  }
+}
+
+} // namespace
+
+class ThreadPool::Worker {
+public:
+  ~Worker() {
+    if (thread.joinable()) {
+      begin(nullptr);
+      thread.join();
+    }
+  }
+
+  void launch(int number) {
+    thread = std::thread([this, number] {
+      for (started.wait(); task; started.wait()) {
+        failure = attempt(*task, number);
+        finished.post();
+      }
+    });
+  }
+
+  /// No task ends the thread.
+  void begin(const FunctionRef<int> *next) {
+    task = next;
+    started.post();
+  }
+
+  std::exception_ptr finish() {
+    finished.wait();
+    return std::exchange(failure, nullptr);
+  }
+
+private:
+  Event started, finished;
+  const FunctionRef<int> *task = nullptr;
+  std::exception_ptr failure;
+  std::thread thread;
+};
+
+int availableCores() {
+  int64_t cores = std::thread::hardware_concurrency();
+#ifdef __linux__
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
+    cores = CPU_COUNT(&allowed);
+  int64_t quota = 0, period = 0;
+  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0)
+    cores = std::min(cores, (quota + period - 1) / period);
+#endif
+  return int(std::max<int64_t>(cores, 1));
+}
+
+ThreadPool::ThreadPool(int numThreads)
+    : numThreads(numThreads > 0 ? numThreads : availableCores()),
+      workers(std::make_unique<Worker[]>(size() - 1)) {
+  try {
+    for (int t = 1; t < size(); ++t)
+      workers[t - 1].launch(t);
+  } catch (const std::system_error &error) {
+    throw Error("error: cannot start " + std::to_string(size()) +
+                " threads: " + error.what() + "; ask for fewer with --threads");
+  }
+}
+
+ThreadPool::~ThreadPool() = default;
+
+void ThreadPool::run(int count, FunctionRef<int> task) {
+  assert(count <= size() && "more tasks than threads");
+  if (count == 0)
+    return;
+  for (int t = 1; t < count; ++t)
+    workers[t - 1].begin(&task);
+  std::exception_ptr failure = attempt(task, 0);
+  for (int t = 1; t < count; ++t)
+    if (std::exception_ptr other = workers[t - 1].finish(); !failure)
+      failure = other;
+  if (failure)
+    std::rethrow_exception(failure);
+}
+
+} // namespace espalier

@@ -1,0 +1,1 @@
+espalier_unit_test(RuntimeTests RuntimeTest.cpp LINK EspalierRuntime)
