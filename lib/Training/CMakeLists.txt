@@ -1,0 +1,18 @@
+espalier_runtime_library(EspalierTraining
+  Checkpoint.cpp
+  Evaluator.cpp
+  Gradient.cpp
+  GradientCheck.cpp
+  Kernels.cpp
+  Model.cpp
+  Objective.cpp
+  Optimizer.cpp
+  Options.cpp
+  Trainer.cpp
+  Weights.cpp
+  LINK EspalierRuntime EspalierData)
+
+# -fopenmp-simd only lets the marked sums be vectorised; it links no runtime.
+# Without contraction, every clone rounds an update alike.
+set_source_files_properties(Kernels.cpp PROPERTIES
+  COMPILE_OPTIONS "-O3;-fno-math-errno;-ffp-contract=off;-fopenmp-simd")

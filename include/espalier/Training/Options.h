@@ -1,0 +1,90 @@
+// The options of training, and how their texts are read. Flags, `defaults` and
+// a parameter's `with` all spell them the same way.
+
+#ifndef ESPALIER_TRAINING_OPTIONS_H
+#define ESPALIER_TRAINING_OPTIONS_H
+
+#include "espalier/Data/Error.h"
+#include "espalier/Data/Schema.h"
+
+#include <string_view>
+
+namespace espalier {
+
+/// An option that cannot be used. `what()` is the cause alone, since only the
+/// caller knows where the option was written.
+class InvalidOption : public Error {
+public:
+  using Error::Error;
+};
+
+int64_t parseInteger(std::string_view text, int64_t least,
+                     int64_t most = INT32_MAX);
+/// Finite, and not negative.
+double parseAmount(std::string_view text);
+/// The text's place among `choices`.
+int parseChoice(std::string_view text, const std::vector<std::string> &choices);
+
+/// "a", "a or b", "a, b or c".
+std::string listAlternatives(const std::vector<std::string> &names);
+
+enum class OptimizerKind : uint8_t { Sgd, Adagrad, Adam, AdamW };
+
+/// What is left unset takes PyTorch's default for the kind.
+struct OptimizerOptions {
+  OptimizerKind kind = OptimizerKind::Adam;
+  std::optional<double> lr, decay;
+  double momentum = 0;
+
+  /// Sets `optimizer`, `lr`, `momentum` or `decay`.
+  void set(std::string_view name, std::string_view text);
+  /// These options under the parameter's own `with`.
+  OptimizerOptions overriddenBy(const ParameterDecl &parameter) const;
+
+  double learningRate() const;
+  double weightDecay() const;
+};
+
+/// Scales every parameter's learning rate as the run goes on.
+struct Schedule {
+  enum class Kind : uint8_t { Constant, Step, Cosine, Linear };
+  Kind kind = Kind::Constant;
+  int64_t warmup = 0;   ///< Updates.
+  int64_t stepSize = 1; ///< Epochs between the drops of Kind::Step.
+  double gamma = 0.1;   ///< What each drop multiplies by.
+
+  /// For the update that follows `step` earlier ones and `epoch` whole epochs.
+  double factor(int64_t step, int64_t epoch, int64_t totalSteps) const;
+};
+
+/// How the examples' losses make the loss of a batch.
+enum class Reduction : uint8_t { Mean, Sum };
+
+inline double weightOfExample(Reduction reduction, int64_t numExamples) {
+  return reduction == Reduction::Mean ? 1 / double(numExamples) : 1;
+}
+
+struct TrainingOptions {
+  OptimizerOptions optimizer;
+  Schedule schedule;
+  std::optional<double> clip;
+  std::vector<std::string> freeze;
+
+  /// Whichever is reached first ends the run; with neither, 10 epochs.
+  std::optional<int64_t> epochs, steps;
+  int64_t batch = 32;
+  uint64_t seed = 0;
+  bool shuffle = true;
+  Reduction reduction = Reduction::Mean;
+  bool stopOnNonFinite = false;
+
+  /// `loss` or a metric, perhaps after `min:` or `max:`; empty to keep the last
+  /// weights.
+  std::string keepBest;
+  /// Stop after this many epochs that do not improve `keepBest`, or the loss.
+  std::optional<int64_t> patience;
+};
+
+} // namespace espalier
+
+#endif

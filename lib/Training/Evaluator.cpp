@@ -1,0 +1,92 @@
+// Averages and correlations, summed in the order of the examples so that the
+// threads' timing cannot change them.
+
+#include "espalier/Training/Evaluator.h"
+
+#include <cmath>
+
+namespace espalier {
+namespace {
+
+/// Of a set of pairs. Centred, so that a large mean does not drown a small
+/// variance.
+struct Moments {
+  double count = 0, sumX = 0, sumY = 0;
+  double xx = 0, yy = 0, xy = 0;
+
+  void merge(const Moments &other) {
+    if (count > 0 && other.count > 0) {
+      double dx = other.sumX / other.count - sumX / count;
+      double dy = other.sumY / other.count - sumY / count;
+      double weight = count * other.count / (count + other.count);
+      xx += weight * dx * dx;
+      yy += weight * dy * dy;
+      xy += weight * dx * dy;
+    }
+    count += other.count;
+    sumX += other.sumX;
+    sumY += other.sumY;
+    xx += other.xx;
+    yy += other.yy;
+    xy += other.xy;
+  }
+
+  double mean() const { return sumX / count; }
+  double correlation() const { return xy / std::sqrt(xx * yy); }
+};
+
+Moments measure(const BoundProgram &bound, Context &context, int result,
+                int32_t example) {
+  const ResultDecl &decl = bound.program.results[result];
+  const std::vector<ValueType> &types = bound.schema.entries[decl.entry].types;
+  Moments moments;
+  for (int32_t row : context.resultRows(result, example)) {
+    auto value = [&](size_t v) {
+      return v < types.size()
+                 ? context.number(decl.values[v], row, types[v].kind)
+                 : 0;
+    };
+    moments.merge({.count = 1, .sumX = value(0), .sumY = value(1)});
+  }
+  return moments;
+}
+
+} // namespace
+
+Evaluator::Evaluator(Model &model, ThreadPool &pool)
+    : executor(model.module, evaluationRequest(model.schema), model.parameters,
+               pool) {}
+
+Evaluation Evaluator::evaluate(const Dataset &data, Reduction reduction,
+                               int64_t batchSize) {
+  const BoundProgram &bound = executor.bound();
+  size_t numResults = bound.program.results.size();
+  std::vector<Moments> totals(numResults), byExample;
+  forEachBatch(data, batchSize, [&](std::span<const int32_t> batch) {
+    byExample.resize(batch.size() * numResults);
+    executor.run(data, batch, {}, [&](const Chunk &chunk) {
+      for (int32_t row = 0; row < std::ssize(chunk.places); ++row)
+        for (size_t r = 0; r < numResults; ++r)
+          byExample[chunk.places[row] * numResults + r] =
+              measure(bound, chunk.context, int(r), row);
+    });
+    for (size_t i = 0; i < byExample.size(); ++i)
+      totals[i % numResults].merge(byExample[i]);
+  });
+
+  Evaluation evaluation = {.examples = data.numExamples};
+  for (size_t r = 0; r < numResults; ++r) {
+    const EntryDecl &entry = bound.schema.entries[bound.request.entries[r]];
+    const Moments &total = totals[r];
+    if (entry.kind == EntryDecl::Kind::Loss)
+      evaluation.loss =
+          reduction == Reduction::Mean ? total.mean() : total.sumX;
+    else
+      evaluation.metrics.push_back({entry.name, entry.types.size() == 2
+                                                    ? total.correlation()
+                                                    : total.mean()});
+  }
+  return evaluation;
+}
+
+} // namespace espalier

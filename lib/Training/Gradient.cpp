@@ -1,0 +1,153 @@
+// Collects gradients of parameters and inputs, and the nodes' contributions,
+// from the chunks' rows into the dataset's order.
+
+#include "espalier/Training/Gradient.h"
+
+#include "espalier/Data/Text.h"
+#include "espalier/Training/Objective.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace espalier {
+namespace {
+
+/// The program that yields the totals.
+ProgramRequest totalsRequest(ProgramRequest request) {
+  request.byNode = false;
+  if (request.parameters.empty() && request.inputs.empty())
+    request.differentiate = -1;
+  return request;
+}
+
+/// Copies the rows of each buffer to the rows of its array.
+void scatterRows(const Program &program, const Context &context,
+                 std::span<const int> buffers, std::span<const Reals> arrays,
+                 const Dataset &data) {
+  const abi::Frame &frame = context.frame();
+  for (size_t a = 0; a < arrays.size(); ++a) {
+    int buffer = buffers[a];
+    if (buffer < 0 || arrays[a].size() == 0)
+      continue;
+    bool perExample =
+        program.buffers[buffer].domain == BufferDecl::Domain::Example;
+    std::span sources = perExample
+                            ? std::span(frame.exampleSource, frame.numExamples)
+                            : std::span(frame.source, frame.numNodes);
+    size_t bytes =
+        arrays[a].bytes() / (perExample ? data.numExamples : data.numNodes());
+    for (int64_t row = 0; row < std::ssize(sources); ++row)
+      std::memcpy(arrays[a].at() + sources[row] * bytes,
+                  context.address(buffer, row), bytes);
+  }
+}
+
+/// Runs over all of the data as one batch, and returns its loss.
+double accumulateAll(Objective &objective, const Dataset &data,
+                     const GradientOptions &options,
+                     std::span<const int> buffers,
+                     std::span<const Reals> arrays) {
+  double weight = weightOfExample(options.reduction, data.numExamples), sum = 0;
+  auto collect = [&](const Chunk &chunk) {
+    scatterRows(objective.program(), chunk.context, buffers, arrays, data);
+  };
+  forEachBatch(data, options.batch, [&](std::span<const int32_t> batch) {
+    for (double loss : objective.accumulate(data, batch, weight, {}, collect))
+      sum += loss;
+  });
+  return options.reduction == Reduction::Mean ? sum / data.numExamples : sum;
+}
+
+std::vector<Reals> contributionsOf(Model &model, const Dataset &data,
+                                   const GradientOptions &options,
+                                   ThreadPool &pool) {
+  ProgramRequest request = options.request;
+  request.inputs.clear();
+  std::vector<Reals> arrays;
+  for (int p : request.parameters)
+    arrays.emplace_back(
+        saturatingProduct(model.parameters.values(p).size(), data.numNodes()),
+        model.schema.precision,
+        "every node's contribution to " + model.schema.parameters[p].name);
+  Objective objective(model, request, pool);
+  accumulateAll(objective, data, options, objective.program().contributions,
+                arrays);
+  return arrays;
+}
+
+} // namespace
+
+std::vector<int> findInputs(const Schema &schema, std::string_view name) {
+  constexpr std::string_view prefix = "node.";
+  bool onlyNodes = name.starts_with(prefix);
+  std::string_view field = onlyNodes ? name.substr(prefix.size()) : name;
+  std::vector<int> found;
+  std::vector<std::string> known;
+  for (int c = 0; c < std::ssize(schema.columns); ++c) {
+    const ColumnDecl &column = schema.columns[c];
+    if (column.type.kind != ValueType::Kind::Real)
+      continue;
+    if (!std::ranges::count(known, column.name))
+      known.push_back(column.name);
+    if (column.name != field)
+      continue;
+    if (!column.perExample)
+      found.push_back(c);
+    else if (!onlyNodes)
+      return {c};
+  }
+  if (found.empty())
+    throw InvalidOption(
+        "the model has no real field " + inQuotes(name) +
+        (known.empty() ? "" : "; expected " + listAlternatives(known)));
+  return found;
+}
+
+Needs needsOf(Module &module, const GradientOptions &options) {
+  const Schema &schema = module.schema();
+  Needs needs = module.program(totalsRequest(options.request)).needs;
+  bool listsNodes = options.request.byNode;
+  for (int column : options.request.inputs) {
+    needs.columns[column] = true;
+    listsNodes |= !schema.columns[column].perExample;
+  }
+  // A list of nodes covers the loss's trees even if it reads nothing of one.
+  for (int a = 0; listsNodes && a < schema.numLossArguments; ++a)
+    if (schema.arguments[a].tree >= 0)
+      needs.treeSlots[schema.arguments[a].slot] = true;
+  return needs;
+}
+
+LossGradient differentiate(Model &model, const Dataset &data,
+                           const GradientOptions &options, ThreadPool &pool) {
+  const Schema &schema = model.schema;
+  const ProgramRequest &request = options.request;
+  LossGradient result;
+  for (int c : request.inputs) {
+    const ColumnDecl &column = schema.columns[c];
+    result.inputs.emplace_back(
+        elementsOf(column.type.shape) *
+            (column.perExample ? data.numExamples : data.numNodes()),
+        schema.precision, "the gradient of " + column.name);
+  }
+
+  Objective objective(model, totalsRequest(request), pool);
+  result.loss =
+      accumulateAll(objective, data, options,
+                    objective.program().inputGradients, result.inputs);
+  objective.finish();
+  for (int p : request.parameters) {
+    Reals &array = result.parameters.emplace_back(
+        model.parameters.values(p).size(), schema.precision,
+        "the gradient of " + schema.parameters[p].name);
+    const Gradients &gradient = objective.gradient();
+    for (int64_t i = 0; i < array.size(); ++i)
+      array.set(i, gradient.get(p, i));
+  }
+
+  if (request.byNode && !request.parameters.empty())
+    result.contributions = contributionsOf(model, data, options, pool);
+  return result;
+}
+
+} // namespace espalier

@@ -1,0 +1,141 @@
+// Vectorised gradient sums and optimiser updates, cloned for each vector width.
+
+#include "Kernels.h"
+
+#include <cmath>
+
+#if defined(__x86_64__) && defined(__GLIBC__)
+#define ESPALIER_CLONED [[gnu::target_clones("avx512f", "avx2", "default")]]
+#else
+#define ESPALIER_CLONED
+#endif
+
+// Templates cannot be cloned, so they are inlined into functions that can.
+#define ESPALIER_INLINED [[gnu::always_inline]] inline
+
+namespace espalier::kernels {
+namespace {
+
+template <typename Sum, typename Real>
+ESPALIER_INLINED Sum sumSquares(const Real *values, int64_t size) {
+  Sum sum = 0;
+#pragma omp simd reduction(+ : sum)
+  for (int64_t i = 0; i < size; ++i)
+    sum += Sum(values[i]) * Sum(values[i]);
+  return sum;
+}
+
+template <typename Real>
+ESPALIER_INLINED double sumInto(Real *total, std::span<void *const> others,
+                                int64_t size) {
+  // A block stays in the first-level cache from one loop to the next.
+  constexpr int64_t block = 2048;
+  double squares = 0;
+  for (int64_t begin = 0; begin < size; begin += block) {
+    int64_t count = std::min(block, size - begin);
+    Real *sum = total + begin;
+    for (void *other : others) {
+      Real *part = static_cast<Real *>(other) + begin;
+#pragma omp simd
+      for (int64_t i = 0; i < count; ++i) {
+        sum[i] += part[i];
+        part[i] = 0;
+      }
+    }
+    // Squares of floats can overflow, or vanish, where the floats do not.
+    Real quick = sumSquares<Real>(sum, count);
+    squares += std::isnormal(quick) ? quick : sumSquares<double>(sum, count);
+  }
+  return squares;
+}
+
+template <typename Real, Rule::Kind Kind, bool Decays>
+ESPALIER_INLINED double applyRule(const Rule &rule, const Slice &slice) {
+  auto *weights = static_cast<Real *>(slice.weights);
+  auto *gradient = static_cast<Real *>(slice.gradient);
+  auto *first = static_cast<Real *>(slice.first);
+  auto *second = static_cast<Real *>(slice.second);
+  const auto scale = Real(rule.gradientScale), rate = Real(rule.rate),
+             decay = Real(rule.decay), shrink = Real(rule.shrink),
+             momentum = Real(rule.momentum),
+             varianceScale = Real(rule.varianceScale);
+  const int64_t size = slice.size;
+  Real squares = 0;
+#pragma omp simd reduction(+ : squares)
+  for (int64_t i = 0; i < size; ++i) {
+    Real weight = weights[i], g = gradient[i] * scale;
+    gradient[i] = 0;
+    // Without decay, a weight of -inf (a mask) must stay out of the sums.
+    if constexpr (Decays)
+      g += decay * weight;
+    Real direction = g;
+    if constexpr (Kind == Rule::Kind::Momentum) {
+      direction = first[i] = momentum * first[i] + g;
+    } else if constexpr (Kind == Rule::Kind::Adagrad) {
+      Real sum = first[i] += g * g;
+      direction = g / (std::sqrt(sum) + Real(1e-10));
+    } else if constexpr (Kind == Rule::Kind::Adam) {
+      Real mean = first[i] += Real(1 - adamBeta1) * (g - first[i]);
+      Real variance = second[i] =
+          Real(adamBeta2) * second[i] + Real(1 - adamBeta2) * g * g;
+      direction = mean / (std::sqrt(variance) * varianceScale + Real(1e-8));
+    }
+    Real change = rate * direction;
+    if constexpr (Decays && Kind == Rule::Kind::Adam) {
+      weights[i] = weight * shrink - change;
+      change += weight * (1 - shrink);
+    } else {
+      weights[i] = weight - change;
+    }
+    squares += change * change;
+  }
+  return squares;
+}
+
+template <typename Real, bool Decays>
+ESPALIER_INLINED double applyAnyKind(const Rule &rule, const Slice &slice) {
+  switch (rule.kind) {
+  case Rule::Kind::Sgd:
+    return applyRule<Real, Rule::Kind::Sgd, Decays>(rule, slice);
+  case Rule::Kind::Momentum:
+    return applyRule<Real, Rule::Kind::Momentum, Decays>(rule, slice);
+  case Rule::Kind::Adagrad:
+    return applyRule<Real, Rule::Kind::Adagrad, Decays>(rule, slice);
+  case Rule::Kind::Adam:
+    return applyRule<Real, Rule::Kind::Adam, Decays>(rule, slice);
+  }
+  return 0;
+}
+
+template <typename Real>
+ESPALIER_INLINED double applyAnyRule(const Rule &rule, const Slice &slice) {
+  return rule.decay != 0 || rule.shrink != 1
+             ? applyAnyKind<Real, true>(rule, slice)
+             : applyAnyKind<Real, false>(rule, slice);
+}
+
+ESPALIER_CLONED double clonedSum(Precision precision, void *total,
+                                 std::span<void *const> others, int64_t size) {
+  return precision == Precision::F32
+             ? sumInto(static_cast<float *>(total), others, size)
+             : sumInto(static_cast<double *>(total), others, size);
+}
+
+ESPALIER_CLONED double clonedUpdate(Precision precision, const Rule &rule,
+                                    const Slice &slice) {
+  return precision == Precision::F32 ? applyAnyRule<float>(rule, slice)
+                                     : applyAnyRule<double>(rule, slice);
+}
+
+} // namespace
+
+double sumGradients(Precision precision, void *total,
+                    std::span<void *const> others, int64_t size) {
+  return clonedSum(precision, total, others, size);
+}
+
+double update(Precision precision, const Rule &rule, const Slice &slice) {
+  return clonedUpdate(precision, rule, slice);
+}
+
+} // namespace espalier::kernels

@@ -1,0 +1,268 @@
+// Epochs and steps: shuffle, differentiate, check, clip and update.
+
+#include "espalier/Training/Trainer.h"
+
+#include "espalier/Data/Text.h"
+#include "espalier/Runtime/Random.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <numeric>
+
+namespace espalier {
+namespace {
+
+constexpr int64_t defaultEpochs = 10;
+/// Past this many examples, skipped steps are only counted.
+constexpr size_t mostReports = 10;
+
+double sumOf(std::span<const double> values) {
+  return std::accumulate(values.begin(), values.end(), 0.0);
+}
+
+/// Such as "the loss is NaN, and the gradient of W is not finite"; empty if all
+/// is well.
+std::string describeFault(const Schema &schema, double loss,
+                          std::span<const double> squares) {
+  std::string names, fault;
+  for (size_t p = 0; p < squares.size(); ++p)
+    if (!std::isfinite(squares[p]))
+      names += (names.empty() ? "" : ", ") + schema.parameters[p].name;
+  if (!std::isfinite(loss))
+    fault = std::isnan(loss) ? "the loss is NaN" : "the loss is infinite";
+  if (!names.empty())
+    fault += (fault.empty() ? "the gradient of " : ", and the gradient of ") +
+             names + " is not finite";
+  return fault;
+}
+
+} // namespace
+
+Criterion::Criterion(const Schema &schema, const TrainingOptions &options,
+                     bool hasDev) {
+  std::string_view name = options.keepBest;
+  if (name.empty())
+    return;
+  std::optional<bool> lowest;
+  if (name.starts_with("min:") || name.starts_with("max:")) {
+    lowest = name.starts_with("min:");
+    name.remove_prefix(4);
+  }
+  std::vector<std::string> names = {"loss"};
+  for (int entry : entriesOf(schema, EntryDecl::Kind::Metric))
+    names.push_back(schema.entries[entry].name);
+  metric = parseChoice(name, names) - 1;
+  falls = lowest.value_or(metric < 0);
+  if (metric >= 0 && !hasDev)
+    throw InvalidOption("the metric " + inQuotes(name) +
+                        " is measured on development data; give it with --dev");
+}
+
+double Criterion::score(const EpochRecord &record) const {
+  double value = record.loss;
+  if (record.dev)
+    value = metric < 0 ? record.dev->loss.value_or(NAN)
+                       : record.dev->metrics[metric].value;
+  return falls ? -value : value;
+}
+
+Trainer::Trainer(Model &model, const Dataset &data, const Dataset *dev,
+                 TrainingOptions given, ThreadPool &pool)
+    : model(model), data(data), dev(dev), options(std::move(given)),
+      request(gradientRequest(model.schema, options.freeze)),
+      criterion(model.schema, options, dev != nullptr),
+      objective(model, request, pool),
+      optimizer(model.parameters, request.parameters, options.optimizer, pool),
+      order(data.numExamples) {
+  if (!options.epochs && !options.steps)
+    options.epochs = defaultEpochs;
+  if (dev)
+    evaluator.emplace(model, pool);
+  state.numExamples = data.numExamples;
+  state.epoch.normSums.resize(model.parameters.size());
+}
+
+int64_t Trainer::plannedSteps() const {
+  int64_t perEpoch = (data.numExamples + options.batch - 1) / options.batch;
+  return std::min(
+      options.steps.value_or(INT64_MAX),
+      saturatingProduct(options.epochs.value_or(INT64_MAX), perEpoch));
+}
+
+bool Trainer::outOfSteps() const {
+  return options.steps && state.steps >= *options.steps;
+}
+
+bool Trainer::outOfPatience() const {
+  return options.patience &&
+         state.epochs - state.bestEpoch >= *options.patience;
+}
+
+Trainer::Outcome Trainer::run(TrainingObserver &observer) {
+  using Clock = std::chrono::steady_clock;
+  Progress::Epoch &epoch = state.epoch;
+  while (state.epochs < options.epochs.value_or(INT64_MAX)) {
+    // A run that was saved after an epoch's last step has yet to close it.
+    if (outOfSteps() && epoch.position < data.numExamples)
+      break;
+    if (outOfPatience())
+      return Outcome::OutOfPatience;
+    auto start = Clock::now();
+    int64_t firstPosition = epoch.position;
+    shuffle();
+    while (epoch.position < data.numExamples && !outOfSteps()) {
+      if (observer.wantsStop())
+        return Outcome::Stopped;
+      observer.stepDone(step(observer));
+    }
+    std::chrono::duration<double> time = Clock::now() - start;
+    observer.epochDone(
+        closeEpoch(epoch.position - firstPosition, time.count(), observer));
+  }
+  return Outcome::Finished;
+}
+
+void Trainer::shuffle() {
+  std::iota(order.begin(), order.end(), 0);
+  if (!options.shuffle)
+    return;
+  Random random(options.seed, "order", state.epochs);
+  for (int64_t left = std::ssize(order); left > 1; --left)
+    std::swap(order[left - 1], order[random.below(left)]);
+}
+
+StepRecord Trainer::step(TrainingObserver &observer) {
+  Progress::Epoch &epoch = state.epoch;
+  int64_t size = std::min(options.batch, data.numExamples - epoch.position);
+  auto batch = std::span(order).subspan(epoch.position, size);
+  RunMode mode = {true, Random(options.seed, "dropout", state.epochs).next()};
+  double weight = weightOfExample(options.reduction, size);
+  double lossSum = sumOf(objective.accumulate(data, batch, weight, mode));
+  std::span<const double> squares = objective.finish();
+
+  Optimizer::Step update = {
+      state.steps + 1,
+      options.schedule.factor(state.steps, state.epochs, plannedSteps())};
+  double norm = std::sqrt(sumOf(squares));
+  if (options.clip)
+    update.gradientScale = std::min(1.0, *options.clip / (norm + 1e-6));
+  StepRecord record = {
+      .epoch = state.epochs + 1,
+      .step = update.number,
+      .loss = lossSum * weight,
+      .gradientNorm = norm,
+      .clippedNorm = norm * update.gradientScale,
+      .learningRate = options.optimizer.learningRate() * update.rateFactor,
+      .skipped = !std::isfinite(lossSum) || !std::isfinite(norm)};
+  if (record.skipped) {
+    refuseStep(batch, mode, observer);
+    ++epoch.skipped;
+    epoch.position += size;
+    return record;
+  }
+
+  record.updateNorm = optimizer.apply(objective.gradient(), update);
+  if (!std::isfinite(record.updateNorm))
+    throw Error("error: training diverged: update " +
+                std::to_string(update.number) +
+                " overflowed; lower --lr, or set --clip");
+  ++state.steps;
+  ++epoch.steps;
+  epoch.position += size;
+  epoch.examples += size;
+  epoch.lossSum += lossSum;
+  for (int p : request.parameters)
+    epoch.normSums[p] += std::sqrt(squares[p]);
+  return record;
+}
+
+/// Finds the examples at fault by running each alone. Dropout does not depend
+/// on the batch, so they go wrong again in the same way.
+void Trainer::refuseStep(std::span<const int32_t> batch, const RunMode &mode,
+                         TrainingObserver &observer) {
+  objective.gradient().clear();
+  if (reportedExamples.size() >= mostReports)
+    return;
+  auto report = [&](int32_t example, const std::string &fault) {
+    std::string place = placeOf(data, example);
+    std::string when = "step " + std::to_string(state.steps + 1) + " (epoch " +
+                       std::to_string(state.epochs + 1) + ")";
+    if (options.stopOnNonFinite)
+      throw NonFiniteStep(place + ": error: " + fault + "; stopped before " +
+                          when);
+    if (reportedExamples.size() < mostReports &&
+        reportedExamples.insert(example).second)
+      observer.warn(place + ": warning: " + fault + "; skipped the batch of " +
+                    when);
+  };
+
+  bool found = false;
+  for (const int32_t &example : batch) {
+    double loss = objective.accumulate(data, {&example, 1}, 1, mode)[0];
+    std::string fault = describeFault(model.schema, loss, objective.finish());
+    objective.gradient().clear();
+    if (!fault.empty()) {
+      found = true;
+      report(example, "for this example " + fault);
+    }
+  }
+  if (!found)
+    report(batch[0], "the loss or the gradient overflows when summed over the "
+                     "batch that begins with this example");
+}
+
+EpochRecord Trainer::closeEpoch(int64_t examples, double seconds,
+                                TrainingObserver &observer) {
+  Progress::Epoch &epoch = state.epoch;
+  if (epoch.steps == 0)
+    throw Error("error: no step of epoch " + std::to_string(state.epochs + 1) +
+                " had a finite loss and gradient; check the examples named "
+                "above, or lower --lr");
+  EpochRecord record = {.epoch = state.epochs + 1,
+                        .loss =
+                            epoch.lossSum *
+                            weightOfExample(options.reduction, epoch.examples),
+                        .seconds = seconds,
+                        .examplesPerSecond = double(examples) / seconds,
+                        .skipped = epoch.skipped};
+  for (double sum : epoch.normSums)
+    record.gradientNorms.push_back(sum / double(epoch.steps));
+  if (evaluator)
+    record.dev = evaluator->evaluate(*dev, options.reduction);
+  judge(record);
+  // This replaces the record of an earlier run that ended within the epoch.
+  records.resize(state.epochs);
+  records.push_back(record);
+
+  if (epoch.position == data.numExamples) {
+    warnOfZeroGradients(observer);
+    ++state.epochs;
+    epoch = {.normSums = std::vector<double>(model.parameters.size())};
+  }
+  return record;
+}
+
+void Trainer::judge(const EpochRecord &record) {
+  double score = criterion.score(record);
+  if (std::isnan(score) || (state.bestEpoch > 0 && score <= state.bestScore))
+    return;
+  state.bestEpoch = record.epoch;
+  state.bestScore = score;
+  if (best)
+    best->assign(model.parameters);
+  else if (!options.keepBest.empty())
+    best = model.parameters.clone();
+}
+
+void Trainer::warnOfZeroGradients(TrainingObserver &observer) {
+  for (int p : request.parameters)
+    if (state.epoch.normSums[p] == 0 && reportedParameters.insert(p).second)
+      observer.warn(
+          "warning: the gradient of " + model.schema.parameters[p].name +
+          " was zero throughout epoch " + std::to_string(state.epochs + 1) +
+          "; no example reaches it, or all that it feeds is dead or "
+          "saturated");
+}
+
+} // namespace espalier
