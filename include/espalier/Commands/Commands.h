@@ -1,0 +1,42 @@
+// The commands, as the driver and any program that embeds a model run them.
+
+#ifndef ESPALIER_COMMANDS_COMMANDS_H
+#define ESPALIER_COMMANDS_COMMANDS_H
+
+#include "espalier/Runtime/CompileOptions.h"
+#include "espalier/Runtime/Module.h"
+
+#include <functional>
+#include <memory>
+
+namespace espalier {
+
+/// What `build --emit` can print.
+enum class EmitStage : uint8_t { Tree, Adjoint, Batched, LLVM, Assembly };
+
+/// The program that the commands run in.
+struct Host {
+  using Warn = std::function<void(const std::string &)>;
+
+  std::string name; ///< As the user types it.
+  /// If empty, each command begins with MODEL.esp. Otherwise the model is built
+  /// in, and diagnostics call it this.
+  std::string builtInModel;
+
+  /// Both throw `Error`.
+  std::function<std::unique_ptr<Module>(
+      const std::string &model, const CompileOptions &options, const Warn &)>
+      load;
+  /// Without it, there is no `build` command.
+  std::function<std::string(const std::string &model,
+                            const CompileOptions &options, EmitStage stage,
+                            const Warn &)>
+      print;
+};
+
+/// Runs a command line, and returns the exit status.
+int runCommandLine(const Host &host, int argc, const char *const *argv);
+
+} // namespace espalier
+
+#endif

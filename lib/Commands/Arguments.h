@@ -1,0 +1,18 @@
+// The syntax of the command line.
+
+#ifndef ESPALIER_LIB_COMMANDS_ARGUMENTS_H
+#define ESPALIER_LIB_COMMANDS_ARGUMENTS_H
+
+#include "Flags.h"
+#include "espalier/Commands/Commands.h"
+
+namespace espalier::commands {
+
+/// Nothing, if all that was asked for is the help or the version: that has been
+/// printed. Throws UsageError.
+std::optional<Invocation> parseArguments(const Host &host, int argc,
+                                         const char *const *argv);
+
+} // namespace espalier::commands
+
+#endif

@@ -1,0 +1,67 @@
+// Runs the chosen command, and turns each kind of failure into its exit status.
+
+#include "espalier/Commands/Commands.h"
+
+#include "Arguments.h"
+#include "Console.h"
+#include "Workbench.h"
+#include "espalier/Data/Text.h"
+
+namespace espalier {
+namespace {
+
+using namespace commands;
+
+int runCommand(Workbench &bench) {
+  switch (bench.invocation.command) {
+  case Command::Check:
+    return runCheck(bench);
+  case Command::Train:
+    return runTrain(bench);
+  case Command::Eval:
+    return runEval(bench);
+  case Command::Predict:
+    return runPredict(bench);
+  case Command::Grad:
+    return runGrad(bench);
+  case Command::Build:
+    return runBuild(bench);
+  }
+  return 1;
+}
+
+int runInvocation(const Host &host, const Invocation &invocation) {
+  try {
+    Workbench bench(host, invocation);
+    return runCommand(bench);
+  } catch (const InvalidOption &error) {
+    // The flags are well formed by now, so it is the model that does not fit.
+    throw Error(printable(invocation.model) + ": error: " + error.what());
+  }
+}
+
+} // namespace
+
+int runCommandLine(const Host &host, int argc, const char *const *argv) {
+  try {
+    std::optional<Invocation> invocation = parseArguments(host, argc, argv);
+    return invocation ? runInvocation(host, *invocation) : 0;
+  } catch (const UsageError &error) {
+    printDiagnostic(host.name + ": error: " + error.what() + "\nRun '" +
+                    host.name + " --help' for the commands and their flags.");
+    return 2;
+  } catch (const Error &error) {
+    std::string_view message = error.what();
+    printDiagnostic(message.starts_with("error: ")
+                        ? host.name + ": " + error.what()
+                        : message);
+  } catch (const std::bad_alloc &) {
+    printDiagnostic(host.name + ": error: out of memory; use less data, a "
+                                "smaller model or fewer threads");
+  } catch (const std::exception &error) {
+    printDiagnostic(host.name + ": error: " + error.what());
+  }
+  return 1;
+}
+
+} // namespace espalier

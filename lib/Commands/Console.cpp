@@ -1,0 +1,116 @@
+// Writes to the terminal, keeping results and progress out of each other's way.
+
+#include "Console.h"
+
+#include "espalier/Data/Error.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <cmath>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <utility>
+
+namespace espalier::commands {
+namespace {
+
+bool barIsDrawn = false;
+
+void eraseBar() {
+  if (std::exchange(barIsDrawn, false))
+    std::fputs("\r\x1b[K", stderr);
+}
+
+bool errorsGoToTerminal() {
+  const char *terminal = std::getenv("TERM");
+  return isatty(STDERR_FILENO) &&
+         !(terminal && std::string_view(terminal) == "dumb");
+}
+
+size_t terminalWidth() {
+  winsize size = {};
+  bool known = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
+  return known ? size.ws_col : 80;
+}
+
+} // namespace
+
+void printResult(std::string_view text) {
+  eraseBar();
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() ||
+      std::fflush(stdout) != 0)
+    throw Error(std::string("error: cannot write to standard output: ") +
+                std::strerror(errno));
+}
+
+void printDiagnostic(std::string_view text) {
+  if (text.empty())
+    return;
+  eraseBar();
+  std::fwrite(text.data(), 1, text.size(), stderr);
+  if (!text.ends_with('\n'))
+    std::fputc('\n', stderr);
+}
+
+std::string rounded(double value, int digits) {
+  if (std::isnan(value))
+    return "nan";
+  char text[32];
+  // Adding zero turns -0 into 0.
+  return {text, std::to_chars(text, std::end(text), value + 0.0,
+                              std::chars_format::general, digits)
+                    .ptr};
+}
+
+std::string counted(int64_t count, std::string_view noun) {
+  return std::to_string(count) + " " + std::string(noun) +
+         (count == 1 ? "" : "s");
+}
+
+std::string tabulate(const std::vector<std::vector<std::string>> &rows) {
+  std::vector<size_t> widths;
+  for (const auto &row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t c = 0; c + 1 < row.size(); ++c)
+      widths[c] = std::max(widths[c], row[c].size());
+  }
+  std::string text;
+  for (const auto &row : rows) {
+    for (size_t c = 0; c < row.size(); ++c) {
+      text += row[c];
+      if (c + 1 < row.size())
+        text.append(widths[c] - row[c].size() + 2, ' ');
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+ProgressBar::ProgressBar(bool wanted) : shown(wanted && errorsGoToTerminal()) {}
+
+ProgressBar::~ProgressBar() { eraseBar(); }
+
+bool ProgressBar::due() const {
+  return shown && std::chrono::steady_clock::now() - lastDrawn >
+                      std::chrono::milliseconds(100);
+}
+
+void ProgressBar::draw(std::string_view before, double fraction,
+                       std::string_view after) {
+  constexpr int length = 24;
+  std::string bar(size_t(std::clamp(fraction, 0.0, 1.0) * length), '=');
+  bar.resize(length, ' ');
+  std::string line =
+      std::string(before) + " [" + bar + "] " + std::string(after);
+  // A line that wraps cannot be drawn over.
+  line.resize(std::min(line.size(), terminalWidth() - 1));
+  std::fprintf(stderr, "\r%s\x1b[K", line.c_str());
+  barIsDrawn = true;
+  lastDrawn = std::chrono::steady_clock::now();
+}
+
+} // namespace espalier::commands

@@ -1,0 +1,45 @@
+// Standard output and standard error, and numbers as people read them.
+
+#ifndef ESPALIER_LIB_COMMANDS_CONSOLE_H
+#define ESPALIER_LIB_COMMANDS_CONSOLE_H
+
+#include <chrono>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace espalier::commands {
+
+/// To standard output, at once. Throws `Error` if it cannot be written.
+void printResult(std::string_view text);
+/// To standard error, ending the line if the text does not.
+void printDiagnostic(std::string_view text);
+
+/// With `digits` significant digits.
+std::string rounded(double value, int digits = 6);
+/// "1 node", "2 nodes".
+std::string counted(int64_t count, std::string_view noun);
+/// Rows in aligned columns, each with its newline.
+std::string tabulate(const std::vector<std::vector<std::string>> &rows);
+
+/// A line of standard error that is redrawn in place, if that is a terminal.
+/// Whatever is printed next erases it.
+class ProgressBar {
+public:
+  explicit ProgressBar(bool wanted);
+  ~ProgressBar();
+  ProgressBar(const ProgressBar &) = delete;
+  ProgressBar &operator=(const ProgressBar &) = delete;
+
+  /// Whether it is time to draw again.
+  bool due() const;
+  void draw(std::string_view before, double fraction, std::string_view after);
+
+private:
+  bool shown;
+  std::chrono::steady_clock::time_point lastDrawn;
+};
+
+} // namespace espalier::commands
+
+#endif

@@ -1,0 +1,2 @@
+add_executable(espalier espalier.cpp)
+target_link_libraries(espalier PRIVATE EspalierCommands EspalierCompiler)

@@ -1,0 +1,33 @@
+// The driver: the commands, with the compiler behind them.
+
+#include "espalier/Commands/Commands.h"
+#include "espalier/Compiler/Compiler.h"
+
+using namespace espalier;
+
+static Stage stageOf(EmitStage stage) {
+  switch (stage) {
+  case EmitStage::Tree:
+    return Stage::Tree;
+  case EmitStage::Adjoint:
+    return Stage::Adjoint;
+  case EmitStage::Batched:
+    return Stage::Batched;
+  case EmitStage::LLVM:
+    return Stage::LLVM;
+  case EmitStage::Assembly:
+    break;
+  }
+  return Stage::Assembly;
+}
+
+int main(int argc, char **argv) {
+  Host host = {.name = "espalier",
+               .load = compileModel,
+               .print = [](const std::string &model,
+                           const CompileOptions &options, EmitStage stage,
+                           const Host::Warn &warn) {
+                 return printStage(model, options, stageOf(stage), warn);
+               }};
+  return runCommandLine(host, argc, argv);
+}
