@@ -1,0 +1,338 @@
+// Arithmetic, comparison and logic, element by element.
+
+#include "Builder.h"
+
+#include "llvm/ADT/StringSwitch.h"
+
+#include <cmath>
+
+namespace espalier::frontend {
+
+namespace arith = mlir::arith;
+namespace math = mlir::math;
+
+namespace {
+
+template <typename Op, typename... Operands>
+mlir::Value emit(Builder &builder, Operands... operands) {
+  return builder.create<Op>(operands...);
+}
+
+struct UnaryRule {
+  double (*fold)(double);
+  mlir::Value (*emit)(Builder &, mlir::Value);
+};
+
+UnaryRule ruleOf(Unary op) {
+  switch (op) {
+  case Unary::Negate:
+    return {[](double x) { return -x; }, emit<arith::NegFOp>};
+  case Unary::Exp:
+    return {std::exp, emit<math::ExpOp>};
+  case Unary::Log:
+    return {std::log, emit<math::LogOp>};
+  case Unary::Log1p:
+    return {std::log1p, emit<math::Log1pOp>};
+  case Unary::Sqrt:
+    return {std::sqrt, emit<math::SqrtOp>};
+  case Unary::Tanh:
+    return {std::tanh, emit<math::TanhOp>};
+  case Unary::Sigmoid:
+    return {[](double x) { return 1 / (1 + std::exp(-x)); },
+            emit<tree::SigmoidOp>};
+  case Unary::Erf:
+    return {std::erf, emit<math::ErfOp>};
+  case Unary::Abs:
+    return {std::fabs, emit<math::AbsFOp>};
+  case Unary::Sin:
+    return {std::sin, emit<math::SinOp>};
+  case Unary::Cos:
+    return {std::cos, emit<math::CosOp>};
+  case Unary::Floor:
+    return {std::floor, emit<math::FloorOp>};
+  case Unary::Round:
+    return {std::nearbyint, emit<math::RoundEvenOp>};
+  case Unary::Sign:
+    return {[](double x) { return std::fabs(x) > 0 ? std::copysign(1, x) : x; },
+            emit<tree::SignOp>};
+  case Unary::StopGradient:
+    return {[](double x) { return x; }, emit<tree::StopGradientOp>};
+  }
+  llvm_unreachable("unknown unary operation");
+}
+
+struct BinaryRule {
+  double (*fold)(double, double);
+  mlir::Value (*emit)(Builder &, mlir::Value, mlir::Value);
+};
+
+BinaryRule ruleOf(Binary op) {
+  switch (op) {
+  case Binary::Add:
+    return {[](double a, double b) { return a + b; }, emit<arith::AddFOp>};
+  case Binary::Subtract:
+    return {[](double a, double b) { return a - b; }, emit<arith::SubFOp>};
+  case Binary::Multiply:
+    return {[](double a, double b) { return a * b; }, emit<arith::MulFOp>};
+  case Binary::Divide:
+    return {[](double a, double b) { return a / b; }, emit<arith::DivFOp>};
+  case Binary::Power:
+    return {std::pow, emit<math::PowFOp>};
+  case Binary::Maximum:
+    return {[](double a, double b) { return a > b || std::isnan(a) ? a : b; },
+            emit<arith::MaximumFOp>};
+  case Binary::Minimum:
+    return {[](double a, double b) { return a < b || std::isnan(a) ? a : b; },
+            emit<arith::MinimumFOp>};
+  default:
+    llvm_unreachable("// and % are built from other operations");
+  }
+}
+
+/// Nothing if the result does not fit. The exponent is not negative.
+std::optional<int64_t> integerPower(int64_t base, int64_t exponent) {
+  int64_t result = 1;
+  for (; exponent > 0; exponent /= 2)
+    if ((exponent % 2 != 0 && llvm::MulOverflow(result, base, result)) ||
+        (exponent > 1 && llvm::MulOverflow(base, base, base)))
+      return std::nullopt;
+  return result;
+}
+
+/// Nothing if the result does not fit. As in NumPy, dividing by 0 gives 0.
+std::optional<int64_t> foldIntegers(Binary op, int64_t a, int64_t b) {
+  int64_t result = 0;
+  auto unless = [&](bool overflow) {
+    return overflow ? std::nullopt : std::optional(result);
+  };
+  switch (op) {
+  case Binary::Add:
+    return unless(llvm::AddOverflow(a, b, result));
+  case Binary::Subtract:
+    return unless(llvm::SubOverflow(a, b, result));
+  case Binary::Multiply:
+    return unless(llvm::MulOverflow(a, b, result));
+  case Binary::FloorDivide:
+    return b == 0 || b == -1 ? foldIntegers(Binary::Multiply, a, b)
+                             : llvm::divideFloorSigned(a, b);
+  case Binary::Modulo:
+    result = b == 0 || b == -1 ? 0 : a % b;
+    return result != 0 && (result < 0) != (b < 0) ? result + b : result;
+  case Binary::Power:
+    return integerPower(a, b);
+  case Binary::Maximum:
+    return std::max(a, b);
+  case Binary::Minimum:
+    return std::min(a, b);
+  default:
+    llvm_unreachable("/ gives a real");
+  }
+}
+
+template <typename Number>
+bool holds(StringRef symbol, Number a, Number b) {
+  return llvm::StringSwitch<bool>(symbol)
+      .Case("==", a == b)
+      .Case("!=", a != b)
+      .Case("<", a < b)
+      .Case("<=", a <= b)
+      .Case(">", a > b)
+      .Default(a >= b);
+}
+
+mlir::Value emitComparison(Builder &builder, StringRef symbol, mlir::Value lhs,
+                           mlir::Value rhs) {
+  using F = arith::CmpFPredicate;
+  using I = arith::CmpIPredicate;
+  auto [forReals, forIntegers] = llvm::StringSwitch<std::pair<F, I>>(symbol)
+                                     .Case("==", {F::OEQ, I::eq})
+                                     .Case("!=", {F::UNE, I::ne})
+                                     .Case("<", {F::OLT, I::slt})
+                                     .Case("<=", {F::OLE, I::sle})
+                                     .Case(">", {F::OGT, I::sgt})
+                                     .Default({F::OGE, I::sge});
+  if (tree::isReal(lhs.getType()))
+    return builder.create<arith::CmpFOp>(forReals, lhs, rhs);
+  return builder.create<arith::CmpIOp>(forIntegers, lhs, rhs);
+}
+
+} // namespace
+
+Value Builder::toReal(const Value &number) {
+  if (number.type.kind == Type::Real)
+    return number;
+  if (number.integer)
+    return Value::ofReal(static_cast<double>(*number.integer));
+  if (number.type.kind == Type::Bool)
+    return Value::ofIR({}, create<arith::UIToFPOp>(real, number.ir));
+  return Value::ofIR({}, create<arith::SIToFPOp>(real, number.ir));
+}
+
+Value Builder::toInt(const Value &value) {
+  Value result = value;
+  result.type = {Type::Int};
+  if (value.type.kind == Type::Bool && value.ir)
+    result.ir = create<arith::ExtUIOp>(ops.getI64Type(), value.ir);
+  return result;
+}
+
+Value Builder::unary(Unary op, const Value &operand) {
+  if (operand.type.isInteger() && (op == Unary::Negate || op == Unary::Abs)) {
+    Value negated = binary(Binary::Subtract, Value::ofInteger(0), operand);
+    return op == Unary::Abs ? binary(Binary::Maximum, operand, negated)
+                            : negated;
+  }
+  Value x = toReal(operand);
+  UnaryRule rule = ruleOf(op);
+  if (x.isSplat())
+    return Value::ofReal(rule.fold(x.element(0)), x.shape());
+  if (x.isConstant())
+    return tabulate(x.shape(),
+                    [&](int64_t i) { return rule.fold(x.element(i)); });
+  return Value::ofIR(x.type, rule.emit(*this, x.ir));
+}
+
+Value Builder::binary(Binary op, const Value &lhs, const Value &rhs) {
+  bool staysInteger = op == Binary::Power
+                          ? lhs.integer && rhs.integer && *rhs.integer >= 0
+                          : op != Binary::Divide;
+  if (staysInteger && lhs.type.isInteger() && rhs.type.isInteger())
+    return integerBinary(op, lhs, rhs);
+
+  if (op == Binary::FloorDivide)
+    return unary(Unary::Floor, binary(Binary::Divide, lhs, rhs));
+  if (op == Binary::Modulo) {
+    Value times =
+        unary(Unary::StopGradient, binary(Binary::FloorDivide, lhs, rhs));
+    return binary(Binary::Subtract, lhs, binary(Binary::Multiply, times, rhs));
+  }
+  if (op == Binary::Power && !lhs.isConstant() && rhs.isConstant() &&
+      rhs.rank() == 0) {
+    constexpr double largestUnrolled = 8;
+    double exponent = toReal(rhs).element(0);
+    if (exponent == std::floor(exponent) &&
+        std::fabs(exponent) <= largestUnrolled)
+      return smallPower(toReal(lhs), static_cast<int64_t>(exponent));
+  }
+  return realBinary(op, lhs, rhs);
+}
+
+Value Builder::smallPower(const Value &base, int64_t exponent) {
+  if (exponent < 0)
+    return smallPower(realBinary(Binary::Divide, Value::ofReal(1), base),
+                      -exponent);
+  if (exponent <= 1)
+    return exponent == 1 ? base : Value::ofReal(1, base.shape());
+  Value half = smallPower(base, exponent / 2);
+  Value square = realBinary(Binary::Multiply, half, half);
+  return exponent % 2 == 0 ? square
+                           : realBinary(Binary::Multiply, square, base);
+}
+
+Value Builder::realBinary(Binary op, const Value &lhs, const Value &rhs) {
+  Value operands[] = {lhs, rhs};
+  broadcastTogether(operands);
+  const Value &a = operands[0], &b = operands[1];
+  BinaryRule rule = ruleOf(op);
+  if (a.isSplat() && b.isSplat())
+    return Value::ofReal(rule.fold(a.element(0), b.element(0)), a.shape());
+  if (canFold(operands, a.shape()))
+    return tabulate(a.shape(), [&](int64_t i) {
+      return rule.fold(a.element(i), b.element(i));
+    });
+  mlir::Value left = ir(a), right = ir(b);
+  return Value::ofIR(a.type, rule.emit(*this, left, right));
+}
+
+Value Builder::integerBinary(Binary op, const Value &lhs, const Value &rhs) {
+  if (lhs.integer && rhs.integer) {
+    if (std::optional<int64_t> result =
+            foldIntegers(op, *lhs.integer, *rhs.integer))
+      return Value::ofInteger(*result);
+    throw Error(here, "this integer does not fit in 64 bits; compute it with "
+                      "reals");
+  }
+  if (op == Binary::FloorDivide || op == Binary::Modulo)
+    return integerDivision(op, toInt(lhs), toInt(rhs));
+  mlir::Value a = ir(lhs), b = ir(rhs);
+  return Value::ofIR(
+      {Type::Int}, op == Binary::Add        ? emit<arith::AddIOp>(*this, a, b)
+                   : op == Binary::Subtract ? emit<arith::SubIOp>(*this, a, b)
+                   : op == Binary::Multiply ? emit<arith::MulIOp>(*this, a, b)
+                   : op == Binary::Maximum ? emit<arith::MaxSIOp>(*this, a, b)
+                                           : emit<arith::MinSIOp>(*this, a, b));
+}
+
+Value Builder::integerDivision(Binary op, const Value &lhs, const Value &rhs) {
+  // Dividing by 0, or the least integer by -1, would trap. For both divisors
+  // the quotient is the product and the remainder is 0.
+  Value zero = Value::ofInteger(0);
+  Value isZero = compare("==", rhs, zero);
+  Value special = either(isZero, compare("==", rhs, Value::ofInteger(-1)));
+  Value divisor = select(special, Value::ofInteger(1), rhs);
+  mlir::Value a = ir(lhs), b = ir(divisor);
+  Value quotient = Value::ofIR({Type::Int}, create<arith::FloorDivSIOp>(a, b));
+  if (op == Binary::Modulo)
+    return binary(Binary::Subtract, lhs,
+                  binary(Binary::Multiply, quotient, divisor));
+  return select(special, binary(Binary::Multiply, lhs, rhs), quotient);
+}
+
+Value Builder::compare(StringRef symbol, const Value &lhs, const Value &rhs) {
+  bool ofReals = lhs.type.kind == Type::Real || rhs.type.kind == Type::Real;
+  Value a = ofReals ? toReal(lhs) : lhs, b = ofReals ? toReal(rhs) : rhs;
+  if (a.integer && b.integer)
+    return Value::ofBool(holds(symbol, *a.integer, *b.integer));
+  if (a.elements && b.elements)
+    return Value::ofBool(holds(symbol, a.element(0), b.element(0)));
+  mlir::Value left = ir(a), right = ir(b);
+  return Value::ofIR({Type::Bool}, emitComparison(*this, symbol, left, right));
+}
+
+Value Builder::select(const Value &condition, const Value &yes,
+                      const Value &no) {
+  if (condition.integer)
+    return *condition.integer ? yes : no;
+  mlir::Value a = ir(yes), b = ir(no);
+  return Value::ofIR(yes.type, create<arith::SelectOp>(condition.ir, a, b));
+}
+
+Value Builder::where(StringRef symbol, const Value &lhs, const Value &rhs,
+                     const Value &yes, const Value &no) {
+  Value all[] = {lhs, rhs, yes, no};
+  broadcastTogether(all);
+  if (canFold(all, all[0].shape()))
+    return tabulate(all[0].shape(), [&](int64_t i) {
+      bool chosen = holds(symbol, all[0].element(i), all[1].element(i));
+      return all[chosen ? 2 : 3].element(i);
+    });
+  mlir::Value left = ir(all[0]), right = ir(all[1]);
+  return select(
+      Value::ofIR({Type::Bool}, emitComparison(*this, symbol, left, right)),
+      all[2], all[3]);
+}
+
+Value Builder::both(const Value &lhs, const Value &rhs) {
+  if (lhs.integer)
+    return *lhs.integer ? rhs : lhs;
+  if (rhs.integer)
+    return both(rhs, lhs);
+  return Value::ofIR({Type::Bool}, create<arith::AndIOp>(lhs.ir, rhs.ir));
+}
+
+Value Builder::either(const Value &lhs, const Value &rhs) {
+  if (lhs.integer)
+    return *lhs.integer ? lhs : rhs;
+  if (rhs.integer)
+    return either(rhs, lhs);
+  return Value::ofIR({Type::Bool}, create<arith::OrIOp>(lhs.ir, rhs.ir));
+}
+
+Value Builder::opposite(const Value &truth) {
+  if (truth.integer)
+    return Value::ofBool(*truth.integer == 0);
+  return Value::ofIR({Type::Bool},
+                     create<arith::XOrIOp>(truth.ir, ir(Value::ofBool(true))));
+}
+
+} // namespace espalier::frontend

@@ -1,0 +1,46 @@
+// Wording that many errors share.
+
+#include "Error.h"
+
+namespace espalier::frontend {
+
+std::string suggest(StringRef name, ArrayRef<StringRef> candidates,
+                    StringRef otherwise) {
+  constexpr size_t longestName = 64;
+  if (name.size() > longestName)
+    return otherwise.str();
+  // Two letters that changed places are two edits.
+  unsigned allowed = name.size() < 4 ? name.size() / 3 : 2 + name.size() / 9;
+  StringRef nearest;
+  unsigned least = allowed + 1;
+  for (StringRef candidate : candidates) {
+    if (candidate == name || candidate.size() > longestName)
+      continue;
+    unsigned distance = name.edit_distance_insensitive(candidate);
+    if (distance < least || (distance == least && candidate < nearest)) {
+      nearest = candidate;
+      least = distance;
+    }
+  }
+  return nearest.empty() ? otherwise.str()
+                         : text("; did you mean '", nearest, "'?");
+}
+
+std::string listOf(ArrayRef<StringRef> names) {
+  constexpr size_t shown = 8;
+  std::string result;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (i == shown)
+      return text(result, " and ", names.size() - shown, " more");
+    if (i > 0)
+      result += i + 1 == names.size() ? " and " : ", ";
+    result += names[i];
+  }
+  return result;
+}
+
+std::string counted(size_t count, StringRef noun) {
+  return text(count, " ", noun, count == 1 ? "" : "s");
+}
+
+} // namespace espalier::frontend

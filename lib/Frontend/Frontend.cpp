@@ -1,0 +1,41 @@
+// From source text to a module, with faults reported as diagnostics.
+
+#include "espalier/Frontend/Frontend.h"
+
+#include "Emitter.h"
+
+namespace espalier {
+
+using namespace frontend;
+
+static constexpr llvm::StringLiteral preludeSource =
+#include "Prelude.inc"
+    ;
+
+mlir::OwningOpRef<mlir::ModuleOp> importModel(llvm::SourceMgr &sources,
+                                              mlir::MLIRContext &context,
+                                              const CompileOptions &options) {
+  context.loadDialect<tree::TreeDialect>();
+  const llvm::MemoryBuffer &source =
+      *sources.getMemoryBuffer(sources.getMainFileID());
+  Builder builder(context, source.getBufferIdentifier());
+  mlir::OwningOpRef<mlir::ModuleOp> module =
+      mlir::ModuleOp::create(builder.locate({1, 1}));
+  try {
+    ModelSyntax prelude, model;
+    parseModel(preludeSource, /*placed=*/false, prelude);
+    parseModel(source.getBuffer(), /*placed=*/true, model);
+    for (const Remark &warning : model.warnings)
+      mlir::emitWarning(builder.locate(warning.at), warning.message);
+    Emitter(model, prelude, builder, options, *module).emitModel();
+    return module;
+  } catch (const frontend::Error &error) {
+    mlir::InFlightDiagnostic diagnostic = mlir::emitError(
+        builder.locate(error.at ? error.at : Position{1, 1}), error.message);
+    for (const Remark &note : error.notes)
+      diagnostic.attachNote(builder.locate(note.at)) << note.message;
+    return nullptr;
+  }
+}
+
+} // namespace espalier
