@@ -1,0 +1,63 @@
+// Attributes that `--attach` adds to nodes by their name.
+
+#ifndef ESPALIER_LIB_DATA_ATTACHMENTS_H
+#define ESPALIER_LIB_DATA_ATTACHMENTS_H
+
+#include "Record.h"
+#include "Source.h"
+
+namespace espalier::data {
+
+/// A value, in an example's record or in that of the attachments.
+struct Attribute {
+  Record *record = nullptr;
+  Ref ref = None;
+
+  explicit operator bool() const { return ref != None; }
+  const Value *operator->() const { return &(*record)[ref]; }
+};
+
+class Attachments {
+public:
+  explicit Attachments(Keys &keys) : record(keys) {}
+
+  /// Takes a FASTA file or a table, which must stay open. Throws a Fault.
+  void add(const Source &source, const Schema &schema);
+
+  /// A node's own attribute, or else an attached one.
+  Attribute find(Record &example, Ref node, Key key) {
+    if (Ref own = example.find(node, key); own != None || files.empty())
+      return {&example, own};
+    Ref entry = entryOf(example, node);
+    return {&record, entry == None ? None : record.find(entry, key)};
+  }
+
+  /// Why a node has no attached attribute; empty if nothing is attached.
+  std::string explainAbsence(const Record &example, Ref node);
+  /// Empty if some node was looked for and found, or none was looked for.
+  std::vector<std::string> unmatchedFiles() const {
+    return lookedUp && !matched ? files : std::vector<std::string>();
+  }
+
+  Record record;
+
+private:
+  void addFasta(std::string_view text);
+  void addTable(const Source &source, const Schema &schema);
+  Ref entryNamed(std::string_view name, const char *place);
+  void set(Ref entry, Key key, std::string_view text, const char *place);
+  Ref entryOf(const Record &example, Ref node);
+
+  std::vector<std::string> files;
+  TextIndex names;
+  std::vector<Ref> entries; ///< By name.
+  /// The first words of FASTA headers, and their entries: None if two share
+  /// one.
+  TextIndex shortNames;
+  std::vector<Ref> shortEntries;
+  bool lookedUp = false, matched = false;
+};
+
+} // namespace espalier::data
+
+#endif

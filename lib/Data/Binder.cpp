@@ -1,0 +1,328 @@
+// Fits raw examples to the model's arguments and trees, and builds the dataset.
+
+#include "Binder.h"
+
+#include "Formats.h"
+#include "Readers.h"
+#include "Reshape.h"
+
+#include "espalier/Data/Text.h"
+
+#include <algorithm>
+
+namespace espalier::data {
+namespace {
+
+std::string describeSource(const FieldDecl &field) {
+  if (field.from == field.name)
+    return inQuotes(field.name);
+  return concat(inQuotes(field.from), " for the field '", field.name, "'");
+}
+
+[[noreturn]] void failMissingArgument(const Record &record,
+                                      const RawExample &example,
+                                      const FieldDecl &argument) {
+  for (Ref ref = record[example.fields].attributes; ref != None;
+       ref = record[ref].next)
+    if (record.keys.nameOf(record[ref].key) == argument.from)
+      fail(record[ref].place, "the example has no value for ",
+           describeSource(argument),
+           "; only a field with a '?' or a default "
+           "may be empty");
+  fail(example.place, "the example has no ", describeSource(argument), "; ",
+       record.describeAttributes(example.fields));
+}
+
+} // namespace
+
+Binder::Binder(const Schema &schema, const Needs &needs,
+               const ReadOptions &options, Vocabularies &vocabularies,
+               Keys &keys, Attachments &attachments)
+    : bracketFormats(schema.numTreeSlots, Format::Ptb),
+      sawBrackets(schema.numTreeSlots), schema(schema), needs(needs),
+      options(options), attachments(attachments), words(vocabularies),
+      matcher(schema, keys, attachments) {
+  dataset.columns.resize(schema.columns.size());
+  for (int i = 0; i < std::ssize(schema.columns); ++i) {
+    const ColumnDecl &column = schema.columns[i];
+    pools.emplace_back(column.type, schema.precision, words);
+    if (needs.columns[i])
+      (column.perExample ? exampleColumns : nodeColumns).push_back(i);
+  }
+  for (const FieldDecl &argument : schema.arguments)
+    arguments.push_back(planField(argument, keys));
+  for (const ConstructorDecl &constructor : schema.constructors) {
+    fields.emplace_back();
+    for (const FieldDecl &decl : constructor.fields) {
+      if (decl.column < 0)
+        continue;
+      DataField field = planField(decl, keys);
+      settling |= field.counts;
+      if (field.needed || field.counts)
+        fields.back().push_back(field);
+    }
+  }
+}
+
+Binder::DataField Binder::planField(const FieldDecl &decl, Keys &keys) {
+  if (decl.column < 0)
+    return {&decl, keys(decl.from), needs.treeSlots[decl.slot], false};
+  const ValueType &type = schema.columns[decl.column].type;
+  DataField field{&decl, keys(decl.from), needs.columns[decl.column],
+                  type.kind == ValueType::Kind::Vocabulary &&
+                      !words[type.vocabulary].settled()};
+  if (field.needed && decl.fallback)
+    field.fallback = pools[decl.column].addFallback(decl);
+  return field;
+}
+
+void Binder::bind(Record &record, const RawExample &example,
+                  Dataset::Origin origin, int slot) {
+  if (!record[example.fields].isNode())
+    fail(example.place, "expected an object, found ",
+         record.describe(example.fields));
+  if (std::max({dataset.children.size(), dataset.constructor.size(),
+                dataset.origins.size()}) > limits::DatasetItems) {
+    failFatally(example.place,
+                concat("the data has more than the limit of ",
+                       limits::DatasetItems, " nodes, edges or examples"));
+  }
+  for (int column : exampleColumns)
+    dataset.columns[column].entry.push_back(0);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const FieldDecl &decl = *arguments[i].decl;
+    bool isTree = decl.column < 0;
+    if (slot == AllArguments || (isTree && decl.slot == slot))
+      bindArgument(record, example, i);
+    if (isTree)
+      dataset.treeBegin.push_back(dataset.numNodes());
+  }
+  dataset.origins.push_back(origin);
+  ++dataset.numExamples;
+}
+
+void Binder::bindArgument(Record &record, const RawExample &example,
+                          size_t index) {
+  const DataField &argument = arguments[index];
+  const FieldDecl &decl = *argument.decl;
+  if (decl.column >= 0) {
+    if (!bindField(argument,
+                   {&record, record.find(example.fields, argument.key)}))
+      failMissingArgument(record, example, decl);
+  } else if (argument.needed) {
+    Ref root = findTree(record, example, decl);
+    if (root == None)
+      failMissingArgument(record, example, decl);
+    bindTree(record, root, decl.tree);
+  } else if (settling) {
+    countWordsOf(record, example, decl);
+  }
+}
+
+Ref Binder::findTree(Record &record, const RawExample &example,
+                     const FieldDecl &argument) {
+  if (example.tree != None) {
+    if (schema.numTreeSlots == 1)
+      return example.tree;
+    failFatally(example.place,
+                concat("the model takes ", schema.numTreeSlots,
+                       " trees for an example, but this format holds one; use "
+                       "a table, JSON or a folder of .parents files"));
+  }
+  Ref value = record.find(example.fields, record.keys(argument.from));
+  if (value == None)
+    value = record.find(example.fields, record.keys(argument.name));
+  if (value != None)
+    return toNode(record, value, argument);
+  bool isDocument = record[example.fields].kind == Value::Kind::Object;
+  return schema.numTreeSlots == 1 && isDocument ? example.fields : None;
+}
+
+/// A tree may be given as text, or as the one element of an array.
+Ref Binder::toNode(Record &record, Ref value, const FieldDecl &argument) {
+  while (record[value].kind == Value::Kind::Array && record[value].count == 1)
+    value = record[value].first;
+  if (record[value].isText()) {
+    std::string_view text = record[value].text;
+    Format format = options.treeFormat;
+    if (format == Format::Auto) {
+      format = formatOfTrees(text);
+      if (isBracketFormat(format)) {
+        format = bracketFormats[argument.slot];
+        sawBrackets[argument.slot] = true;
+      }
+    }
+    RawExample inner = readOnlyExample(text, format, record);
+    value = inner.tree != None ? inner.tree : inner.fields;
+    // A cell may hold a whole document, such as EXPLAIN's {"Plan": ...}.
+    if (Ref wrapped = record.find(value, record.keys(argument.from));
+        wrapped != None && record[wrapped].kind == Value::Kind::Object)
+      value = wrapped;
+  }
+  if (!record[value].isNode())
+    fail(record[value].place, "expected a tree for '", argument.name,
+         "', found ", record.describe(value));
+  return value;
+}
+
+/// Lets a tree that is not needed help to settle the vocabularies, if it fits.
+void Binder::countWordsOf(Record &record, const RawExample &example,
+                          const FieldDecl &argument) {
+  Mark before = mark();
+  countingOnly = true;
+  try {
+    if (Ref root = findTree(record, example, argument); root != None)
+      bindTree(record, root, argument.tree);
+  } catch (const Fault &) {
+    words.truncate(before.words);
+  }
+  countingOnly = false;
+  dropNodes(before.nodes);
+}
+
+void Binder::bindTree(Record &record, Ref root, int tree) {
+  bool reshapes = options.collapseUnary || options.binarize != Binarize::No;
+  if (reshapes && record[root].kind != Value::Kind::Node) {
+    failFatally(record[root].place, "--binarize and --collapse-unary do not "
+                                    "apply to JSON, whose children have names");
+  }
+  if (reshapes)
+    reshape(record, root, options);
+  bound.clear();
+  if (record.hasReferences && record[root].kind != Value::Kind::Node) {
+    resolveLinks(record, root);
+    bound.resize(record.size(), None);
+  }
+
+  frames.clear();
+  visit(record, root, tree);
+  while (!frames.empty()) {
+    Frame frame = frames.back();
+    if (frame.next < frame.end) {
+      ++frames.back().next;
+      int32_t child = visit(record, dataset.children[frame.next], tree);
+      dataset.children[frame.next] = child;
+      continue;
+    }
+    // Heights wait until here, since a shared child may come before its parent.
+    int32_t height = 0;
+    size_t firstSlot = static_cast<size_t>(frame.node) * schema.numChildSlots;
+    for (int32_t edge = dataset.childBegin[firstSlot]; edge < frame.end; ++edge)
+      height = std::max(height, dataset.height[dataset.children[edge]] + 1);
+    dataset.height[frame.node] = height;
+    frames.pop_back();
+  }
+}
+
+inline int32_t Binder::visit(Record &record, Ref node, int tree) {
+  if (bound.empty())
+    return addNode(record, node, tree);
+  const char *place = record[node].place;
+  if (record[node].kind == Value::Kind::Link) {
+    if (record[node].first == None)
+      fail(place, "no earlier, completed node of this tree has the $id ",
+           record.describe(record.find(node, keys::SharedRef)));
+    node = record[node].first;
+  }
+  if (bound[node] == None)
+    bound[node] = addNode(record, node, tree);
+  else if (!needs.uniqueParents.empty())
+    fail(place, "this node is shared, but the model uses '",
+         needs.uniqueParents,
+         "', which needs each node to have one parent; write the subtree out "
+         "in place of each $ref");
+  return bound[node];
+}
+
+int32_t Binder::addNode(Record &record, Ref node, int tree) {
+  int32_t number = dataset.numNodes();
+  auto begin = static_cast<int32_t>(dataset.children.size());
+  int constructor = matcher.match(tree, record, node, dataset);
+  dataset.constructor.push_back(constructor);
+  dataset.height.push_back(0);
+  for (int column : nodeColumns)
+    dataset.columns[column].entry.push_back(0);
+  for (const DataField &field : fields[constructor])
+    if (!bindField(field, attachments.find(record, node, field.key)))
+      failMissing(record, node, constructor, *field.decl);
+  if (auto end = static_cast<int32_t>(dataset.children.size()); end > begin)
+    frames.push_back({number, begin, end});
+  return number;
+}
+
+/// Sets the newest entry of the field's column. False if a value is missing.
+inline bool Binder::bindField(const DataField &field, Attribute value) {
+  const FieldDecl &decl = *field.decl;
+  if (!field.needed || countingOnly) {
+    if (field.counts && value && value->isText())
+      words.add(schema.columns[decl.column].type.vocabulary, value->text,
+                /*bound=*/false);
+    return true;
+  }
+  Pool &pool = pools[decl.column];
+  int32_t entry = field.fallback;
+  if (value)
+    entry = value.record == &attachments.record ? pool.addAttached(decl, value)
+                                                : pool.add(decl, value);
+  dataset.columns[decl.column].entry.back() = entry;
+  return entry != 0 || decl.arity == FieldDecl::Arity::Optional;
+}
+
+void Binder::failMissing(Record &record, Ref node, int constructor,
+                         const FieldDecl &field) {
+  const std::string &name = schema.constructors[constructor].name;
+  Fault fault(record[node].place,
+              concat("this ", name, " node has no ", describeSource(field),
+                     "; ", record.describeAttributes(node)));
+  if (std::string why = attachments.explainAbsence(record, node); !why.empty())
+    fault.notes.push_back(why);
+  else if (field.from == "sequence")
+    fault.notes.emplace_back("--attach FILE.fasta gives nodes their sequences");
+  if (const ConstructorDecl *later =
+          matcher.shadowedBy(constructor, record, node))
+    fault.notes.push_back(concat(later->name, " fits its children too, but ",
+                                 name,
+                                 " comes first; a 'when' tells them apart"));
+  throw Fault(fault);
+}
+
+void Binder::dropNodes(int32_t count) {
+  dataset.constructor.resize(count);
+  dataset.height.resize(count);
+  dataset.childBegin.resize(static_cast<size_t>(count) * schema.numChildSlots +
+                            1);
+  dataset.children.resize(dataset.childBegin.back());
+  for (int column : nodeColumns)
+    dataset.columns[column].entry.resize(count);
+}
+
+void Binder::goBack(const Mark &mark) {
+  dropNodes(mark.nodes);
+  words.truncate(mark.words);
+  dataset.numExamples = mark.examples;
+  dataset.origins.resize(mark.examples);
+  dataset.treeBegin.resize(
+      static_cast<size_t>(mark.examples) * schema.numTreeSlots + 1);
+  for (int column : exampleColumns)
+    dataset.columns[column].entry.resize(mark.examples);
+}
+
+std::vector<Fault> Binder::takeNonFinite() {
+  std::vector<Fault> faults;
+  for (Pool &pool : pools) {
+    if (pool.nonFinite)
+      faults.push_back(*pool.nonFinite);
+    pool.nonFinite.reset();
+  }
+  return faults;
+}
+
+Dataset Binder::finish(ReadReport &report) {
+  std::vector<std::vector<int64_t>> numbers = words.finish(report);
+  for (size_t column = 0; column < pools.size(); ++column)
+    if (needs.columns[column])
+      pools[column].finish(dataset.columns[column], numbers);
+  return std::move(dataset);
+}
+
+} // namespace espalier::data

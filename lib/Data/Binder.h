@@ -1,0 +1,93 @@
+// Fits raw examples to the model's arguments and trees, and builds the dataset.
+
+#ifndef ESPALIER_LIB_DATA_BINDER_H
+#define ESPALIER_LIB_DATA_BINDER_H
+
+#include "Matcher.h"
+#include "Pools.h"
+
+namespace espalier::data {
+
+class Binder {
+public:
+  /// A state to go back to.
+  struct Mark {
+    int32_t examples = 0, nodes = 0;
+    size_t words = 0;
+  };
+  static constexpr int AllArguments = -1;
+
+  Binder(const Schema &schema, const Needs &needs, const ReadOptions &options,
+         Vocabularies &vocabularies, Keys &keys, Attachments &attachments);
+
+  /// Adds an example, or only its tree in `slot`, which is for trials. After a
+  /// Fault, or a trial, the caller must go back to a mark.
+  void bind(Record &record, const RawExample &example, Dataset::Origin origin,
+            int slot = AllArguments);
+
+  Mark mark() const {
+    return {dataset.numExamples, dataset.numNodes(), words.size()};
+  }
+  void goBack(const Mark &mark);
+
+  /// The first NaN or infinity of each column since the last call.
+  std::vector<Fault> takeNonFinite();
+  /// Settles the vocabularies.
+  Dataset finish(ReadReport &report);
+
+  /// By tree slot: the format of a tree that is given as bracketed text, unless
+  /// the options name one, and whether there was such a text.
+  std::vector<Format> bracketFormats;
+  std::vector<bool> sawBrackets;
+
+private:
+  struct DataField {
+    const FieldDecl *decl;
+    Key key;
+    bool needed;
+    /// Whether it counts towards a vocabulary that is not settled yet.
+    bool counts;
+    int32_t fallback = 0;
+  };
+  /// A node whose children, a range of `children`, are being bound.
+  struct Frame {
+    int32_t node, next, end;
+  };
+
+  DataField planField(const FieldDecl &decl, Keys &keys);
+  void bindArgument(Record &record, const RawExample &example, size_t index);
+  Ref findTree(Record &record, const RawExample &example,
+               const FieldDecl &argument);
+  Ref toNode(Record &record, Ref value, const FieldDecl &argument);
+  void countWordsOf(Record &record, const RawExample &example,
+                    const FieldDecl &argument);
+  void bindTree(Record &record, Ref root, int tree);
+  int32_t visit(Record &record, Ref node, int tree);
+  int32_t addNode(Record &record, Ref node, int tree);
+  bool bindField(const DataField &field, Attribute value);
+  [[noreturn]] void failMissing(Record &record, Ref node, int constructor,
+                                const FieldDecl &field);
+  void dropNodes(int32_t count);
+
+  const Schema &schema;
+  const Needs &needs;
+  const ReadOptions &options;
+  Attachments &attachments;
+  WordLog words;
+  Matcher matcher;
+  Dataset dataset;
+  std::vector<Pool> pools;                      ///< By column.
+  std::vector<DataField> arguments;             ///< Trees included.
+  std::vector<std::vector<DataField>> fields;   ///< By constructor.
+  std::vector<int> nodeColumns, exampleColumns; ///< Those that are needed.
+  bool settling = false;
+  bool countingOnly = false; ///< While in a tree that is not needed.
+
+  std::vector<Frame> frames;
+  /// By value, the node that it became. Kept only where there are links.
+  std::vector<int32_t> bound;
+};
+
+} // namespace espalier::data
+
+#endif

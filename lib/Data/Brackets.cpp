@@ -1,0 +1,230 @@
+// Reads the three bracket formats: ptb, sexp and parens.
+
+#include "Readers.h"
+
+#include "espalier/Data/Text.h"
+
+#include <array>
+
+namespace espalier::data {
+namespace {
+
+constexpr auto EndsWord = [] {
+  std::array<bool, 256> table{};
+  for (unsigned char c : std::string_view(" \t\n\v\f\r()"))
+    table[c] = true;
+  return table;
+}();
+
+class BracketReader final : public Reader {
+public:
+  BracketReader(std::string_view text, Format format)
+      : begin(text.data()), cursor(begin), end(endOf(text)), checked(begin),
+        format(format) {}
+
+  std::optional<RawExample> next(Record &record) override try {
+    skipSpace();
+    if (cursor == end)
+      return std::nullopt;
+    const char *start = cursor;
+    if (*start == ')')
+      failStrayBracket(start);
+    Ref tree = *start == '(' ? readTree(record) : readBareWord(record);
+    return RawExample{start, tree, tree};
+  } catch (Fault &fault) {
+    fault.malformed = true;
+    throw;
+  }
+
+private:
+  struct OpenBracket {
+    Ref node;
+    Ref lastChild;
+  };
+
+  void skipSpace() {
+    while (cursor != end && isSpace(*cursor))
+      ++cursor;
+  }
+
+  std::string_view takeWord() {
+    const char *start = cursor, *stop = cursor;
+    while (stop != end && !EndsWord[static_cast<unsigned char>(*stop)])
+      ++stop;
+    cursor = stop;
+    return between(start, stop);
+  }
+
+  std::string_view restOfLine() const {
+    std::string_view rest = between(cursor, end);
+    return takeLine(rest);
+  }
+
+  static Ref addLeaf(Record &record, std::string_view word) {
+    Ref leaf = record.add(Value::Kind::Node, word.data());
+    record.addAttribute(leaf, keys::Word, word);
+    return leaf;
+  }
+
+  /// It must be alone on its line, or any prose would pass for trees.
+  Ref readBareWord(Record &record) {
+    std::string_view word = takeWord(), rest = restOfLine();
+    cursor = endOf(rest);
+    std::string_view before = between(begin, word.data());
+    before.remove_prefix(before.rfind('\n') + 1);
+    if (format == Format::Ptb || !trim(rest).empty() || !trim(before).empty())
+      fail(word.data(), "expected '(' to begin a tree, found ", inQuotes(word));
+    return addLeaf(record, word);
+  }
+
+  Ref readTree(Record &record) {
+    const char *start = cursor;
+    Ref root = record.size();
+    open.clear();
+    malformed.reset();
+    do {
+      skipSpace();
+      if (cursor == end ||
+          (marginBeginsTree && !open.empty() && beginsTree(cursor)))
+        failUnclosed(start);
+      if (*cursor == '(')
+        openBracket(record);
+      else if (*cursor == ')')
+        closeBracket(record);
+      else
+        addWord(record, takeWord());
+    } while (!open.empty());
+    checkRestOfLine();
+    checkRecordSize(start, cursor);
+    if (malformed)
+      throw Fault(*malformed);
+    return format == Format::Ptb ? dropOuterBracket(record, root) : root;
+  }
+
+  void openBracket(Record &record) {
+    Ref node = record.add(Value::Kind::Node, cursor++);
+    if (!open.empty()) {
+      OpenBracket &parent = open.back();
+      if (format == Format::Ptb && parent.lastChild == None)
+        checkPhrase(record, parent.node);
+      record.addChild(parent.node, parent.lastChild, node);
+    }
+    open.push_back({node, None});
+    if (format == Format::Parens)
+      return;
+    skipSpace();
+    std::string_view label = takeWord();
+    record.addAttribute(node, keys::Label, label);
+    if (label.empty() && format == Format::Sexp)
+      note(record[node].place, "an sexp list must begin with a word");
+  }
+
+  void checkPhrase(const Record &record, Ref node) {
+    const Value &newest = record[record[node].attributes];
+    if (newest.key == keys::Word)
+      noteCrowded(newest.text);
+    sawLabelledPhrase |= !newest.text.empty();
+  }
+
+  void addWord(Record &record, std::string_view word) {
+    OpenBracket &parent = open.back();
+    if (format != Format::Ptb)
+      record.addChild(parent.node, parent.lastChild, addLeaf(record, word));
+    else if (isEmpty(record, parent))
+      record.addAttribute(parent.node, keys::Word, word);
+    else
+      noteCrowded(word);
+  }
+
+  static bool isEmpty(const Record &record, OpenBracket bracket) {
+    Ref newest = record[bracket.node].attributes;
+    return bracket.lastChild == None &&
+           (newest == None || record[newest].key != keys::Word);
+  }
+
+  void closeBracket(const Record &record) {
+    if (format != Format::Sexp && isEmpty(record, open.back()))
+      note(record[open.back().node].place,
+           "expected a word or a bracket inside this bracket");
+    open.pop_back();
+    ++cursor;
+  }
+
+  /// An outer bracket with several children stays, with an empty label.
+  Ref dropOuterBracket(const Record &record, Ref root) const {
+    if (!record[record.find(root, keys::Label)].text.empty())
+      return root;
+    if (record[root].count == 1)
+      return record[root].first;
+    // `((a b) (c d))` is an unlabelled parse, not two tagged words.
+    if (!sawLabelledPhrase)
+      fail(record[root].place, "expected a label on this ptb bracket");
+    return root;
+  }
+
+  /// Holds a fault back until the tree's end is known.
+  [[gnu::noinline]] void note(const char *place, std::string_view message) {
+    if (!malformed)
+      malformed.emplace(place, std::string(message));
+  }
+
+  [[gnu::noinline]] void noteCrowded(std::string_view word) {
+    if (!malformed)
+      note(word.data(), concat("in ptb a word is the only child of its "
+                               "bracket, but ",
+                               inQuotes(word), " is not"));
+  }
+
+  bool beginsTree(const char *place) const {
+    return *place == '(' && place[-1] == '\n';
+  }
+
+  [[noreturn]] void failUnclosed(const char *start) {
+    // From here on a bracket in the first column begins a tree. Otherwise each
+    // unclosed one would be followed to the end of the file.
+    marginBeginsTree = true;
+    int64_t missing = 0;
+    for (cursor = start; cursor != end; ++cursor) {
+      if (cursor != start && beginsTree(cursor))
+        break;
+      missing += int{*cursor == '('} - int{*cursor == ')'};
+    }
+    fail(start, "this '(' is never closed: the tree lacks ", missing, " ')'");
+  }
+
+  [[noreturn]] void failStrayBracket(const char *place) {
+    cursor = endOf(restOfLine());
+    fail(place, "this ')' closes nothing: the tree has more ')' than '('");
+  }
+
+  /// A ')' too many would otherwise split a line into plausible trees.
+  void checkRestOfLine() {
+    if (cursor < checked || cursor == end || *cursor == '\n')
+      return;
+    std::string_view rest = restOfLine();
+    checked = endOf(rest);
+    int64_t depth = 0;
+    for (const char &c : rest) {
+      depth += int{c == '('} - int{c == ')'};
+      if (depth < 0)
+        failStrayBracket(&c);
+    }
+  }
+
+  const char *begin, *cursor, *end;
+  const char *checked; ///< The end of the last line checked for a stray ')'.
+  Format format;
+  std::vector<OpenBracket> open;
+  std::optional<Fault> malformed;
+  bool marginBeginsTree = false;
+  bool sawLabelledPhrase = false;
+};
+
+} // namespace
+
+std::unique_ptr<Reader> makeBracketReader(std::string_view text,
+                                          Format format) {
+  return std::make_unique<BracketReader>(text, format);
+}
+
+} // namespace espalier::data

@@ -1,0 +1,37 @@
+// Chooses among the three bracket formats by trying each against the model.
+
+#ifndef ESPALIER_LIB_DATA_DIALECTS_H
+#define ESPALIER_LIB_DATA_DIALECTS_H
+
+#include "Source.h"
+
+#include "espalier/Data/Read.h"
+
+#include <functional>
+
+namespace espalier::data {
+
+/// How the first examples of a file fared in one format.
+struct Trial {
+  int64_t fitted = 0, failed = 0;
+  /// The nodes that were bound in each kind of example.
+  int64_t nodesFitted = 0, nodesFailed = 0;
+  bool reachedEnd = false;
+  const char *firstPlace = nullptr;
+  std::optional<Fault> firstFault;
+};
+
+struct Choice {
+  Format format = Format::Ptb;
+  std::vector<std::string> notes; ///< For an error under this format.
+  std::optional<Fault> warning;
+};
+
+/// `attempt` tries a format on at most so many examples: `sample` at first.
+/// Throws a Fault that names `flag` if the data is ambiguous.
+Choice chooseDialect(const std::function<Trial(Format, int64_t)> &attempt,
+                     int64_t sample, std::string_view flag);
+
+} // namespace espalier::data
+
+#endif

@@ -1,0 +1,249 @@
+// Converts attributes to the types of fields, and stores them in pools.
+
+#include "Pools.h"
+
+#include "Numbers.h"
+#include "Readers.h"
+
+#include "espalier/Data/Text.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace espalier::data {
+namespace {
+
+constexpr int64_t NumBases = 4;
+
+/// A bit each for A, C, G and T; 0 if the letter is no IUPAC code.
+unsigned basesOf(char letter) {
+  constexpr std::string_view ByBits = " ACMGRSVTWYHKDBN";
+  if (letter >= 'a' && letter <= 'z')
+    letter -= 'a' - 'A';
+  if (contains("-.?X", letter))
+    letter = 'N';
+  size_t bits = ByBits.find(letter == 'U' ? 'T' : letter);
+  return bits == std::string_view::npos ? 0 : static_cast<unsigned>(bits);
+}
+
+bool looksLikeSequence(std::string_view text) {
+  return std::ranges::none_of(text.substr(0, 8), isDigit) &&
+         !text.starts_with('[');
+}
+
+/// True and false count as 1 and 0.
+std::optional<bool> truthOf(std::string_view text) {
+  bool isWord =
+      equalsIgnoringCase(text, "true") || equalsIgnoringCase(text, "false");
+  return isWord ? parseBool(text) : std::nullopt;
+}
+
+bool hasCommas(Attribute value) {
+  return value->kind == Value::Kind::CommaText;
+}
+
+} // namespace
+
+Pool::Pool(const ValueType &type, Precision precision, WordLog &words)
+    : type(type), precision(precision), words(words),
+      entryBytes(type.kind == ValueType::Kind::Real
+                     ? elementsOf(type.shape) * bytesOf(precision)
+                     : sizeof(int64_t)),
+      bytes(entryBytes) {}
+
+void Pool::refuse(const FieldDecl &field, Attribute value,
+                  std::string_view expected) const {
+  bool numeric = type.kind != ValueType::Kind::Vocabulary &&
+                 type.kind != ValueType::Kind::Bool;
+  fail(value->place, "expected ", expected, " for the field '", field.name,
+       "', found ", value.record->describe(value.ref),
+       numeric && (hasCommas(value) || !parseReal(value->text))
+           ? adviceOnNumber(value->text)
+           : "");
+}
+
+int32_t Pool::convert(const FieldDecl &field, Attribute value) {
+  if (type.kind == ValueType::Kind::Vocabulary)
+    return addWord(field, value);
+  if (type.kind != ValueType::Kind::Real) {
+    int32_t entry = addInteger(toInteger(field, value));
+    if (value->text.size() == 1 && isDigit(value->text[0]))
+      digits[value->text[0] - '0'] = entry;
+    return entry;
+  }
+  reals.clear();
+  if (!type.shape.empty() && value->isText())
+    collectText(field, value);
+  else
+    collectArray(field, value, 0);
+  return addReals();
+}
+
+int32_t Pool::addAttached(const FieldDecl &field, Attribute value) {
+  if (type.kind != ValueType::Kind::Real)
+    return add(field, value);
+  int32_t &entry = attached[value.ref];
+  if (entry == 0)
+    entry = add(field, value);
+  return entry;
+}
+
+int32_t Pool::addFallback(const FieldDecl &field) {
+  const std::vector<double> &given = *field.fallback;
+  if (type.kind == ValueType::Kind::Vocabulary)
+    return -1 - static_cast<int32_t>(given.front());
+  if (type.kind != ValueType::Kind::Real)
+    return addInteger(static_cast<int64_t>(given.front()));
+  reals.resize(elementsOf(type.shape));
+  for (size_t i = 0; i < reals.size(); ++i)
+    reals[i] = given[i % given.size()];
+  return addReals();
+}
+
+int32_t Pool::addWord(const FieldDecl &field, Attribute value) {
+  const Vocabulary &vocabulary = words[type.vocabulary];
+  if (!value->isText())
+    refuse(field, value, "a text");
+  if (vocabulary.closed() && !vocabulary.find(value->text))
+    refuse(field, value, quotedList(vocabulary.texts(), "or"));
+  return 1 + words.add(type.vocabulary, value->text, /*bound=*/true);
+}
+
+int64_t Pool::toInteger(const FieldDecl &field, Attribute value) const {
+  if (type.kind == ValueType::Kind::Bool) {
+    if (std::optional<bool> truth = parseBool(value->text))
+      return *truth ? 1 : 0;
+    refuse(field, value, "true or false");
+  }
+  std::optional<int64_t> number = parseInteger(value->text, hasCommas(value));
+  if (!number)
+    number = truthOf(value->text);
+  if (type.kind == ValueType::Kind::Class &&
+      (!number || *number < 0 || *number >= type.classes))
+    refuse(field, value, concat("a class from 0 to ", type.classes - 1));
+  if (!number)
+    refuse(field, value, "a whole number");
+  return *number;
+}
+
+int32_t Pool::addInteger(int64_t number) {
+  auto [place, isNew] = integers.try_emplace(
+      number, static_cast<int32_t>(bytes.size() / entryBytes));
+  if (isNew) {
+    bytes.resize(bytes.size() + entryBytes);
+    std::memcpy(&bytes[bytes.size() - entryBytes], &number, sizeof number);
+  }
+  return place->second;
+}
+
+int32_t Pool::addReals() {
+  size_t offset = bytes.size();
+  bytes.resize(offset + entryBytes);
+  for (size_t i = 0; i < reals.size(); ++i)
+    storeReal(&bytes[offset], i, precision, reals[i]);
+  return entryBytes == 0 ? 1 : static_cast<int32_t>(offset / entryBytes);
+}
+
+void Pool::collectReal(const FieldDecl &field, Attribute value) {
+  std::optional<double> number = parseReal(value->text, hasCommas(value));
+  if (!number)
+    number = truthOf(value->text);
+  if (!number)
+    refuse(field, value, "a number");
+  if (!std::isfinite(*number)) {
+    if (!nonFinite)
+      nonFinite.emplace(value.record->originOf(value->place),
+                        concat("the field '", field.name, "' is not finite"));
+  } else if (precision == Precision::F32 &&
+             std::isinf(static_cast<float>(*number))) {
+    fail(value->place, inQuotes(value->text),
+         " is too large for f32; use --precision f64");
+  }
+  reals.push_back(*number);
+}
+
+/// Recurses on the rank of the field, never on the depth of the data.
+void Pool::collectArray(const FieldDecl &field, Attribute value, size_t axis) {
+  if (axis == type.shape.size()) {
+    collectReal(field, value);
+    return;
+  }
+  if (value->kind != Value::Kind::Array || value->count != type.shape[axis])
+    fail(value->place, "the field '", field.name, "' is real",
+         shapeText(type.shape), ", so expected an array of ",
+         counted(type.shape[axis], "element"), " here, found ",
+         value.record->describe(value.ref));
+  for (Attribute element{value.record, value->first}; element;
+       element.ref = element->next)
+    collectArray(field, element, axis + 1);
+}
+
+/// Takes JSON, a sequence, or the elements in a row: `1 2`, `{1,2}`, `1; 2`.
+void Pool::collectText(const FieldDecl &field, Attribute value) {
+  Record &record = *value.record;
+  std::string_view text = trim(value->text);
+  if (type.shape.size() == 2 && type.shape[1] == NumBases &&
+      looksLikeSequence(text)) {
+    collectSequence(field, value);
+    return;
+  }
+  if (text.starts_with('[') && contains(text, ',')) {
+    collectArray(field, {&record, parseJson(text, record)}, 0);
+    return;
+  }
+  bool bracketed = text.find_first_of("[{(") == 0;
+  bool commas = hasCommas(value) && !bracketed;
+  auto separates = [&](char c) {
+    return isSpace(c) || contains("[]{}();", c) || (c == ',' && !commas);
+  };
+  Ref element =
+      record.add(commas ? Value::Kind::CommaText : Value::Kind::Text, nullptr);
+  for (const char *at = text.data(), *end = endOf(text);
+       (at = std::find_if_not(at, end, separates)) != end;) {
+    const char *stop = std::find_if(at, end, separates);
+    record[element].place = at;
+    record[element].text = between(at, stop);
+    collectReal(field, {&record, element});
+    at = stop;
+  }
+  if (std::ssize(reals) != elementsOf(type.shape))
+    fail(value->place, "the field '", field.name, "' is real",
+         shapeText(type.shape), ", so expected ",
+         counted(elementsOf(type.shape), "number"), ", found ", reals.size());
+}
+
+void Pool::collectSequence(const FieldDecl &field, Attribute value) {
+  std::string_view text = value->text;
+  for (const char &letter : text) {
+    if (isSpace(letter))
+      continue;
+    unsigned bases = basesOf(letter);
+    if (bases == 0) {
+      std::string_view rest = between(&letter, endOf(text));
+      takeCharacter(rest);
+      fail(&letter, "expected A, C, G, T, an IUPAC code or a gap, found ",
+           inQuotes(between(&letter, rest.data())));
+    }
+    for (int base = 0; base < NumBases; ++base)
+      reals.push_back(bases >> base & 1);
+  }
+  if (int64_t sites = std::ssize(reals) / NumBases; sites != type.shape[0])
+    fail(value->place, "the sequence has ", counted(sites, "site"),
+         ", but the field '", field.name, "' is real", shapeText(type.shape));
+}
+
+void Pool::finish(Column &column,
+                  const std::vector<std::vector<int64_t>> &numbers) {
+  if (type.kind == ValueType::Kind::Vocabulary) {
+    const std::vector<int64_t> &byText = numbers[type.vocabulary];
+    std::vector<int32_t> settled(byText.size() + 1);
+    for (int32_t &entry : column.entry) {
+      if (entry > 0 && settled[entry] == 0)
+        settled[entry] = addInteger(byText[entry - 1]);
+      entry = entry < 0 ? addInteger(-1 - entry) : settled[entry];
+    }
+  }
+  column.pool = std::move(bytes);
+}
+
+} // namespace espalier::data

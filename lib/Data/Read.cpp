@@ -1,0 +1,312 @@
+// Takes each file from its reader through the binder.
+
+#include "espalier/Data/Read.h"
+
+#include "Binder.h"
+#include "Dialects.h"
+#include "Folders.h"
+#include "Formats.h"
+#include "Readers.h"
+
+#include "espalier/Data/Error.h"
+
+#include <algorithm>
+#include <filesystem>
+
+namespace espalier {
+using namespace data;
+namespace {
+
+/// A file, or a folder of `.parents`, which may be read more than once.
+struct Input {
+  std::string name;
+  Format format;
+  /// Whether the file is of brackets, in a format that is yet to be chosen.
+  bool guessing = false;
+  /// The text whose lines the examples are on.
+  const Source *source = nullptr;
+  std::vector<std::string> notes; ///< For any fault in it.
+};
+
+/// Counts lines up to places that only move forward.
+class LineCounter {
+public:
+  explicit LineCounter(const char *begin) : position(begin) {}
+
+  int64_t lineOf(const char *place) {
+    for (std::string_view gap = between(position, place); contains(gap, '\n');
+         takeLine(gap))
+      ++line;
+    position = place;
+    return line;
+  }
+
+private:
+  const char *position;
+  int64_t line = 1;
+};
+
+class DatasetReader {
+public:
+  DatasetReader(const Schema &schema, const Needs &needs,
+                const ReadOptions &options, Vocabularies &vocabularies,
+                ReadReport &report)
+      : schema(schema), needs(needs), options(options), report(report),
+        sources(report.warnings), keys(schema), attachments(keys), record(keys),
+        binder(schema, needs, options, vocabularies, keys, attachments) {
+    report = {};
+    try {
+      for (const std::string &path : options.attach)
+        attachments.add(sources.open(path), schema);
+    } catch (const Fault &fault) {
+      throw Error(sources.describe(located(fault)));
+    }
+  }
+
+  void readPath(const std::string &path) {
+    std::error_code error;
+    bool isFolder = path != "-" && std::filesystem::is_directory(path, error);
+    if (isParents(path, isFolder)) {
+      read({path, Format::Parents});
+    } else if (isFolder) {
+      for (const std::string &file :
+           dataFilesOf(path, schema, options, sources))
+        readPath(file);
+    } else {
+      readSource(sources.open(path));
+    }
+  }
+
+  void readText(std::string_view text, const std::string &name) {
+    if (options.format == Format::Parents ||
+        formatOfExtension(name) == Format::Parents)
+      failInFile(
+          name, "the parents format is a folder, and cannot be read from text");
+    readSource(sources.add(name, std::string(text)));
+  }
+
+  Dataset finish() {
+    if (binder.mark().examples == 0) {
+      if (report.skipped == 0)
+        throw Error("error: the data has no examples");
+      throw Error(
+          concat(report.firstCauses.front(), "\nnote: --skip-invalid dropped ",
+                 counted(report.skipped, "example"), ", and none is left"));
+    }
+    for (const std::string &file : attachments.unmatchedFiles())
+      sources.warn(file, "no node has a name that is in this file");
+    Dataset dataset = binder.finish(report);
+    dataset.files = std::move(files);
+    return dataset;
+  }
+
+private:
+  bool isParents(const std::string &path, bool isFolder) const {
+    if (options.format != Format::Auto)
+      return options.format == Format::Parents;
+    return isFolder ? !parentsStems(path).empty()
+                    : formatOfExtension(path) == Format::Parents;
+  }
+
+  /// Reads the newest source, and closes it.
+  void readSource(const Source &source) {
+    bool automatic = options.format == Format::Auto;
+    Format format = automatic ? formatOfFile(source, schema) : options.format;
+    read({source.name, format, automatic && isBracketFormat(format), &source});
+  }
+
+  void read(Input input) {
+    int32_t before = binder.mark().examples;
+    int64_t skippedBefore = report.skipped;
+    try {
+      readInBestDialect(input);
+    } catch (const Fault &fault) {
+      throw Error(describe(fault, input));
+    } catch (const std::bad_alloc &) {
+      failInFile(input.name, "there is not enough memory for the data");
+    }
+    int64_t examples = binder.mark().examples - before;
+    if (examples == 0 && report.skipped == skippedBefore) {
+      if (!options.skipInvalid)
+        failInFile(input.name, "the file has no examples");
+      sources.warn(input.name, "the file has no examples");
+    }
+    for (const Fault &fault : binder.takeNonFinite())
+      report.warnings.push_back(sources.describe(fault, "warning"));
+    report.files.push_back({input.name, input.format, examples});
+    files.push_back(input.source->name);
+    sources.keep(options.attach.size());
+  }
+
+  /// Brackets are most often ptb, so they are first read as that, with no
+  /// trials. The first fault then calls for a choice and a second reading.
+  void readInBestDialect(Input &input) {
+    constexpr int64_t ExamplesPastFault = 100;
+    Binder::Mark start = binder.mark();
+    std::ranges::fill(binder.bracketFormats, Format::Ptb);
+    binder.sawBrackets.assign(schema.numTreeSlots, false);
+    int64_t sample = 0;
+    try {
+      readAll(input, /*skipInvalid=*/false);
+      return;
+    } catch (const Fault &fault) {
+      bool hasBrackets =
+          input.guessing || std::ranges::count(binder.sawBrackets, true) > 0;
+      if (fault.fatal || (!hasBrackets && !options.skipInvalid))
+        throw;
+      sample = binder.mark().examples - start.examples + ExamplesPastFault;
+    }
+    binder.goBack(start);
+    if (input.guessing)
+      choose(input, input.format, Binder::AllArguments, sample, "--format");
+    else if (options.treeFormat == Format::Auto &&
+             (input.format == Format::Table || input.format == Format::Json))
+      for (int slot = 0; slot < schema.numTreeSlots; ++slot)
+        choose(input, binder.bracketFormats[slot], slot, sample,
+               "--tree-format");
+    binder.takeNonFinite();
+    readAll(input, options.skipInvalid);
+  }
+
+  /// Sets `dialect`, which is the input's format or that of one tree slot.
+  void choose(Input &input, Format &dialect, int slot, int64_t sample,
+              std::string_view flag) {
+    auto attempt = [&](Format format, int64_t limit) {
+      dialect = format;
+      return tryOut(input, slot, limit);
+    };
+    // Trees that are not brackets fare the same in all three.
+    Choice choice = chooseDialect(attempt, sample, flag);
+    dialect = choice.format;
+    input.notes.insert(input.notes.end(), choice.notes.begin(),
+                       choice.notes.end());
+    if (choice.warning)
+      report.warnings.push_back(sources.describe(*choice.warning, "warning"));
+  }
+
+  Trial tryOut(Input &input, int slot, int64_t limit) {
+    constexpr int64_t Hopeless = 20;
+    std::unique_ptr<Reader> reader = open(input);
+    Binder::Mark start = binder.mark();
+    Trial trial;
+    while (trial.fitted + trial.failed < limit &&
+           trial.failed < trial.fitted + Hopeless) {
+      try {
+        record.clear();
+        std::optional<RawExample> example = reader->next(record);
+        trial.reachedEnd = !example;
+        if (!example)
+          break;
+        if (!trial.firstPlace)
+          trial.firstPlace = example->place;
+        binder.bind(record, *example, {}, slot);
+        ++trial.fitted;
+        trial.nodesFitted += binder.mark().nodes - start.nodes;
+      } catch (const Fault &fault) {
+        if (fault.fatal)
+          limit = 0;
+        if (trial.failed++ == 0)
+          trial.firstFault = located(fault);
+        trial.nodesFailed += binder.mark().nodes - start.nodes;
+      }
+      binder.goBack(start);
+    }
+    return trial;
+  }
+
+  void readAll(Input &input, bool skipInvalid) {
+    constexpr size_t MostCauses = 3;
+    std::unique_ptr<Reader> reader = open(input);
+    LineCounter lines(input.source->text.data());
+    while (true) {
+      Binder::Mark before = binder.mark();
+      try {
+        record.clear();
+        std::optional<RawExample> example = reader->next(record);
+        if (!example)
+          return;
+        binder.bind(
+            record, *example,
+            {static_cast<int32_t>(files.size()), lines.lineOf(example->place)});
+      } catch (const Fault &fault) {
+        if (!skipInvalid || fault.fatal)
+          throw;
+        binder.goBack(before);
+        ++report.skipped;
+        if (report.firstCauses.size() < MostCauses)
+          report.firstCauses.push_back(describe(fault, input));
+      }
+    }
+  }
+
+  std::unique_ptr<Reader> open(Input &input) {
+    if (input.format == Format::Table)
+      return makeTableReader(*input.source, schema, needs, keys);
+    if (input.format != Format::Parents)
+      return makeTreeReader(input.source->text, input.format);
+    size_t first = sources.size();
+    auto reader = makeParentsReader(input.name, schema, needs, sources, keys);
+    input.source = &sources[first];
+    return reader;
+  }
+
+  /// Only while the record that the fault is about is in hand.
+  Fault located(Fault fault) const {
+    fault.place = attachments.record.originOf(record.originOf(fault.place));
+    return fault;
+  }
+
+  std::string describe(const Fault &fault, const Input &input) const {
+    Fault full = located(fault);
+    full.notes.insert(full.notes.end(), input.notes.begin(), input.notes.end());
+    return sources.describe(full);
+  }
+
+  const Schema &schema;
+  const Needs &needs;
+  const ReadOptions &options;
+  ReadReport &report;
+  Sources sources;
+  Keys keys;
+  Attachments attachments;
+  Record record;
+  Binder binder;
+  std::vector<std::string> files;
+};
+
+[[noreturn]] void failForMemory() {
+  throw Error("error: there is not enough memory for the data");
+}
+
+} // namespace
+
+Needs needEverything(const Schema &schema) {
+  return {std::vector<bool>(schema.columns.size(), true),
+          std::vector<bool>(schema.numTreeSlots, true), ""};
+}
+
+Dataset readDataset(const Schema &schema, const Needs &needs,
+                    const std::vector<std::string> &paths,
+                    const ReadOptions &options, Vocabularies &vocabularies,
+                    ReadReport &report) try {
+  DatasetReader reader(schema, needs, options, vocabularies, report);
+  for (const std::string &path : paths)
+    reader.readPath(path);
+  return reader.finish();
+} catch (const std::bad_alloc &) {
+  failForMemory();
+}
+
+Dataset readDatasetFromText(const Schema &schema, const Needs &needs,
+                            std::string_view text, const std::string &name,
+                            const ReadOptions &options,
+                            Vocabularies &vocabularies,
+                            ReadReport &report) try {
+  DatasetReader reader(schema, needs, options, vocabularies, report);
+  reader.readText(text, name);
+  return reader.finish();
+} catch (const std::bad_alloc &) {
+  failForMemory();
+}
+
+} // namespace espalier

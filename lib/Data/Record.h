@@ -1,0 +1,158 @@
+// One example as a reader yields it: raw nodes, with named attributes and
+// ordered children, in one flat array so that nothing recurses on their depth.
+
+#ifndef ESPALIER_LIB_DATA_RECORD_H
+#define ESPALIER_LIB_DATA_RECORD_H
+
+#include "Strings.h"
+
+#include "espalier/Data/Limits.h"
+#include "espalier/Data/Schema.h"
+#include "espalier/Data/TextIndex.h"
+
+#include <cstdint>
+#include <list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace espalier::data {
+
+/// An attribute's name, as a number.
+using Key = int32_t;
+
+/// The names that the readers use themselves.
+namespace keys {
+constexpr Key Label = 0, Word = 1, Name = 2, Length = 3, Sequence = 4, Id = 5,
+              Form = 6, Lemma = 7, Upos = 8, Xpos = 9, Feats = 10, Deprel = 11,
+              SharedId = 12, SharedRef = 13;
+} // namespace keys
+
+class Keys {
+public:
+  Keys();
+  explicit Keys(const Schema &schema);
+
+  Key operator()(std::string_view name) { return names.insert(name); }
+  std::string nameOf(Key key) const { return std::string(names[key]); }
+  /// Whether the model reads this attribute.
+  bool matters(Key key) const {
+    return static_cast<size_t>(key) < inModel.size() && inModel[key];
+  }
+
+private:
+  TextIndex names;
+  std::vector<bool> inModel;
+};
+
+/// A value's place in its record.
+using Ref = int32_t;
+constexpr Ref None = -1;
+
+struct Value {
+  enum class Kind : uint8_t {
+    Text,      ///< A string, a number or a bool.
+    CommaText, ///< A cell of a table that has decimal commas.
+    Null,
+    Array,
+    Node,   ///< With attributes, and children in order.
+    Object, ///< A JSON node, whose children are among its attributes.
+    Link    ///< A `$ref`. `first` is its target, or None if there is none.
+  };
+
+  const char *place = nullptr;
+  std::string_view text;
+  Key key = -1;          ///< Of an attribute.
+  Ref next = None;       ///< The next attribute, child or element.
+  Ref attributes = None; ///< The first.
+  Ref first = None;      ///< The first child or element.
+  /// Of children or elements. For an object, of the values that follow it in
+  /// the record and lie inside it.
+  int32_t count = 0;
+  Kind kind = Kind::Text;
+
+  bool isText() const { return kind <= Kind::CommaText; }
+  bool isNode() const { return kind >= Kind::Node; }
+};
+
+class Record {
+public:
+  explicit Record(Keys &keys) : keys(keys) {}
+
+  void clear();
+  Ref size() const { return static_cast<Ref>(values.size()); }
+  Value &operator[](Ref ref) { return values[ref]; }
+  const Value &operator[](Ref ref) const { return values[ref]; }
+
+  Ref add(Value::Kind kind, const char *place) {
+    Ref ref = size();
+    if (ref == limits::RecordValues)
+      tooLarge(place);
+    Value &value = values.emplace_back();
+    value.kind = kind;
+    value.place = place;
+    return ref;
+  }
+
+  /// Hides an earlier attribute with the same key. Without `place`, the text
+  /// lies in a source.
+  Ref addAttribute(Ref node, Key key, std::string_view text,
+                   const char *place = nullptr) {
+    Ref ref = add(Value::Kind::Text, place ? place : text.data());
+    values[ref].text = text;
+    values[ref].key = key;
+    values[ref].next = values[node].attributes;
+    values[node].attributes = ref;
+    return ref;
+  }
+
+  /// Puts `child` after `last`, the parent's last child so far, and updates it.
+  void addChild(Ref parent, Ref &last, Ref child) {
+    (last == None ? values[parent].first : values[last].next) = child;
+    ++values[parent].count;
+    last = child;
+  }
+
+  /// None if the attribute is absent or null.
+  Ref find(Ref node, Key key) const {
+    Ref ref = values[node].attributes;
+    while (ref != None && values[ref].key != key)
+      ref = values[ref].next;
+    return ref != None && values[ref].kind == Value::Kind::Null ? None : ref;
+  }
+
+  /// "it has 'a' and 'b'", for messages.
+  std::string describeAttributes(Ref node) const;
+  /// "an array", or a text in quotes, for messages.
+  std::string describe(Ref ref) const;
+
+  /// Keeps a text that was unescaped or computed from `original`.
+  std::string_view keep(std::string text, std::string_view original);
+  std::string_view unescape(Quoted quoted);
+  /// Takes a place in a kept text back to its source.
+  const char *originOf(const char *place) const;
+
+  Keys &keys;
+  bool hasReferences = false; ///< Whether any object has a `$ref`.
+
+private:
+  struct Copy {
+    std::string text;
+    std::string_view original;
+  };
+  [[noreturn]] static void tooLarge(const char *place);
+
+  std::vector<Value> values;
+  std::list<Copy> copies;
+};
+
+/// What a reader found for one example.
+struct RawExample {
+  const char *place = nullptr;
+  Ref fields = None; ///< The node whose attributes are the example's fields.
+  Ref tree = None;   ///< Set by the formats in which an example is one tree.
+};
+
+} // namespace espalier::data
+
+#endif

@@ -1,0 +1,356 @@
+// Reads and writes safetensors files: the size of a JSON header in 8 bytes, the
+// header, and the tensors' bytes end to end.
+
+#include "espalier/Data/Safetensors.h"
+
+#include "InputFile.h"
+#include "Numbers.h"
+#include "Readers.h"
+
+#include "espalier/Data/Files.h"
+#include "espalier/Data/Text.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <charconv>
+#include <cmath>
+#include <cstring>
+#include <functional>
+
+namespace espalier {
+using namespace data;
+static_assert(std::endian::native == std::endian::little);
+namespace {
+
+using Tensor = SafetensorsReader::Tensor;
+constexpr uint64_t PrefixBytes = 8;
+constexpr std::string_view MetadataKey = "__metadata__";
+
+/// 0 if the type is not known.
+uint64_t elementBytes(std::string_view dtype) {
+  constexpr auto Types =
+      std::to_array<std::pair<std::string_view, int>>({{"F64", 8},
+                                                       {"I64", 8},
+                                                       {"U64", 8},
+                                                       {"F32", 4},
+                                                       {"I32", 4},
+                                                       {"U32", 4},
+                                                       {"F16", 2},
+                                                       {"BF16", 2},
+                                                       {"I16", 2},
+                                                       {"U16", 2},
+                                                       {"I8", 1},
+                                                       {"U8", 1},
+                                                       {"BOOL", 1},
+                                                       {"F8_E4M3", 1},
+                                                       {"F8_E5M2", 1}});
+  for (auto [name, bytes] : Types)
+    if (name == dtype)
+      return bytes;
+  return 0;
+}
+
+bool isString(const Value &value) { return *value.place == '"'; }
+
+Shape sizesOf(Record &header, Ref entry, std::string_view key) {
+  Ref array = header.find(entry, header.keys(key));
+  if (array == None || header[array].kind != Value::Kind::Array)
+    fail(nullptr, "has no array '", key, "'");
+  Shape sizes;
+  for (Ref ref = header[array].first; ref != None; ref = header[ref].next) {
+    std::string_view text = header[ref].text;
+    if (!allDigits(text) || isString(header[ref]) ||
+        std::from_chars(text.data(), endOf(text), sizes.emplace_back()).ec !=
+            std::errc())
+      fail(nullptr, "has ", header.describe(ref), " in its '", key,
+           "', where a size belongs");
+  }
+  return sizes;
+}
+
+/// The offset is still relative to the end of the header.
+Tensor tensorOf(Record &header, Ref entry, const std::string &name) try {
+  Ref dtype = header.find(entry, header.keys("dtype"));
+  if (dtype == None)
+    fail(nullptr, "has no 'dtype'");
+  Tensor tensor{name, std::string(header[dtype].text),
+                sizesOf(header, entry, "shape")};
+  int64_t bytes = static_cast<int64_t>(elementBytes(tensor.dtype));
+  if (bytes == 0)
+    fail(nullptr, "has the unknown dtype ", header.describe(dtype));
+  for (int64_t size : tensor.shape)
+    if (__builtin_mul_overflow(bytes, size, &bytes))
+      fail(nullptr, "has a shape that is too large");
+  Shape offsets = sizesOf(header, entry, "data_offsets");
+  if (offsets.size() != 2 || offsets[1] - offsets[0] != bytes)
+    fail(nullptr, "needs ", counted(bytes, "byte"),
+         ", which its 'data_offsets' do not span");
+  tensor.offset = offsets[0];
+  tensor.bytes = bytes;
+  return tensor;
+} catch (const Fault &fault) {
+  fail(nullptr, "the tensor ", inQuotes(name), " ", fault.message);
+}
+
+void addMetadata(const Record &header, Ref entry, Metadata &metadata) {
+  if (header[entry].kind == Value::Kind::Null)
+    return;
+  if (header[entry].kind != Value::Kind::Object)
+    fail(nullptr, "the metadata is ", header.describe(entry),
+         ", not an object");
+  for (Ref ref = header[entry].attributes; ref != None;
+       ref = header[ref].next) {
+    std::string key = header.keys.nameOf(header[ref].key);
+    if (!isString(header[ref]))
+      fail(nullptr, "the metadata ", inQuotes(key), " is not a string");
+    if (!metadata.emplace(key, header[ref].text).second)
+      fail(nullptr, "the metadata ", inQuotes(key), " appears twice");
+  }
+}
+
+/// The tensors must cover the rest of the file, with no gap and no overlap.
+void placeTensors(std::vector<Tensor> &tensors, uint64_t begin, uint64_t end) {
+  std::ranges::sort(tensors, {}, [](const Tensor &tensor) {
+    return std::pair(tensor.offset, tensor.bytes);
+  });
+  uint64_t next = begin;
+  for (Tensor &tensor : tensors) {
+    tensor.offset += begin;
+    if (tensor.offset != next)
+      fail(nullptr, "the tensor ", inQuotes(tensor.name),
+           " does not begin where the one before it ends");
+    if (tensor.bytes > end - next)
+      fail(nullptr, "the file is cut short inside the tensor ",
+           inQuotes(tensor.name));
+    next += tensor.bytes;
+  }
+  if (next != end)
+    fail(nullptr, "the file has ", counted(end - next, "byte"),
+         " after its last tensor");
+}
+
+template <typename T>
+T load(const std::byte *bytes) {
+  T value;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+double fromHalf(uint16_t half) {
+  int exponent = half >> 10 & 31, fraction = half & 1023;
+  double size = exponent == 0 ? std::ldexp(fraction, -24)
+                              : std::ldexp(1024 + fraction, exponent - 25);
+  if (exponent == 31)
+    size = fraction ? std::nan("") : HUGE_VAL;
+  return half >> 15 ? -size : size;
+}
+
+/// Null for a type that is not real.
+double (*decoderOf(std::string_view dtype))(const std::byte *) {
+  if (dtype == "F64")
+    return load<double>;
+  if (dtype == "F32")
+    return [](const std::byte *at) -> double { return load<float>(at); };
+  if (dtype == "F16")
+    return [](const std::byte *at) { return fromHalf(load<uint16_t>(at)); };
+  if (dtype == "BF16")
+    return [](const std::byte *at) -> double {
+      return std::bit_cast<float>(uint32_t{load<uint16_t>(at)} << 16);
+    };
+  return nullptr;
+}
+
+std::string_view bytesOfView(const TensorView &tensor) {
+  return {static_cast<const char *>(tensor.data),
+          elementsOf(tensor.shape) * elementBytes(tensor.dtype)};
+}
+
+/// Gives the file to `write` piece by piece.
+void encode(const std::string &name, std::vector<TensorView> tensors,
+            const Metadata &metadata,
+            const std::function<void(std::string_view)> &write) {
+  // The widest elements go first, so that every tensor is aligned.
+  std::ranges::sort(tensors, [](const TensorView &a, const TensorView &b) {
+    return std::pair(elementBytes(b.dtype), std::string_view(a.name)) <
+           std::pair(elementBytes(a.dtype), std::string_view(b.name));
+  });
+  std::string header = concat("{\"", MetadataKey, "\":{");
+  for (const auto &[key, text] : metadata)
+    header += concat(header.ends_with('{') ? "" : ",", jsonString(key), ":",
+                     jsonString(text));
+  header += '}';
+  uint64_t offset = 0;
+  for (const TensorView &tensor : tensors) {
+    if (elementBytes(tensor.dtype) == 0 || tensor.name == MetadataKey)
+      failInFile(name, concat("cannot write a tensor ", inQuotes(tensor.name),
+                              " of dtype ", inQuotes(tensor.dtype)));
+    uint64_t end = offset + bytesOfView(tensor).size();
+    header += concat(",", jsonString(tensor.name), R"(:{"dtype":")",
+                     tensor.dtype, R"(","shape":)", shapeText(tensor.shape),
+                     R"(,"data_offsets":[)", offset, ",", end, "]}");
+    offset = end;
+  }
+  header += '}';
+  header.append(-header.size() % PrefixBytes, ' ');
+  if (header.size() > limits::WeightsHeaderBytes)
+    failInFile(name, concat("the header, with its vocabularies, would pass the "
+                            "limit of ",
+                            limits::WeightsHeaderBytes,
+                            " bytes; raise a vocabulary's min_count"));
+  auto prefix = std::bit_cast<std::array<char, PrefixBytes>>(
+      static_cast<uint64_t>(header.size()));
+  write({prefix.data(), prefix.size()});
+  write(header);
+  for (const TensorView &tensor : tensors)
+    write(bytesOfView(tensor));
+}
+
+} // namespace
+
+/// A regular file, or else bytes in memory.
+class SafetensorsReader::Storage {
+public:
+  explicit Storage(std::span<const std::byte> bytes)
+      : size(bytes.size()), memory(bytes) {}
+  explicit Storage(const std::string &path) : file(std::in_place, path) {
+    if (std::optional<uint64_t> known = file->size()) {
+      size = *known;
+      return;
+    }
+    piped = file->readAll();
+    file.reset();
+    memory = std::as_bytes(std::span(piped));
+    size = memory.size();
+  }
+
+  void read(uint64_t offset, uint64_t count, void *out) const {
+    if (file)
+      file->readAt(offset, count, out);
+    else if (count > 0)
+      std::memcpy(out, memory.data() + offset, count);
+  }
+
+  uint64_t size = 0;
+
+private:
+  std::optional<InputFile> file;
+  std::string piped;
+  std::span<const std::byte> memory;
+};
+
+std::string dtypeOf(Precision precision) {
+  return precision == Precision::F32 ? "F32" : "F64";
+}
+
+SafetensorsReader::SafetensorsReader(const std::string &path)
+    : fileName(path), storage(std::make_unique<Storage>(path)) {
+  readHeader();
+}
+
+SafetensorsReader::SafetensorsReader(std::span<const std::byte> bytes,
+                                     std::string name)
+    : fileName(std::move(name)), storage(std::make_unique<Storage>(bytes)) {
+  readHeader();
+}
+
+SafetensorsReader::SafetensorsReader(SafetensorsReader &&) noexcept = default;
+SafetensorsReader &
+SafetensorsReader::operator=(SafetensorsReader &&) noexcept = default;
+SafetensorsReader::~SafetensorsReader() = default;
+
+void SafetensorsReader::readHeader() try {
+  uint64_t size = 0;
+  char first = 0;
+  if (storage->size <= PrefixBytes)
+    fail(nullptr, "not a safetensors file: it has only ",
+         counted(storage->size, "byte"));
+  storage->read(0, PrefixBytes, &size);
+  storage->read(PrefixBytes, 1, &first);
+  if (first != '{')
+    fail(nullptr, "not a safetensors file: it begins with no header",
+         (size & 0xFFFF) == 0x4B50 ? "; convert a file of torch.save with "
+                                     "safetensors.torch.save_file"
+                                   : "");
+  if (size > limits::WeightsHeaderBytes)
+    fail(nullptr, "the header claims ", size, " bytes, and the limit is ",
+         limits::WeightsHeaderBytes);
+  if (size > storage->size - PrefixBytes)
+    fail(nullptr, "the file is cut short inside its header");
+  std::string json(size, '\0');
+  storage->read(PrefixBytes, size, json.data());
+
+  Keys keys;
+  Record header(keys);
+  Ref root = None;
+  try {
+    root = parseJson(json, header);
+  } catch (const Fault &fault) {
+    fail(nullptr, "the header is damaged at byte ",
+         PrefixBytes + (fault.place - json.data()), ": ", fault.message);
+  }
+  for (Ref ref = header[root].attributes; ref != None; ref = header[ref].next) {
+    std::string name = keys.nameOf(header[ref].key);
+    if (name == MetadataKey)
+      addMetadata(header, ref, texts);
+    else
+      index.push_back(tensorOf(header, ref, name));
+  }
+  placeTensors(index, PrefixBytes + size, storage->size);
+  std::ranges::sort(index, {}, &Tensor::name);
+  if (auto twin = std::ranges::adjacent_find(index, {}, &Tensor::name);
+      twin != index.end())
+    fail(nullptr, "the tensor ", inQuotes(twin->name), " appears twice");
+} catch (const Fault &fault) {
+  failInFile(fileName, fault.message);
+} catch (const std::bad_alloc &) {
+  failInFile(fileName, "there is not enough memory to read the header");
+}
+
+const Tensor *SafetensorsReader::find(std::string_view name) const {
+  auto found = std::ranges::lower_bound(index, name, {}, &Tensor::name);
+  return found != index.end() && found->name == name ? &*found : nullptr;
+}
+
+void SafetensorsReader::readBytes(const Tensor &tensor, void *out) const {
+  storage->read(tensor.offset, tensor.bytes, out);
+}
+
+void SafetensorsReader::readReals(const Tensor &tensor, Precision precision,
+                                  void *out) const {
+  if (tensor.dtype == dtypeOf(precision)) {
+    readBytes(tensor, out);
+    return;
+  }
+  auto *decode = decoderOf(tensor.dtype);
+  if (!decode)
+    failInFile(fileName, concat("the tensor ", inQuotes(tensor.name), " is ",
+                                tensor.dtype, ", but must be F32 or F64"));
+  uint64_t width = elementBytes(tensor.dtype), element = 0;
+  std::vector<std::byte> chunk(std::min<uint64_t>(tensor.bytes, 1 << 18));
+  for (uint64_t done = 0; done < tensor.bytes; done += chunk.size()) {
+    uint64_t count = std::min<uint64_t>(chunk.size(), tensor.bytes - done);
+    storage->read(tensor.offset + done, count, chunk.data());
+    for (uint64_t at = 0; at < count; at += width)
+      storeReal(out, element++, precision, decode(&chunk[at]));
+  }
+}
+
+void writeSafetensors(const std::string &path,
+                      const std::vector<TensorView> &tensors,
+                      const Metadata &metadata) {
+  AtomicFile file(path);
+  encode(path, tensors, metadata,
+         [&](std::string_view piece) { file.write(piece); });
+  file.commit();
+}
+
+std::string encodeSafetensors(const std::vector<TensorView> &tensors,
+                              const Metadata &metadata) {
+  std::string bytes;
+  encode("<weights>", tensors, metadata,
+         [&](std::string_view piece) { bytes += piece; });
+  return bytes;
+}
+
+} // namespace espalier

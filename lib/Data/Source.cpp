@@ -1,0 +1,260 @@
+// Decodes files as editors and spreadsheets save them, and words diagnostics.
+
+#include "Source.h"
+
+#include "espalier/Data/Error.h"
+#include "espalier/Data/Files.h"
+#include "espalier/Data/Text.h"
+
+#include <algorithm>
+#include <cstring>
+#include <functional>
+
+namespace espalier::data {
+namespace {
+
+constexpr std::string_view ByteOrderMark = "\xEF\xBB\xBF";
+
+bool continuesCharacter(char byte) { return (byte & 0xC0) == 0x80; }
+
+size_t countCharacters(std::string_view text) {
+  return text.size() - std::ranges::count_if(text, continuesCharacter);
+}
+
+/// The columns that a terminal gives to printable text.
+size_t widthOf(std::string_view text) {
+  size_t width = 0;
+  while (!text.empty()) {
+    char32_t c = takeCharacter(text);
+    bool combining = c >= 0x300 && c < 0x370;
+    bool wide = (c >= 0x2E80 && c < 0xD7A4) || (c >= 0xFF01 && c <= 0xFF60) ||
+                c >= 0x1F300;
+    width += size_t{!combining} + size_t{wide};
+  }
+  return width;
+}
+
+std::string shown(std::string_view piece) {
+  std::string text(piece);
+  std::ranges::replace(text, '\t', ' ');
+  return printable(text);
+}
+
+/// The code units of UTF-16 or UTF-32.
+struct Units {
+  size_t bytes = 1;
+  bool bigEndian = false;
+};
+
+/// From the byte-order mark or, without one, from the zeros of ASCII text.
+Units unitsOf(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  if (bytes.starts_with("\xFF\xFE\0\0"sv) ||
+      bytes.starts_with("\0\0\xFE\xFF"sv))
+    return {4, bytes[0] == 0};
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
+    return {2, bytes[0] == '\xFE'};
+  if (bytes.size() >= 4 && (bytes[0] == 0) != (bytes[1] == 0) &&
+      (bytes[0] == 0) == (bytes[2] == 0) && (bytes[1] == 0) == (bytes[3] == 0))
+    return {2, bytes[0] == 0};
+  return {};
+}
+
+std::string fromUnits(const Source &source, Units units) {
+  std::string_view bytes = source.text;
+  auto broken = [&] {
+    failInFile(source.name,
+               concat("the UTF-", 8 * units.bytes, " text is damaged at byte ",
+                      source.text.size() - bytes.size()));
+  };
+  auto take = [&] {
+    if (bytes.size() < units.bytes)
+      broken();
+    char32_t unit = 0;
+    for (size_t i = 0; i < units.bytes; ++i)
+      unit = unit << 8 | static_cast<unsigned char>(
+                             bytes[units.bigEndian ? i : units.bytes - 1 - i]);
+    bytes.remove_prefix(units.bytes);
+    return unit;
+  };
+  std::string text;
+  while (!bytes.empty()) {
+    char32_t c = take();
+    if (c >= 0xD800 && c <= 0xDFFF) {
+      char32_t low = take();
+      if (c >= 0xDC00 || low < 0xDC00 || low > 0xDFFF)
+        broken();
+      c = 0x10000 + ((c - 0xD800) << 10) + (low - 0xDC00);
+    }
+    if (c > 0x10FFFF)
+      broken();
+    appendCharacter(text, c);
+  }
+  return text;
+}
+
+std::string fromWindows1252(std::string_view bytes) {
+  constexpr std::u32string_view From0x80 =
+      U"€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8DŽ\x8F\x90‘’“”•–—˜™š›œ\x9DžŸ";
+  std::string text;
+  for (char byte : bytes) {
+    char32_t c = static_cast<unsigned char>(byte);
+    appendCharacter(text, c >= 0x80 && c < 0xA0 ? From0x80[c - 0x80] : c);
+  }
+  return text;
+}
+
+struct Encoding {
+  const char *firstInvalid = nullptr;
+  bool hasMultibyte = false;
+  bool hasMark = false;
+};
+
+Encoding examine(std::string_view text) {
+  Encoding encoding;
+  while (!text.empty()) {
+    uint64_t word = ~uint64_t{0};
+    if (text.size() >= sizeof word)
+      std::memcpy(&word, text.data(), sizeof word);
+    if ((word & 0x8080808080808080) == 0) {
+      text.remove_prefix(sizeof word);
+      continue;
+    }
+    while (text.size() > 1 && (text.front() & 0x80) == 0)
+      text.remove_prefix(1);
+    const char *place = text.data();
+    char32_t c = takeCharacter(text);
+    if (c == NotUtf8 && !encoding.firstInvalid)
+      encoding.firstInvalid = place;
+    encoding.hasMultibyte |= c >= 0x80 && c != NotUtf8;
+    encoding.hasMark |= c == 0xFEFF;
+  }
+  return encoding;
+}
+
+/// Leaves LF line ends. A byte-order mark may begin any line, since files get
+/// joined with `cat`.
+void normalizeLines(std::string &text) {
+  std::string_view rest = text;
+  size_t size = 0;
+  while (!rest.empty()) {
+    if ((size == 0 || text[size - 1] == '\n') &&
+        rest.starts_with(ByteOrderMark)) {
+      rest.remove_prefix(ByteOrderMark.size());
+      continue;
+    }
+    // Text mode on Windows turns a CRLF that is already there into CR CR LF.
+    if (rest.starts_with("\r\n") || rest.starts_with("\r\r\n"))
+      rest.remove_prefix(rest.find('\n'));
+    text[size++] = rest.front() == '\r' ? '\n' : rest.front();
+    rest.remove_prefix(1);
+  }
+  text.resize(size);
+}
+
+void refuseArchives(const Source &source) {
+  std::string_view bytes = source.text;
+  if (bytes.starts_with("PK\3\4"))
+    failInFile(source.name, "this is a zip archive or an Excel workbook; "
+                            "unpack it, or save the sheet as CSV");
+  if (bytes.starts_with("\xFD\x37zXZ") ||
+      bytes.starts_with("\x28\xB5\x2F\xFD") ||
+      (bytes.starts_with("BZh") && bytes.substr(3).find("1AY&SY") == 1))
+    failInFile(source.name,
+               "this file is compressed, but not with gzip; unpack it first");
+}
+
+} // namespace
+
+void failFatally(const char *place, std::string message) {
+  Fault fault(place, std::move(message));
+  fault.fatal = true;
+  throw Fault(fault);
+}
+
+void failInFile(std::string_view file, std::string_view message) {
+  throw Error(concat(printable(file), ": error: ", message));
+}
+
+std::string diagnostic(std::string_view file, int64_t lineNumber,
+                       std::string_view line, size_t offset,
+                       std::string_view message, std::string_view severity) {
+  constexpr size_t Before = 60, Width = 100;
+  offset = std::min(offset, line.size());
+  size_t begin = offset > Before && line.size() > Width ? offset - Before : 0;
+  size_t end = std::min(line.size(), begin + Width);
+  while (begin < offset && continuesCharacter(line[begin]))
+    ++begin;
+  while (end > offset && end < line.size() && continuesCharacter(line[end]))
+    --end;
+  std::string left =
+      concat(begin > 0 ? "..." : "", shown(line.substr(begin, offset - begin)));
+  return concat(
+      printable(file), ":", lineNumber, ":",
+      countCharacters(line.substr(0, offset)) + 1, ": ", severity, ": ",
+      message, "\n", left, shown(line.substr(offset, end - offset)),
+      end < line.size() ? "...\n" : "\n", std::string(widthOf(left), ' '), "^");
+}
+
+const Source &Sources::open(const std::string &path) {
+  return add(path == "-" ? "<stdin>" : path, readFile(path));
+}
+
+const Source &Sources::add(std::string name, std::string bytes) {
+  sources.push_back({std::move(name), std::move(bytes)});
+  Source &source = sources.back();
+  std::string &text = source.text;
+  if (isGzip(text))
+    text = gunzip(text, source.name);
+  refuseArchives(source);
+  if (Units units = unitsOf(text); units.bytes > 1)
+    text = fromUnits(source, units);
+  if (size_t zero = text.find('\0'); zero != std::string::npos)
+    throw Error(
+        describe({&text[zero],
+                  "found a zero byte; the file is damaged or is not text"}));
+
+  Encoding encoding = examine(text);
+  if (encoding.firstInvalid && encoding.hasMultibyte)
+    throw Error(describe({encoding.firstInvalid,
+                          "this byte is not UTF-8, though other text of the "
+                          "file is; save the file again as UTF-8"}));
+  if (encoding.firstInvalid) {
+    warn(source.name, "the file is not UTF-8, and is read as Windows-1252");
+    text = fromWindows1252(text);
+  }
+  if (encoding.hasMark || contains(text, '\r'))
+    normalizeLines(text);
+  if (text.ends_with('\x1A')) // The end-of-file mark of DOS.
+    text.pop_back();
+  return source;
+}
+
+std::string Sources::describe(const Fault &fault,
+                              std::string_view severity) const {
+  std::string out = concat(severity, ": ", fault.message);
+  for (const Source &source : sources) {
+    std::string_view text = source.text;
+    if (std::less()(fault.place, text.data()) ||
+        std::less()(endOf(text), fault.place))
+      continue;
+    std::string_view before = between(text.data(), fault.place);
+    size_t lineBegin = before.rfind('\n') + 1;
+    text.remove_prefix(lineBegin);
+    out = diagnostic(source.name, std::ranges::count(before, '\n') + 1,
+                     takeLine(text), before.size() - lineBegin, fault.message,
+                     severity);
+    break;
+  }
+  for (const std::string &note : fault.notes)
+    out += "\nnote: " + note;
+  return out;
+}
+
+void Sources::warn(std::string_view file, std::string_view message) {
+  std::string warning = concat(printable(file), ": warning: ", message);
+  if (std::ranges::find(warnings, warning) == warnings.end())
+    warnings.push_back(std::move(warning));
+}
+
+} // namespace espalier::data

@@ -1,0 +1,96 @@
+// The texts behind a model's `vocab` declarations.
+
+#include "espalier/Data/Vocabulary.h"
+
+#include "Readers.h"
+
+#include "espalier/Data/Text.h"
+
+namespace espalier {
+using namespace data;
+
+Vocabulary::Vocabulary(VocabularyDecl decl) : declaration(std::move(decl)) {
+  isSettled = closed();
+  entries = closed() ? declaration.texts
+                     : std::vector<std::string>{std::string(Unknown)};
+  for (const std::string &text : entries)
+    numbers.insert(text);
+}
+
+int64_t Vocabulary::size() const {
+  return declaration.kind == VocabularyDecl::Kind::Sized ? declaration.size
+                                                         : std::ssize(entries);
+}
+
+std::string_view Vocabulary::text(int64_t number) const {
+  return number >= 0 && number < std::ssize(entries) ? entries[number]
+                                                     : Unknown;
+}
+
+std::optional<int64_t> Vocabulary::find(std::string_view text) const {
+  int32_t number =
+      declaration.lowercase ? numbers.find(foldCase(text)) : numbers.find(text);
+  if (number == TextIndex::Missing)
+    return std::nullopt;
+  return number;
+}
+
+void Vocabulary::settle(std::vector<std::string> texts,
+                        const std::string &source) {
+  auto refuse = [&](const std::string &problem) {
+    failInFile(source, concat("the vocabulary ", declaration.name, problem));
+  };
+  if (closed())
+    refuse(" is closed: the model lists its texts");
+  if (texts.empty() || texts.front() != Unknown)
+    refuse(concat(" must begin with '", Unknown, "'"));
+  if (declaration.kind == VocabularyDecl::Kind::Sized &&
+      std::ssize(texts) > declaration.size)
+    refuse(concat(" has size ", declaration.size, ", but there are ",
+                  texts.size(), " texts, counting '", Unknown, "'"));
+  TextIndex index;
+  for (const std::string &text : texts)
+    if (int32_t fresh = index.size(); index.insert(text) != fresh)
+      refuse(concat(" lists ", inQuotes(text), " twice"));
+  entries = std::move(texts);
+  numbers = std::move(index);
+  isSettled = true;
+}
+
+std::string Vocabulary::toJson() const {
+  std::string json = "[";
+  for (const std::string &text : entries) {
+    if (json.size() > 1)
+      json += ',';
+    appendJsonString(json, text);
+  }
+  return json + "]";
+}
+
+void Vocabulary::settleFromJson(std::string_view json,
+                                const std::string &source) {
+  std::vector<std::string> texts;
+  try {
+    Keys keys;
+    Record record(keys);
+    Ref array = parseJson(json, record);
+    if (record[array].kind != Value::Kind::Array)
+      fail(nullptr, "found ", record.describe(array));
+    for (Ref ref = record[array].first; ref != None; ref = record[ref].next) {
+      if (*record[ref].place != '"')
+        fail(nullptr, "element ", texts.size(), " is no string");
+      texts.emplace_back(record[ref].text);
+    }
+  } catch (const Fault &fault) {
+    failInFile(source,
+               concat("the metadata 'vocab.", declaration.name,
+                      "' must be a JSON array of strings: ", fault.message));
+  }
+  settle(std::move(texts), source);
+}
+
+Vocabularies makeVocabularies(const Schema &schema) {
+  return {schema.vocabularies.begin(), schema.vocabularies.end()};
+}
+
+} // namespace espalier

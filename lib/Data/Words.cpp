@@ -1,0 +1,99 @@
+// Settles vocabularies from the data, and counts unknown words.
+
+#include "Words.h"
+
+#include "espalier/Data/Text.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace espalier::data {
+namespace {
+
+struct Tally {
+  std::vector<int64_t> uses, boundUses; ///< By text.
+  std::vector<int32_t> order;           ///< The texts, by first use.
+};
+
+/// The most frequent first, and equals by their place.
+void sortByCount(std::vector<int32_t> &texts,
+                 const std::vector<int64_t> &counts) {
+  std::ranges::sort(
+      texts, {}, [&](int32_t text) { return std::pair(-counts[text], text); });
+}
+
+void settle(Vocabulary &vocabulary, const TextIndex &seen, const Tally &tally) {
+  const VocabularyDecl &decl = vocabulary.decl();
+  TextIndex distinct;
+  std::vector<int64_t> counts;
+  for (int32_t text : tally.order) {
+    int32_t place = decl.lowercase ? distinct.insert(foldCase(seen[text]))
+                                   : distinct.insert(seen[text]);
+    counts.resize(distinct.size());
+    counts[place] += tally.uses[text];
+  }
+  std::vector<int32_t> order(counts.size());
+  std::iota(order.begin(), order.end(), 0);
+  sortByCount(order, counts);
+
+  std::vector<std::string> texts = {std::string(Vocabulary::Unknown)};
+  for (int32_t text : order) {
+    bool full = decl.kind == VocabularyDecl::Kind::Sized &&
+                std::ssize(texts) >= decl.size;
+    if (full || counts[text] < decl.minCount)
+      break;
+    if (distinct[text] != Vocabulary::Unknown)
+      texts.emplace_back(distinct[text]);
+  }
+  vocabulary.settle(std::move(texts), "<data>");
+}
+
+std::vector<int64_t> lookUp(const Vocabulary &vocabulary, const TextIndex &seen,
+                            const Tally &tally, ReadReport::Words &words) {
+  constexpr size_t MostShown = 5;
+  std::vector<int64_t> numbers(seen.size());
+  std::vector<int32_t> unknown;
+  for (int32_t text : tally.order) {
+    if (tally.boundUses[text] == 0)
+      continue;
+    numbers[text] = vocabulary.find(seen[text]).value_or(0);
+    words.total += tally.boundUses[text];
+    if (numbers[text] == 0 && !vocabulary.closed()) {
+      words.unknown += tally.boundUses[text];
+      unknown.push_back(text);
+    }
+  }
+  sortByCount(unknown, tally.boundUses);
+  unknown.resize(std::min(unknown.size(), MostShown));
+  for (int32_t text : unknown)
+    words.commonestUnknown.emplace_back(seen[text]);
+  return numbers;
+}
+
+} // namespace
+
+std::vector<std::vector<int64_t>> WordLog::finish(ReadReport &report) {
+  std::vector<Tally> tallies(texts.size());
+  for (size_t i = 0; i < texts.size(); ++i) {
+    tallies[i].uses.resize(texts[i].size());
+    tallies[i].boundUses.resize(texts[i].size());
+  }
+  for (Use use : uses) {
+    Tally &tally = tallies[use.vocabulary];
+    if (tally.uses[use.text]++ == 0)
+      tally.order.push_back(use.text);
+    tally.boundUses[use.text] += use.bound;
+  }
+
+  std::vector<std::vector<int64_t>> numbers;
+  report.words.resize(texts.size());
+  for (size_t i = 0; i < texts.size(); ++i) {
+    if (!vocabularies[i].settled())
+      settle(vocabularies[i], texts[i], tallies[i]);
+    numbers.push_back(
+        lookUp(vocabularies[i], texts[i], tallies[i], report.words[i]));
+  }
+  return numbers;
+}
+
+} // namespace espalier::data
