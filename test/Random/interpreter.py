@@ -6,15 +6,11 @@ The tuned path and -O0 have one front end, so comparing the two cannot show a fa
 import functools
 import math
 import operator
-import sys
 
 import tensors
 from syntax import definitions
 from tensors import elementwise
 from trees import CLASSES, OPS, Node
-
-# Each level of a tree takes dozens of Python frames.
-sys.setrecursionlimit(10_000)
 
 
 def equal(value, other):

@@ -124,7 +124,8 @@ class ProgramWriter(ExpressionWriter):
         shape = self.pick(callee.results[0], self.shape(1))
 
         def from_innermost(inside):
-            text = self.call(inside, callee, inside.nodes[-1], shape)
+            onward = [n for n in inside.nodes if n.place == scope.direction]
+            text = self.call(inside, callee, onward[-1], shape)
             if self.chance(0.35):
                 return f"({text} * sigmoid({self.real(inside, self.pick((), shape), 1)}))"
             return text
@@ -153,7 +154,8 @@ class ProgramWriter(ExpressionWriter):
 
         def at_innermost(inside):
             shape = self.pick(*function.results)
-            value = self.call(inside, function, inside.nodes[-1], shape)
+            node = [n for n in inside.nodes if n.tree is function.tree][-1]
+            value = self.call(inside, function, node, shape)
             return self.convert(inside, value, shape, ())
 
         if self.chance(0.3):
