@@ -13,6 +13,6 @@ espalier_runtime_library(EspalierTraining
   LINK EspalierRuntime EspalierData)
 
 # -fopenmp-simd only lets the marked sums be vectorised; it links no runtime.
-# Without contraction, every clone rounds an update alike.
+# Without contraction, every vector width rounds an update alike.
 set_source_files_properties(Kernels.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-math-errno;-ffp-contract=off;-fopenmp-simd")

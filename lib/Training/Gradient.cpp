@@ -64,6 +64,7 @@ std::vector<Reals> contributionsOf(Model &model, const Dataset &data,
   ProgramRequest request = options.request;
   request.inputs.clear();
   std::vector<Reals> arrays;
+  arrays.reserve(request.parameters.size());
   for (int p : request.parameters)
     arrays.emplace_back(
         saturatingProduct(model.parameters.values(p).size(), data.numNodes()),

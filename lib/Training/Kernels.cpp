@@ -1,16 +1,11 @@
-// Vectorised gradient sums and optimiser updates, cloned for each vector width.
+// Vectorised gradient sums and optimiser updates, compiled for each vector
+// width.
 
 #include "Kernels.h"
 
 #include <cmath>
 
-#if defined(__x86_64__) && defined(__GLIBC__)
-#define ESPALIER_CLONED [[gnu::target_clones("avx512f", "avx2", "default")]]
-#else
-#define ESPALIER_CLONED
-#endif
-
-// Templates cannot be cloned, so they are inlined into functions that can.
+// A loop takes the vector width of the function that it is inlined into.
 #define ESPALIER_INLINED [[gnu::always_inline]] inline
 
 namespace espalier::kernels {
@@ -26,14 +21,14 @@ ESPALIER_INLINED Sum sumSquares(const Real *values, int64_t size) {
 }
 
 template <typename Real>
-ESPALIER_INLINED double sumInto(Real *total, std::span<void *const> others,
+ESPALIER_INLINED double sumInto(void *total, std::span<void *const> others,
                                 int64_t size) {
   // A block stays in the first-level cache from one loop to the next.
   constexpr int64_t block = 2048;
   double squares = 0;
   for (int64_t begin = 0; begin < size; begin += block) {
     int64_t count = std::min(block, size - begin);
-    Real *sum = total + begin;
+    Real *sum = static_cast<Real *>(total) + begin;
     for (void *other : others) {
       Real *part = static_cast<Real *>(other) + begin;
 #pragma omp simd
@@ -114,28 +109,44 @@ ESPALIER_INLINED double applyAnyRule(const Rule &rule, const Slice &slice) {
              : applyAnyKind<Real, false>(rule, slice);
 }
 
-ESPALIER_CLONED double clonedSum(Precision precision, void *total,
-                                 std::span<void *const> others, int64_t size) {
-  return precision == Precision::F32
-             ? sumInto(static_cast<float *>(total), others, size)
-             : sumInto(static_cast<double *>(total), others, size);
+#ifdef __x86_64__
+template <auto Kernel>
+[[gnu::target("avx512f")]] double withAvx512(const auto &...arguments) {
+  return Kernel(arguments...);
 }
 
-ESPALIER_CLONED double clonedUpdate(Precision precision, const Rule &rule,
-                                    const Slice &slice) {
-  return precision == Precision::F32 ? applyAnyRule<float>(rule, slice)
-                                     : applyAnyRule<double>(rule, slice);
+template <auto Kernel>
+[[gnu::target("avx2")]] double withAvx2(const auto &...arguments) {
+  return Kernel(arguments...);
+}
+#endif
+
+/// By hand, since clang's `target_clones` takes no template and fails to emit
+/// some of the inline functions that a clone calls.
+template <auto Kernel>
+double withWidestVectors(const auto &...arguments) {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512f"))
+    return withAvx512<Kernel>(arguments...);
+  if (__builtin_cpu_supports("avx2"))
+    return withAvx2<Kernel>(arguments...);
+#endif
+  return Kernel(arguments...);
 }
 
 } // namespace
 
 double sumGradients(Precision precision, void *total,
                     std::span<void *const> others, int64_t size) {
-  return clonedSum(precision, total, others, size);
+  return precision == Precision::F32
+             ? withWidestVectors<sumInto<float>>(total, others, size)
+             : withWidestVectors<sumInto<double>>(total, others, size);
 }
 
 double update(Precision precision, const Rule &rule, const Slice &slice) {
-  return clonedUpdate(precision, rule, slice);
+  return precision == Precision::F32
+             ? withWidestVectors<applyAnyRule<float>>(rule, slice)
+             : withWidestVectors<applyAnyRule<double>>(rule, slice);
 }
 
 } // namespace espalier::kernels

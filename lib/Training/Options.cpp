@@ -14,9 +14,9 @@ namespace {
 
 template <typename Number>
 bool parseWhole(std::string_view text, Number &value) {
-  const char *end = text.data() + text.size();
-  auto [stop, status] = std::from_chars(text.data(), end, value);
-  return status == std::errc() && stop == end;
+  auto [stop, status] =
+      std::from_chars(text.data(), text.data() + text.size(), value);
+  return status == std::errc() && stop == text.data() + text.size();
 }
 
 [[noreturn]] void reject(const std::string &expected, std::string_view text) {

@@ -52,7 +52,11 @@ Criterion::Criterion(const Schema &schema, const TrainingOptions &options,
   std::vector<std::string> names = {"loss"};
   for (int entry : entriesOf(schema, EntryDecl::Kind::Metric))
     names.push_back(schema.entries[entry].name);
-  metric = parseChoice(name, names) - 1;
+  try {
+    metric = parseChoice(name, names) - 1;
+  } catch (const InvalidOption &error) {
+    throw InvalidOption(std::string("--keep-best: ") + error.what());
+  }
   falls = lowest.value_or(metric < 0);
   if (metric >= 0 && !hasDev)
     throw InvalidOption("the metric " + inQuotes(name) +
