@@ -197,7 +197,7 @@ TEST(Parameters, StartFromTheirDistributions) {
       {.name = "u", .shape = {40000}, .noise = {{Kind::Uniform, 1, 4, {2}}}},
       {.name = "g", .shape = {10, 100, 50}, .noise = {{Kind::Glorot}}},
       {.name = "c", .shape = {2, 2}, .initial = {1, 5}}};
-  Parameters parameters(schema, {});
+  Parameters parameters(schema, vocabularySizes);
   parameters.initialize(7);
   const std::pair<double, double> wanted[] = {
       {3, 2}, {5, std::sqrt(3)}, {0, std::sqrt(2.0 / 150)}, {3, 2}};
@@ -210,7 +210,7 @@ TEST(Parameters, StartFromTheirDistributions) {
   // Only the seed and the name matter, not the other parameters.
   Schema fewer;
   fewer.parameters = {schema.parameters[1]};
-  Parameters alone(fewer, {});
+  Parameters alone(fewer, vocabularySizes);
   alone.initialize(7);
   EXPECT_EQ(alone.values(0).get(123), parameters.values(1).get(123));
   alone.initialize(8);

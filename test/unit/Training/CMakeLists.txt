@@ -1,0 +1,1 @@
+espalier_unit_test(TrainingTests TrainingTest.cpp LINK EspalierTraining)
