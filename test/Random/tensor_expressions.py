@@ -71,7 +71,8 @@ def reduced(name, body, tail, count):
     """A reduction of about `count` terms, kept near 1 in size. `tail` follows the body."""
     if name == "prod":
         # The second form has factors that are exactly 0.
-        factor = f"1 + 0.2 * tanh({body})" if len(body) % 3 else f"relu(tanh({body}) + 0.3)"
+        near_one = f"1 + {min(0.2, 2 / count):.2g} * tanh({body})"
+        factor = near_one if len(body) % 3 else f"relu(tanh({body}) + 0.3)"
         return f"prod({factor}{tail})"
     if name == "logsumexp":
         return f"tanh(0.3 * logsumexp({body}{tail}))"
