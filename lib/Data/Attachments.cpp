@@ -125,18 +125,24 @@ void Attachments::set(Ref entry, Key key, std::string_view text,
   record.addAttribute(entry, key, text, place);
 }
 
-Ref Attachments::entryOf(const Record &example, Ref node) {
+std::array<Ref, 2> Attachments::entriesOf(std::string_view name) const {
+  int32_t full = names.find(canonical(name)), word = shortNames.find(name);
+  return {full < 0 ? None : entries[full],
+          word < 0 ? None : shortEntries[word]};
+}
+
+Ref Attachments::findAttached(const Record &example, Ref node, Key key) {
   lookedUp = true;
   Ref name = example.find(node, keys::Name);
   if (name == None)
     return None;
-  Ref entry = None;
-  if (int32_t full = names.find(canonical(example[name].text)); full >= 0)
-    entry = entries[full];
-  else if (int32_t word = shortNames.find(example[name].text); word >= 0)
-    entry = shortEntries[word];
-  matched |= entry != None;
-  return entry;
+  for (Ref entry : entriesOf(example[name].text)) {
+    matched |= entry != None;
+    if (Ref value = entry == None ? None : record.find(entry, key);
+        value != None)
+      return value;
+  }
+  return None;
 }
 
 std::string Attachments::explainAbsence(const Record &example, Ref node) {
@@ -145,7 +151,7 @@ std::string Attachments::explainAbsence(const Record &example, Ref node) {
   Ref name = example.find(node, keys::Name);
   if (name == None)
     return "the node has no name, so nothing is attached to it";
-  if (entryOf(example, node) != None)
+  if (std::ranges::max(entriesOf(example[name].text)) != None)
     return concat("what is attached to ", example.describe(name),
                   " lacks it too");
   return concat("the name ", example.describe(name), " is not in ",

@@ -6,6 +6,8 @@
 #include "Record.h"
 #include "Source.h"
 
+#include <array>
+
 namespace espalier::data {
 
 /// A value, in an example's record or in that of the attachments.
@@ -28,8 +30,7 @@ public:
   Attribute find(Record &example, Ref node, Key key) {
     if (Ref own = example.find(node, key); own != None || files.empty())
       return {&example, own};
-    Ref entry = entryOf(example, node);
-    return {&record, entry == None ? None : record.find(entry, key)};
+    return {&record, findAttached(example, node, key)};
   }
 
   /// Why a node has no attached attribute; empty if nothing is attached.
@@ -46,7 +47,9 @@ private:
   void addTable(const Source &source, const Schema &schema);
   Ref entryNamed(std::string_view name, const char *place);
   void set(Ref entry, Key key, std::string_view text, const char *place);
-  Ref entryOf(const Record &example, Ref node);
+  Ref findAttached(const Record &example, Ref node, Key key);
+  /// The entry with this name, and the one whose FASTA header begins with it.
+  std::array<Ref, 2> entriesOf(std::string_view name) const;
 
   std::vector<std::string> files;
   TextIndex names;

@@ -251,7 +251,8 @@ int32_t Binder::addNode(Record &record, Ref node, int tree) {
 }
 
 /// Sets the newest entry of the field's column. False if a value is missing.
-inline bool Binder::bindField(const DataField &field, Attribute value) {
+[[gnu::always_inline]] inline bool Binder::bindField(const DataField &field,
+                                                     Attribute value) {
   const FieldDecl &decl = *field.decl;
   if (!field.needed || countingOnly) {
     if (field.counts && value && value->isText())
@@ -305,6 +306,15 @@ void Binder::goBack(const Mark &mark) {
       static_cast<size_t>(mark.examples) * schema.numTreeSlots + 1);
   for (int column : exampleColumns)
     dataset.columns[column].entry.resize(mark.examples);
+}
+
+void Binder::reserve(double factor) {
+  for (std::vector<int32_t> *items : {&dataset.constructor, &dataset.height,
+                                      &dataset.childBegin, &dataset.children})
+    reserveTimes(*items, factor);
+  for (int column : nodeColumns)
+    reserveTimes(dataset.columns[column].entry, factor);
+  words.reserve(factor);
 }
 
 std::vector<Fault> Binder::takeNonFinite() {

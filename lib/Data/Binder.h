@@ -29,6 +29,8 @@ public:
     return {dataset.numExamples, dataset.numNodes(), words.size()};
   }
   void goBack(const Mark &mark);
+  /// Makes room for `factor` times what there is, to save copying as it grows.
+  void reserve(double factor);
 
   /// The first NaN or infinity of each column since the last call.
   std::vector<Fault> takeNonFinite();

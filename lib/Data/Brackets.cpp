@@ -5,6 +5,8 @@
 #include "espalier/Data/Text.h"
 
 #include <array>
+#include <bit>
+#include <cstring>
 
 namespace espalier::data {
 namespace {
@@ -15,6 +17,24 @@ constexpr auto EndsWord = [] {
     table[c] = true;
   return table;
 }();
+
+/// Skips eight bytes at a time that are above ')', as nearly all letters are: a
+/// loop over bytes would mispredict the end of every word.
+const char *endOfWord(const char *at, const char *end) {
+  constexpr uint64_t Ones = 0x0101010101010101;
+  while (end - at > 8) {
+    uint64_t bytes = 0;
+    std::memcpy(&bytes, at, sizeof bytes);
+    uint64_t low = (bytes - Ones * (')' + 1)) & ~bytes & Ones * 0x80;
+    at += std::countr_zero(low) / 8;
+    if (EndsWord[static_cast<unsigned char>(*at)])
+      return at;
+    ++at;
+  }
+  while (at != end && !EndsWord[static_cast<unsigned char>(*at)])
+    ++at;
+  return at;
+}
 
 class BracketReader final : public Reader {
 public:
@@ -42,17 +62,12 @@ private:
     Ref lastChild;
   };
 
-  void skipSpace() {
-    while (cursor != end && isSpace(*cursor))
-      ++cursor;
-  }
+  void skipSpace() { cursor = trimLeft(between(cursor, end)).data(); }
 
   std::string_view takeWord() {
-    const char *start = cursor, *stop = cursor;
-    while (stop != end && !EndsWord[static_cast<unsigned char>(*stop)])
-      ++stop;
-    cursor = stop;
-    return between(start, stop);
+    const char *start = cursor;
+    cursor = endOfWord(start, end);
+    return between(start, cursor);
   }
 
   std::string_view restOfLine() const {

@@ -59,7 +59,9 @@ Choice chooseDialect(const std::function<Trial(Format, int64_t)> &attempt,
     choice.notes.push_back(concat("the brackets are read as ",
                                   nameOf(choice.format), ", which fits best; ",
                                   flag, " chooses another format"));
-  if (choice.format != Format::Ptb && ptb.fitted > 4 * ptb.failed) {
+  // One slip in a treebank must not change its format unnoticed.
+  if (choice.format != Format::Ptb &&
+      (ptb.malformed == 0 || ptb.fitted > 4 * ptb.failed)) {
     choice.warning = ptb.firstFault;
     choice.warning->notes.push_back(
         concat("but for this the brackets would be ptb; they are read as ",

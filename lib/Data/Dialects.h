@@ -14,6 +14,7 @@ namespace espalier::data {
 /// How the first examples of a file fared in one format.
 struct Trial {
   int64_t fitted = 0, failed = 0;
+  int64_t malformed = 0; ///< Of those that failed.
   /// The nodes that were bound in each kind of example.
   int64_t nodesFitted = 0, nodesFailed = 0;
   bool reachedEnd = false;

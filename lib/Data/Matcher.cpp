@@ -88,8 +88,10 @@ int Matcher::match(int tree, Record &record, Ref node, Dataset &dataset) {
 const ConstructorDecl *Matcher::shadowedBy(int constructor, Record &record,
                                            Ref node) {
   const TreeDecl &tree = schema.trees[schema.constructors[constructor].tree];
+  int64_t most = patterns[constructor].most;
   while (++constructor < tree.firstConstructor + tree.numConstructors)
-    if (fits(patterns[constructor], record, node))
+    if (patterns[constructor].most == most &&
+        fits(patterns[constructor], record, node))
       return patterns[constructor].decl;
   return nullptr;
 }
@@ -101,7 +103,8 @@ bool Matcher::guardHolds(const Pattern &pattern, Record &record, Ref node) {
          std::ranges::find(texts, value->text) != texts.end();
 }
 
-inline bool Matcher::fits(const Pattern &pattern, Record &record, Ref node) {
+[[gnu::always_inline]] inline bool Matcher::fits(const Pattern &pattern,
+                                                 Record &record, Ref node) {
   bool isKeyed = record[node].kind == Value::Kind::Object;
   int64_t count = record[node].count;
   return (isKeyed || (count >= pattern.least && count <= pattern.most)) &&
@@ -179,8 +182,9 @@ bool Matcher::takesKeyed(const Pattern &pattern, const Record &record) {
   return true;
 }
 
-inline void Matcher::deal(const Pattern &pattern, const Record &record,
-                          Ref node, Dataset &dataset) const {
+[[gnu::always_inline]] inline void Matcher::deal(const Pattern &pattern,
+                                                 const Record &record, Ref node,
+                                                 Dataset &dataset) const {
   std::vector<int32_t> &children = dataset.children;
   Ref next = record[node].first;
   for (int slot = 0; slot < schema.numChildSlots; ++slot) {

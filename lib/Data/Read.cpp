@@ -205,6 +205,7 @@ private:
       } catch (const Fault &fault) {
         if (fault.fatal)
           limit = 0;
+        trial.malformed += fault.malformed ? 1 : 0;
         if (trial.failed++ == 0)
           trial.firstFault = located(fault);
         trial.nodesFailed += binder.mark().nodes - start.nodes;
@@ -217,7 +218,11 @@ private:
   void readAll(Input &input, bool skipInvalid) {
     constexpr size_t MostCauses = 3;
     std::unique_ptr<Reader> reader = open(input);
-    LineCounter lines(input.source->text.data());
+    std::string_view text = input.source->text;
+    LineCounter lines(text.data());
+    // The start of the first file shows how much room the rest will take.
+    constexpr size_t SampleBytes = 1 << 16;
+    bool reserved = !files.empty();
     while (true) {
       Binder::Mark before = binder.mark();
       try {
@@ -225,6 +230,12 @@ private:
         std::optional<RawExample> example = reader->next(record);
         if (!example)
           return;
+        if (size_t done = example->place - text.data();
+            !reserved && done > SampleBytes) {
+          binder.reserve(1.2 * static_cast<double>(text.size()) /
+                         static_cast<double>(done));
+          reserved = true;
+        }
         binder.bind(
             record, *example,
             {static_cast<int32_t>(files.size()), lines.lineOf(example->place)});

@@ -20,49 +20,56 @@ uint64_t mix(uint64_t hash, uint64_t word) {
   return hash ^ hash >> 32;
 }
 
-/// Takes whole words, the last of which may overlap, since a loop over bytes
-/// would mispredict the end of every text.
-uint32_t hashOf(std::string_view text) {
+/// Takes whole words, which may overlap, since a loop over bytes would
+/// mispredict the end of every text.
+inline uint64_t signatureOf(std::string_view text) {
   const char *bytes = text.data();
   size_t size = text.size();
-  uint64_t hash = size, last = 0;
   if (size > 8) {
+    uint64_t hash = 0;
     for (size_t i = 0; i + 8 < size; i += 8)
       hash = mix(hash, load<uint64_t>(bytes + i));
-    last = load<uint64_t>(bytes + size - 8);
-  } else if (size >= 4) {
-    last = load<uint32_t>(bytes) << 32 | load<uint32_t>(bytes + size - 4);
-  } else if (size > 0) {
-    last = load<uint8_t>(bytes) << 24 | load<uint8_t>(bytes + size / 2) << 16 |
-           load<uint8_t>(bytes + size - 1) << 8;
+    return mix(hash, load<uint64_t>(bytes + size - 8));
   }
-  return static_cast<uint32_t>(mix(mix(hash, last), 0));
+  if (size >= 4)
+    return load<uint32_t>(bytes) << 32 | load<uint32_t>(bytes + size - 4);
+  if (size == 0)
+    return 0;
+  return load<uint8_t>(bytes) << 16 | load<uint8_t>(bytes + size / 2) << 8 |
+         load<uint8_t>(bytes + size - 1);
 }
+
+size_t homeOf(uint64_t signature) { return mix(mix(0, signature), 0); }
 
 } // namespace
 
-size_t TextIndex::locate(std::string_view text, uint32_t hash) const {
+inline size_t TextIndex::locate(std::string_view text,
+                                uint64_t signature) const {
   size_t mask = slots.size() - 1;
-  size_t place = hash & mask;
-  while (slots[place].number != Missing &&
-         (slots[place].hash != hash || (*this)[slots[place].number] != text))
-    place = (place + 1) & mask;
-  return place;
+  for (size_t place = homeOf(signature) & mask;; place = (place + 1) & mask) {
+    const Slot &slot = slots[place];
+    if (slot.number == Missing ||
+        (slot.signature == signature &&
+         slot.size == static_cast<uint32_t>(text.size()) &&
+         (text.size() <= 8 || (*this)[slot.number] == text)))
+      return place;
+  }
 }
 
 int32_t TextIndex::find(std::string_view text) const {
-  return slots.empty() ? Missing : slots[locate(text, hashOf(text))].number;
+  return slots.empty() ? Missing
+                       : slots[locate(text, signatureOf(text))].number;
 }
 
 int32_t TextIndex::insert(std::string_view text) {
   if (2 * ends.size() >= slots.size())
     grow();
-  uint32_t hash = hashOf(text);
-  Slot &slot = slots[locate(text, hash)];
+  uint64_t signature = signatureOf(text);
+  Slot &slot = slots[locate(text, signature)];
   if (slot.number == Missing) {
     characters += text;
     ends.push_back(characters.size());
-    slot = {hash, size() - 1};
+    slot = {signature, static_cast<uint32_t>(text.size()), size() - 1};
   }
   return slot.number;
 }
@@ -73,7 +80,7 @@ void TextIndex::grow() {
   for (Slot slot : slots) {
     if (slot.number == Missing)
       continue;
-    size_t place = slot.hash & mask;
+    size_t place = homeOf(slot.signature) & mask;
     while (larger[place].number != Missing)
       place = (place + 1) & mask;
     larger[place] = slot;

@@ -7,6 +7,12 @@
 
 namespace espalier::data {
 
+template <typename Item>
+void reserveTimes(std::vector<Item> &items, double factor) {
+  items.reserve(
+      static_cast<size_t>(static_cast<double>(items.size()) * factor));
+}
+
 /// A text's number depends on how often all the others occur, and an example
 /// may yet be dropped. So uses go into a log, which can be cut back.
 class WordLog {
@@ -26,6 +32,7 @@ public:
     return place;
   }
   size_t size() const { return uses.size(); }
+  void reserve(double factor) { reserveTimes(uses, factor); }
   void truncate(size_t size) { uses.resize(size); }
 
   /// Settles the vocabularies that are not, and returns for each the number of

@@ -28,11 +28,14 @@ public:
   int32_t insert(std::string_view text);
 
 private:
+  /// A text of up to 8 bytes is its own signature, so most look-ups read
+  /// nothing but their slot. A longer one has a hash.
   struct Slot {
-    uint32_t hash = 0;
+    uint64_t signature = 0;
+    uint32_t size = 0;
     int32_t number = Missing;
   };
-  size_t locate(std::string_view text, uint32_t hash) const;
+  size_t locate(std::string_view text, uint64_t signature) const;
   void grow();
 
   std::string characters;

@@ -1,0 +1,1 @@
+espalier_unit_test(DataTests FilesTest.cpp ReadTest.cpp LINK EspalierData)

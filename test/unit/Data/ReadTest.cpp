@@ -1,0 +1,368 @@
+// Each reader and the binder, on good files, odd files and bad ones.
+
+#include "Models.h"
+#include "Scratch.h"
+
+#include <random>
+
+namespace espalier::testing {
+namespace {
+
+using namespace std::string_literals;
+
+Model sums() {
+  return Model()
+      .node("X", {{"x", real()}})
+      .node("J", {{"left"}, {"right"}})
+      .takes({{"t"}});
+}
+
+std::string word(int id, const std::string &form, const std::string &head) {
+  return std::to_string(id) + "\t" + form + "\t_\tX\t_\t_\t" + head +
+         "\tdep\t_\t_\n";
+}
+
+std::string repeat(const std::string &text, int times) {
+  std::string out;
+  for (int i = 0; i < times; ++i)
+    out += text;
+  return out;
+}
+
+TEST(Brackets, ReadsPtbHoweverItWasSaved) {
+  const std::string tree = "P(3 L(2 é) L(4 b))";
+  for (const std::string &text :
+       {"(3 (2 é) (4 b))\n"s, "\xEF\xBB\xBF(3 (2 é)\r\n\t(4 b))\r\n\r\n"s,
+        "( (3 (2 é)\r (4 b)) )"s, "(3(2 \xE9)(4 b))"s,
+        "\xFF\xFE(\0003\0(\0002\0 \0\xE9\0)\0(\0004\0 \0b\0)\0)\0"s})
+    EXPECT_EQ(sentiment().read(text), tree);
+  EXPECT_EQ(sentiment().read("(1 a\u00A0b)"), "L(1 a\u00A0b)");
+}
+
+TEST(Brackets, PointsAtFaults) {
+  EXPECT_EQ(sentiment().read("(1 a)\n(3 (2 é) (7 b))"),
+            "f:2:11: error: expected a class from 0 to 4 for the field "
+            "'label', found '7'\n"
+            "(3 (2 é) (7 b))\n          ^");
+  EXPECT_SAYS(sentiment().read("(1 a)\n(3 (2 a) (4 b)\n(1 a)"),
+              "f:2:1: error: this '(' is never closed");
+  EXPECT_SAYS(sentiment().read("(3 (2 a)) (4 b))"),
+              "f:1:16: error: this ')' closes nothing");
+  EXPECT_SAYS(sentiment().read("(3 (2 a) (2 b) (2 c))"), "--binarize");
+  EXPECT_SAYS(sentiment().read("(\x1b[2J a)"), "(\\x1b[2J a)");
+  EXPECT_EQ(sentiment().read(" \n"), "f: error: the file has no examples");
+}
+
+TEST(Brackets, LetsTheModelChoose) {
+  Model unlabelled = Model()
+                         .node("L", {{"word", Word}})
+                         .node("P", {{"a"}, {"b"}})
+                         .takes({{"t"}});
+  EXPECT_EQ(unlabelled.read("(3 (2 a) (4 b))"), "P(L(a) L(b))");
+  EXPECT_EQ(unlabelled.read("( ( a b ) c )\nd"), "P(P(L(a) L(b)) L(c)) | L(d)");
+  EXPECT_EQ(unlabelled.read("( ( a b ) ( c d ) )"),
+            "P(P(L(a) L(b)) P(L(c) L(d)))");
+  EXPECT_EQ(unlabelled.read("(+ a (* b c))"), "P(L(a) P(L(b) L(c)))");
+  EXPECT_EQ(unlabelled.report.files[0].format, Format::Sexp);
+  EXPECT_SAYS(unlabelled.read("some prose\n(+ a b)"),
+              "f:1:1: error: expected '('");
+
+  Model any = anyTree("word");
+  EXPECT_SAYS(any.read("(f a b)"), "choose with --format");
+  any.options.format = Format::Sexp;
+  EXPECT_EQ(any.read("(f a b)"), "N(_ N(a) N(b))");
+}
+
+TEST(Binding, SkipsInvalidExamplesWithoutATrace) {
+  Model model = sentiment();
+  model.options.skipInvalid = true;
+  EXPECT_EQ(model.read("(1 a)\n(3 (2 lost) (9 b))\n(3 (2 a)\n(2 c))\n(3 (2 a) "
+                       "(2 b)\n(2 c)\n"),
+            "L(1 a) | P(3 L(2 a) L(2 c)) | L(2 c)");
+  EXPECT_EQ(model.report.skipped, 2);
+  EXPECT_EQ(model.data.origins[2].line, 6);
+  EXPECT_FALSE(model.vocabularies[0].find("lost"));
+  EXPECT_SAYS(warningsOf(model.report), "skipped 2 invalid examples");
+  EXPECT_SAYS(model.read("(9 a)"), "none is left");
+}
+
+TEST(Binding, BinarizesAndCollapses) {
+  Model model = sentiment();
+  model.options.collapseUnary = true;
+  model.options.binarize = Binarize::Left;
+  const char *text = "(3 (4 (1 (2 a)) (2 b) (2 c)))";
+  EXPECT_EQ(model.read(text), "P(3 P(3 L(1 a) L(2 b)) L(2 c))");
+  model.options.binarize = Binarize::Right;
+  EXPECT_EQ(model.read(text), "P(3 L(1 a) P(3 L(2 b) L(2 c)))");
+
+  Model clades = Model()
+                     .node("N", {{"length", real()}, {"c", {}, Arity::List}})
+                     .takes({{"t"}});
+  clades.options = model.options;
+  EXPECT_EQ(clades.read("((a:1):2,b:4,c:5):6;"), "N(6 N(3) N(0 N(4) N(5)))");
+}
+
+TEST(Binding, SettlesVocabulariesByFrequencyThenAppearance) {
+  Model model = anyTree("label");
+  auto texts = [&] {
+    model.read("(b (C (c x) (a x)) (a x) (d x) (d x) (d x))");
+    return model.vocabularies[0].toJson();
+  };
+  EXPECT_EQ(texts(), R"(["<unk>","d","a","b","C","c"])");
+  VocabularyDecl &decl = model.schema.vocabularies[0];
+  decl.lowercase = true;
+  decl.minCount = 2;
+  EXPECT_EQ(texts(), R"(["<unk>","d","c","a"])");
+  decl.kind = VocabularyDecl::Kind::Sized;
+  decl.size = 3;
+  EXPECT_EQ(texts(), R"(["<unk>","d","c"])");
+  EXPECT_EQ(model.report.words[0].unknown, 3);
+  EXPECT_EQ(model.report.words[0].commonestUnknown[0], "a");
+  decl = {"Word", VocabularyDecl::Kind::Closed, 1, {"b"}};
+  model.read("(b (c x))");
+  EXPECT_SAYS(warningsOf(model.report), "they are read as parens");
+  model.options.format = Format::Ptb;
+  EXPECT_SAYS(model.read("(b (c x))"),
+              "expected 'b' for the field 'label', found 'c'");
+}
+
+TEST(Binding, ReadsOnlyWhatIsNeededButCountsEveryWord) {
+  Model model = anyTree("w", {{"a"}, {"b"}, {"tag", Word}, {"y", real()}});
+  model.needs = {{true, false, false}, {true, false}, ""};
+  EXPECT_EQ(
+      model.read(
+          R"({"a": {"w": "x"}, "b": {"w": "y"}, "tag": "z", "y": "?"} {"a": {}})"),
+      "N(x) _ _ | N(_) _ _");
+  EXPECT_EQ(model.vocabularies[0].toJson(), R"(["<unk>","x","y","z"])");
+  EXPECT_EQ(model.data.treeBegin, (std::vector<int32_t>{0, 1, 1, 2, 2}));
+}
+
+TEST(Json, FindsDocumentsAndTrees) {
+  for (const char *text : {R"({"x": 1} {"t": {"x": "2"}})",
+                           R"([{"x": 1, "left": null}, {"x": 2e0},])",
+                           "[{\"x\": 1}]\n[{\"t\": [{\"x\": 2}]}]"})
+    EXPECT_EQ(sums().read(text), "X(1) | X(2)");
+  EXPECT_EQ(sums().read(R"({"right": {"x": 2}, "left": {"x": NaN}})"),
+            "J(X(nan) X(2))");
+  EXPECT_EQ(sentiment().read(R"j({"t": "(1 a)"})j"), "L(1 a)");
+  EXPECT_EQ(anyTree("w").read(R"({"w": "\ud83c\udf33\ud800\\ud800"})"),
+            "N(🌳\uFFFD\\ud800)");
+}
+
+TEST(Json, PointsAtFaults) {
+  EXPECT_SAYS(sums().read(R"({"left": {"x": 1}})"),
+              "with 1 child under 'left'");
+  EXPECT_SAYS(sums().read(R"({"x": 0, "left": 1, "right": 2})"),
+              "'1' under 'left'");
+  EXPECT_SAYS(sums().read(R"({"y": 1})"), "this X node has no 'x'; it has 'y'");
+  EXPECT_SAYS(sums().read(R"({"x": 1, "x": 2})"),
+              "f:1:10: error: the key 'x' appears twice");
+  EXPECT_SAYS(sums().read("{\"x\": 1\n{\"x\": 2}"),
+              "f:1:8: error: expected ',' or '}'");
+  EXPECT_SAYS(sums().read("[{\"x\": 1},\n"),
+              "f:1:1: error: this '[' is never closed");
+  Model model = sums();
+  model.options.skipInvalid = true;
+  EXPECT_EQ(model.read("{\"x\": 1\n{\"x\": 2}\n{]\n{\"x\": 3}"), "X(2) | X(3)");
+  EXPECT_SAYS(model.read("[\n{\"x\": 1},\n{\"x\" 2},\n{\"x\": 3}]"),
+              "f:3:6: error");
+}
+
+TEST(Json, FillsTensorsAndDefaults) {
+  Model model = Model().takes({{"m", real({2, 2})},
+                               {"b", ValueType{ValueType::Kind::Bool}},
+                               {"k", classes(9), Arity::One, "K", {}, {{7}}}});
+  EXPECT_EQ(
+      model.read(
+          R"({"m": [[1, 2], [3, 4]], "b": "TRUE"} {"m": "1 2 3 4", "b": 0, "K": 2.0})"),
+      "1,2,3,4 1 7 | 1,2,3,4 0 2");
+  EXPECT_SAYS(model.read(R"({"m": [[1, 2], [3]], "b": true})"),
+              "f:1:16: error: the field 'm' is real[2, 2]");
+}
+
+TEST(Json, TakesChildrenByGuardAndByHaving) {
+  Model model =
+      Model()
+          .node("Not", {{"of"}}, {{"type", {"not"}}})
+          .node("N", {{"type", Word}, {"c", {}, Arity::List, "", "type"}})
+          .takes({{"t"}});
+  EXPECT_EQ(
+      model.read(
+          R"({"z": [null, {"type": "a", "of": false}, 3], "loc": {"line": 1}, "type": "r",
+                           "of": {"type": "not", "of": {"type": "b"}}})"),
+      "N(r N(a) Not(N(b)))");
+}
+
+TEST(Json, SharesSubtrees) {
+  const char *text =
+      R"({"right": {"$id": "a", "left": {"x": 1}, "right": {"x": 2}},
+                         "left": {"left": {"$ref": "a"}, "right": {"x": 3}}})";
+  Model model = sums();
+  EXPECT_EQ(model.read(text), "J(J(J(X(1) X(2)) X(3)) J(X(1) X(2)))");
+  EXPECT_EQ(model.data.height, (std::vector<int32_t>{3, 2, 1, 0, 0, 0}));
+  EXPECT_SAYS(
+      model.read(R"({"$id": "a", "left": {"$ref": "a"}, "right": {"x": 1}})"),
+      "no earlier, completed node of this tree has the $id 'a'");
+  model.needs.uniqueParents = "depth";
+  EXPECT_SAYS(model.read(text), "the model uses 'depth'");
+}
+
+TEST(Conllu, ReadsSentences) {
+  std::string range = "1-2\tab\t_\t_\t_\t_\t_\t_\t_\t_\n";
+  EXPECT_EQ(anyTree("form", {{"t"}, {"y", real()}})
+                .read("# newdoc\n\n# y = 2\n" + range + word(1, "_", "2") +
+                      word(2, "b c", "0") + word(3, "d", "2")),
+            "N(b c N(_) N(d)) 2");
+  Model model = anyTree("form");
+  EXPECT_SAYS(model.read(word(1, "a", "0") + word(2, "b", "0")),
+              "f:2:13: error: the tree has two roots");
+  EXPECT_SAYS(model.read(word(1, "a", "2") + word(2, "b", "1")),
+              "cycle: 1 -> 2 -> 1");
+  EXPECT_SAYS(model.read(word(1, "a", "0") + word(2, "b", "3")),
+              "the parent 3 is missing");
+  EXPECT_SAYS(model.read(word(1, "a", "0") + word(1, "b", "0")),
+              "a blank line must end");
+}
+
+TEST(Newick, ReadsLabelsCommentsAndNexus) {
+  Model model = anyTree("name");
+  EXPECT_EQ(model.read("[&R] (('a, ''b''':1e-3[x[y]],\n c'd)95:0.3,);(e,f)"),
+            "N(_ N(95 N(a, 'b') N(c'd)) N(_)) | N(_ N(e) N(f))");
+  EXPECT_EQ(anyTree("S").read("(a[&r={1,2},S=\"x,y\"]:1,b:1[&&NHX:D=N:S=z]);"),
+            "N(_ N(x,y) N(z))");
+  EXPECT_EQ(model.read("#NEXUS\nbegin taxa; tree x = y; end;\nBEGIN TREES; "
+                       "translate 1 a, 2 'b c';\n"
+                       "tree * one [&p=1] = [&U] (1,2)1;\nend;"),
+            "N(1 N(a) N(b c))");
+  EXPECT_SAYS(model.read("(a,b);\n((a,b),c;"),
+              "f:2:1: error: this '(' is never closed");
+  EXPECT_SAYS(model.read("(a b,c);"), "needs single quotes");
+  EXPECT_SAYS(model.read("(a:x,c);"), "expected a branch length");
+}
+
+TEST(Newick, AttachesEachSequenceOnce) {
+  Scratch scratch;
+  Model model = Model()
+                    .node("T", {{"sequence", real({2, 4})},
+                                {"mass", real(), Arity::Optional}})
+                    .node("S", {{"c", {}, Arity::List}})
+                    .takes({{"t"}});
+  model.options.attach = {
+      scratch.write("a.fasta", ">a first\nA\nr\n>b c\n-U\n>d\nA\n"),
+      scratch.write("a.csv", "Name;Mass\na;1,5\n")};
+  const std::string tree = "S(T(1,0,0,0,1,0,1,0 1.5) T(1,1,1,1,0,0,0,1 _))";
+  ASSERT_EQ(model.read("(a,b_c);(a,'b c');"), tree + " | " + tree);
+  EXPECT_EQ(model.data.columns[0].pool.size(), sizeof(double) * 3 * 8);
+  EXPECT_SAYS(model.read("(a,z);"), "the name 'z' is not in");
+  EXPECT_SAYS(model.read("(a,d);"),
+              "a.fasta:6:1: error: the sequence has 1 site");
+}
+
+TEST(Table, ReadsWhatSpreadsheetsSave) {
+  Model model = anyTree("label", {{"my_y", real()}, {"t"}});
+  for (const char *text :
+       {"my_y,t\n1.5,(a b)\n", "1.5\t(a b)", "1,5;(a b)\n",
+        "Results\n\nT;note; My Y\n\"(a b)\";\"x;\"\"\n\";1,5;\n;;\n",
+        "sep=|\nt|my_y\n(a b)|15E-1"})
+    for (const char *name : {"f.csv", "f.TSV", "f"})
+      EXPECT_EQ(model.read(text, name), "1.5 N(a)") << text << name;
+  EXPECT_SAYS(model.read("my_y,t\n\"1,500\",(a b)"), "may be a decimal comma");
+  EXPECT_SAYS(model.read("my_y;t\n1,5;(a b)\n1.500;(a b)"), "f:3:1: error");
+  EXPECT_SAYS(model.read("my_y,t\n1,(a,b);"), "needs double quotes");
+  EXPECT_SAYS(model.read("y,t\n1,(a b)"), "no column 'my_y'");
+  EXPECT_SAYS(model.read("my_y,t\n,(a b)"),
+              "f:2:1: error: the example has no value for 'my_y'");
+  model.needs.columns[1] = false;
+  EXPECT_EQ(model.read("(a b)", "f.tsv"), "_ N(a)");
+}
+
+TEST(Table, ReadsJsonInCells) {
+  EXPECT_SAYS(sums().read("t\n\"{\"\"x\"\": \"\"one\"\"}\"", "f.csv"),
+              "f.csv:2:10: error: expected a number");
+  EXPECT_EQ(
+      anyTree("w", {{"plan", {}, Arity::One, "Plan"}, {"ms", real()}})
+          .read("id,json\n0,\"{\"\"Plan\"\": {\"\"w\"\": 1}, \"\"ms\"\": 2}\"",
+                "f.csv"),
+      "N(1) 2");
+}
+
+TEST(Folders, ReadsParentsFiles) {
+  Scratch scratch;
+  Model model = anyTree("word", {{"a"}, {"sim", real()}});
+  scratch.write("a.parents", "2 0 2\n4 4 5 5 0\n\n");
+  scratch.write("a.toks", "x y z\r\np q r");
+  EXPECT_SAYS(model.readPath(scratch.path), "found no file 'sim.txt'");
+  scratch.write("sim.txt", "1\n");
+  EXPECT_SAYS(model.readPath(scratch.path),
+              "has 1 line, but 'a.parents' has 2");
+  scratch.write("sim.txt", "1\n2\n");
+  EXPECT_EQ(model.readPath(scratch.path),
+            "N(y N(x) N(z)) 1 | N(_ N(_ N(p) N(q)) N(r)) 2");
+}
+
+TEST(Folders, ReadsDataFilesInNameOrder) {
+  Scratch scratch;
+  scratch.write("README.txt", "(not data");
+  scratch.write("counts.tsv", "file\tnodes\n");
+  scratch.write("x/b.json", R"({"x": 2})");
+  scratch.write("x/a.json", R"({"x": 1})");
+  Model model = sums();
+  EXPECT_EQ(model.readPath(scratch.path), "X(1) | X(2)");
+  EXPECT_SAYS(warningsOf(model.report), "left out 'counts.tsv'");
+  EXPECT_SAYS(model.readPath(scratch.path + "/none"),
+              "none: error: cannot read the file");
+}
+
+TEST(Limits, TakesAMillionNodesDeepOrWide) {
+  constexpr int Size = 1'000'000;
+  std::string chain, fan;
+  for (int i = 1; i <= Size; ++i) {
+    chain += word(i, "a", std::to_string(i - 1));
+    fan += word(i, "a", i == 1 ? "0" : "1");
+  }
+  Model model = anyTree("none");
+  auto check = [&](const std::string &text, int height) {
+    ASSERT_EQ(model.read(text), "large");
+    EXPECT_EQ(model.data.numNodes(), Size);
+    EXPECT_EQ(model.data.height[0], height);
+  };
+  check(chain, Size - 1);
+  check(repeat("(a ", Size) + "b" + repeat(")", Size), Size - 1);
+  check(repeat("(", Size - 1) + "a" + repeat(")", Size - 1) + ";", Size - 1);
+  check(repeat("{\"c\":[", Size) + repeat("]}", Size), Size - 1);
+  check(fan, 1);
+  check("(a" + repeat("(a b)", Size - 1) + ")", 1);
+  check("(a" + repeat(",a", Size - 2) + ");", 1);
+  check("{\"c\":[{}" + repeat(",{}", Size - 2) + "]}", 1);
+}
+
+TEST(Limits, ReadsOrRefusesDamagedText) {
+  const std::vector<std::pair<std::string, std::string>> samples = {
+      {"f", "( (S (A b) (C d)) )\n(f x (g y))\n"},
+      {"f", word(1, "a", "2") + word(2, "b", "0") + "\n# y = 1\n" +
+                word(1, "a", "0")},
+      {"f", "#NEXUS\nbegin trees; translate 1 'a', 2 b; tree t = [&x={1}] "
+            "(1:1,(2,c)d);"},
+      {"f",
+       R"([{"c": [{"$id": "a", "name": "\ud800\n"}, {"$ref": "a"}], "y": [1, 2]}])"},
+      {"f.csv", "t;y\n\"{\"\"c\"\": []}\";1,5 2\n\"(a,b);\";[1,2]\n"}};
+  constexpr std::string_view Marks = "()[]{},;:'\"\\\t\n #=1a\xC3";
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
+  Model model = anyTree("name", {{"t"}, {"y", real({2}), Arity::Optional}});
+  for (int round = 0; round < 5000; ++round) {
+    auto [name, text] = samples[round % samples.size()];
+    for (size_t edits = 1 + random() % 3; edits > 0 && !text.empty(); --edits)
+      text.replace(random() % text.size(),
+                   random() % 4 ? random() % 2 : random() % 99, random() % 2,
+                   Marks[random() % Marks.size()]);
+    model.options.skipInvalid = random() % 2;
+    std::string result = model.read(text, name);
+    ASSERT_TRUE(result.starts_with("N(") || result.starts_with(name + ":") ||
+                result == "error: the data has no examples")
+        << text << "\n"
+        << result;
+  }
+}
+
+} // namespace
+} // namespace espalier::testing
