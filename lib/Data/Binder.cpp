@@ -71,6 +71,8 @@ Binder::DataField Binder::planField(const FieldDecl &decl, Keys &keys) {
   DataField field{&decl, keys(decl.from), needs.columns[decl.column],
                   type.kind == ValueType::Kind::Vocabulary &&
                       !words[type.vocabulary].settled()};
+  field.pool = &pools[decl.column];
+  field.column = &dataset.columns[decl.column];
   if (field.needed && decl.fallback)
     field.fallback = pools[decl.column].addFallback(decl);
   return field;
@@ -95,7 +97,7 @@ void Binder::bind(Record &record, const RawExample &example,
     if (slot == AllArguments || (isTree && decl.slot == slot))
       bindArgument(record, example, i);
     if (isTree)
-      dataset.treeBegin.push_back(dataset.numNodes());
+      dataset.treeBegin.push_back(numNodes);
   }
   dataset.origins.push_back(origin);
   ++dataset.numExamples;
@@ -107,7 +109,8 @@ void Binder::bindArgument(Record &record, const RawExample &example,
   const FieldDecl &decl = *argument.decl;
   if (decl.column >= 0) {
     if (!bindField(argument,
-                   {&record, record.find(example.fields, argument.key)}))
+                   {&record, record.find(example.fields, argument.key)},
+                   dataset.numExamples))
       failMissingArgument(record, example, decl);
   } else if (argument.needed) {
     Ref root = findTree(record, example, decl);
@@ -194,65 +197,72 @@ void Binder::bindTree(Record &record, Ref root, int tree) {
     bound.resize(record.size(), None);
   }
 
+  constexpr size_t Spare = 1024;
+  size_t nodes = static_cast<size_t>(numNodes) + record.numNodes();
+  size_t edges = static_cast<size_t>(numEdges) + record.numNodes();
+  if (nodes > dataset.constructor.size() || edges > dataset.children.size())
+    resizeNodes(nodes + Spare, edges + Spare);
   frames.clear();
-  visit(record, root, tree);
-  while (!frames.empty()) {
-    Frame frame = frames.back();
-    if (frame.next < frame.end) {
-      ++frames.back().next;
-      int32_t child = visit(record, dataset.children[frame.next], tree);
-      dataset.children[frame.next] = child;
+  // The root has no edge, so it borrows `rootNumber` as its place.
+  int32_t *children = dataset.children.data(), *height = dataset.height.data();
+  int32_t rootNumber = root;
+  for (int32_t *place = &rootNumber;; place = &children[frames.back().next++]) {
+    int32_t node = *place = visit(record, *place, tree);
+    if (!frames.empty() && frames.back().node == node)
       continue;
+    // The node is complete, and so is each ancestor whose last child it ends.
+    for (; !frames.empty(); frames.pop_back()) {
+      const Frame &parent = frames.back();
+      height[parent.node] = std::max(height[parent.node], height[node] + 1);
+      if (parent.next < parent.end)
+        break;
+      node = parent.node;
     }
-    // Heights wait until here, since a shared child may come before its parent.
-    int32_t height = 0;
-    size_t firstSlot = static_cast<size_t>(frame.node) * schema.numChildSlots;
-    for (int32_t edge = dataset.childBegin[firstSlot]; edge < frame.end; ++edge)
-      height = std::max(height, dataset.height[dataset.children[edge]] + 1);
-    dataset.height[frame.node] = height;
-    frames.pop_back();
+    if (frames.empty())
+      return;
   }
 }
 
-inline int32_t Binder::visit(Record &record, Ref node, int tree) {
-  if (bound.empty())
-    return addNode(record, node, tree);
-  const char *place = record[node].place;
-  if (record[node].kind == Value::Kind::Link) {
-    if (record[node].first == None)
-      fail(place, "no earlier, completed node of this tree has the $id ",
-           record.describe(record.find(node, keys::SharedRef)));
-    node = record[node].first;
+[[gnu::always_inline]] inline int32_t Binder::visit(Record &record, Ref node,
+                                                    int tree) {
+  if (!bound.empty()) {
+    node = followLink(record, node);
+    if (bound[node] != None)
+      return bound[node];
+    bound[node] = numNodes;
   }
-  if (bound[node] == None)
-    bound[node] = addNode(record, node, tree);
-  else if (!needs.uniqueParents.empty())
-    fail(place, "this node is shared, but the model uses '",
-         needs.uniqueParents,
-         "', which needs each node to have one parent; write the subtree out "
-         "in place of each $ref");
-  return bound[node];
-}
-
-int32_t Binder::addNode(Record &record, Ref node, int tree) {
-  int32_t number = dataset.numNodes();
-  auto begin = static_cast<int32_t>(dataset.children.size());
-  int constructor = matcher.match(tree, record, node, dataset);
-  dataset.constructor.push_back(constructor);
-  dataset.height.push_back(0);
-  for (int column : nodeColumns)
-    dataset.columns[column].entry.push_back(0);
+  int constructor = matcher.match(tree, record, node);
+  int32_t number = numNodes++, begin = numEdges;
+  dataset.constructor[number] = constructor;
+  numEdges = matcher.deal(
+      constructor, record, node, dataset.children.data(), begin,
+      &dataset
+           .childBegin[static_cast<size_t>(number) * schema.numChildSlots + 1]);
+  if (numEdges > begin)
+    frames.push_back({number, begin, numEdges});
   for (const DataField &field : fields[constructor])
-    if (!bindField(field, attachments.find(record, node, field.key)))
+    if (!bindField(field, attachments.find(record, node, field.key), number))
       failMissing(record, node, constructor, *field.decl);
-  if (auto end = static_cast<int32_t>(dataset.children.size()); end > begin)
-    frames.push_back({number, begin, end});
   return number;
 }
 
-/// Sets the newest entry of the field's column. False if a value is missing.
-[[gnu::always_inline]] inline bool Binder::bindField(const DataField &field,
-                                                     Attribute value) {
+Ref Binder::followLink(const Record &record, Ref node) const {
+  const Value &value = record[node];
+  Ref target = value.kind == Value::Kind::Link ? value.first : node;
+  if (target == None)
+    fail(value.place, "no earlier, completed node of this tree has the $id ",
+         record.describe(record.find(node, keys::SharedRef)));
+  if (bound[target] != None && !needs.uniqueParents.empty())
+    fail(value.place, "this node is shared, but the model uses '",
+         needs.uniqueParents,
+         "', which needs each node to have one parent; write the subtree out "
+         "in place of each $ref");
+  return target;
+}
+
+/// False if a value is missing.
+[[gnu::always_inline]] inline bool
+Binder::bindField(const DataField &field, Attribute value, int32_t row) {
   const FieldDecl &decl = *field.decl;
   if (!field.needed || countingOnly) {
     if (field.counts && value && value->isText())
@@ -260,12 +270,12 @@ int32_t Binder::addNode(Record &record, Ref node, int tree) {
                 /*bound=*/false);
     return true;
   }
-  Pool &pool = pools[decl.column];
   int32_t entry = field.fallback;
   if (value)
-    entry = value.record == &attachments.record ? pool.addAttached(decl, value)
-                                                : pool.add(decl, value);
-  dataset.columns[decl.column].entry.back() = entry;
+    entry = value.record == &attachments.record
+                ? field.pool->addAttached(decl, value)
+                : field.pool->add(decl, value);
+  field.column->entry[row] = entry;
   return entry != 0 || decl.arity == FieldDecl::Arity::Optional;
 }
 
@@ -287,14 +297,20 @@ void Binder::failMissing(Record &record, Ref node, int constructor,
   throw Fault(fault);
 }
 
-void Binder::dropNodes(int32_t count) {
-  dataset.constructor.resize(count);
-  dataset.height.resize(count);
-  dataset.childBegin.resize(static_cast<size_t>(count) * schema.numChildSlots +
-                            1);
-  dataset.children.resize(dataset.childBegin.back());
+void Binder::resizeNodes(size_t nodes, size_t edges) {
+  dataset.constructor.resize(nodes);
+  dataset.height.resize(nodes);
+  dataset.childBegin.resize(nodes * schema.numChildSlots + 1);
+  dataset.children.resize(edges);
   for (int column : nodeColumns)
-    dataset.columns[column].entry.resize(count);
+    dataset.columns[column].entry.resize(nodes);
+}
+
+void Binder::dropNodes(int32_t count) {
+  numNodes = count;
+  numEdges =
+      dataset.childBegin[static_cast<size_t>(count) * schema.numChildSlots];
+  resizeNodes(numNodes, numEdges);
 }
 
 void Binder::goBack(const Mark &mark) {
@@ -328,6 +344,7 @@ std::vector<Fault> Binder::takeNonFinite() {
 }
 
 Dataset Binder::finish(ReadReport &report) {
+  resizeNodes(numNodes, numEdges);
   std::vector<std::vector<int64_t>> numbers = words.finish(report);
   for (size_t column = 0; column < pools.size(); ++column)
     if (needs.columns[column])

@@ -6,6 +6,8 @@
 #include "Matcher.h"
 #include "Pools.h"
 
+#include "espalier/Data/Dataset.h"
+
 namespace espalier::data {
 
 class Binder {
@@ -25,9 +27,7 @@ public:
   void bind(Record &record, const RawExample &example, Dataset::Origin origin,
             int slot = AllArguments);
 
-  Mark mark() const {
-    return {dataset.numExamples, dataset.numNodes(), words.size()};
-  }
+  Mark mark() const { return {dataset.numExamples, numNodes, words.size()}; }
   void goBack(const Mark &mark);
   /// Makes room for `factor` times what there is, to save copying as it grows.
   void reserve(double factor);
@@ -50,6 +50,8 @@ private:
     /// Whether it counts towards a vocabulary that is not settled yet.
     bool counts;
     int32_t fallback = 0;
+    Pool *pool = nullptr;
+    Column *column = nullptr;
   };
   /// A node whose children, a range of `children`, are being bound.
   struct Frame {
@@ -65,11 +67,12 @@ private:
                     const FieldDecl &argument);
   void bindTree(Record &record, Ref root, int tree);
   int32_t visit(Record &record, Ref node, int tree);
-  int32_t addNode(Record &record, Ref node, int tree);
-  bool bindField(const DataField &field, Attribute value);
+  Ref followLink(const Record &record, Ref node) const;
+  bool bindField(const DataField &field, Attribute value, int32_t row);
   [[noreturn]] void failMissing(Record &record, Ref node, int constructor,
                                 const FieldDecl &field);
   void dropNodes(int32_t count);
+  void resizeNodes(size_t nodes, size_t edges);
 
   const Schema &schema;
   const Needs &needs;
@@ -77,7 +80,9 @@ private:
   Attachments &attachments;
   WordLog words;
   Matcher matcher;
+  /// Until the end, its arrays of nodes and edges have zeros to spare.
   Dataset dataset;
+  int32_t numNodes = 0, numEdges = 0;
   std::vector<Pool> pools;                      ///< By column.
   std::vector<DataField> arguments;             ///< Trees included.
   std::vector<std::vector<DataField>> fields;   ///< By constructor.

@@ -20,7 +20,7 @@ constexpr auto EndsWord = [] {
 
 /// Skips eight bytes at a time that are above ')', as nearly all letters are: a
 /// loop over bytes would mispredict the end of every word.
-const char *endOfWord(const char *at, const char *end) {
+inline const char *endOfWord(const char *at, const char *end) {
   constexpr uint64_t Ones = 0x0101010101010101;
   while (end - at > 8) {
     uint64_t bytes = 0;
@@ -43,7 +43,7 @@ public:
         format(format) {}
 
   std::optional<RawExample> next(Record &record) override try {
-    skipSpace();
+    cursor = afterSpace(cursor);
     if (cursor == end)
       return std::nullopt;
     const char *start = cursor;
@@ -62,12 +62,14 @@ private:
     Ref lastChild;
   };
 
-  void skipSpace() { cursor = trimLeft(between(cursor, end)).data(); }
+  const char *afterSpace(const char *at) const {
+    while (at != end && isSpace(*at))
+      ++at;
+    return at;
+  }
 
-  std::string_view takeWord() {
-    const char *start = cursor;
-    cursor = endOfWord(start, end);
-    return between(start, cursor);
+  std::string_view wordAt(const char *at) const {
+    return between(at, endOfWord(at, end));
   }
 
   std::string_view restOfLine() const {
@@ -83,7 +85,9 @@ private:
 
   /// It must be alone on its line, or any prose would pass for trees.
   Ref readBareWord(Record &record) {
-    std::string_view word = takeWord(), rest = restOfLine();
+    std::string_view word = wordAt(cursor);
+    cursor = endOf(word);
+    std::string_view rest = restOfLine();
     cursor = endOf(rest);
     std::string_view before = between(begin, word.data());
     before.remove_prefix(before.rfind('\n') + 1);
@@ -97,18 +101,23 @@ private:
     Ref root = record.size();
     open.clear();
     malformed.reset();
+    const char *at = start;
     do {
-      skipSpace();
-      if (cursor == end ||
-          (marginBeginsTree && !open.empty() && beginsTree(cursor)))
+      at = afterSpace(at);
+      if (at == end || (marginBeginsTree && at != start && beginsTree(at)))
         failUnclosed(start);
-      if (*cursor == '(')
-        openBracket(record);
-      else if (*cursor == ')')
+      if (*at == '(') {
+        at = openBracket(record, at);
+      } else if (*at == ')') {
         closeBracket(record);
-      else
-        addWord(record, takeWord());
+        ++at;
+      } else {
+        std::string_view word = wordAt(at);
+        addWord(record, word);
+        at = endOf(word);
+      }
     } while (!open.empty());
+    cursor = at;
     checkRestOfLine();
     checkRecordSize(start, cursor);
     if (malformed)
@@ -116,53 +125,47 @@ private:
     return format == Format::Ptb ? dropOuterBracket(record, root) : root;
   }
 
-  void openBracket(Record &record) {
-    Ref node = record.add(Value::Kind::Node, cursor++);
-    if (!open.empty()) {
-      OpenBracket &parent = open.back();
-      if (format == Format::Ptb && parent.lastChild == None)
-        checkPhrase(record, parent.node);
-      record.addChild(parent.node, parent.lastChild, node);
+  /// Returns the place after the label, or after the whole of a ptb leaf.
+  [[gnu::always_inline]] const char *openBracket(Record &record,
+                                                 const char *at) {
+    Ref node = record.add(Value::Kind::Node, at++);
+    if (!open.empty())
+      record.addChild(open.back().node, open.back().lastChild, node);
+    if (format != Format::Parens) {
+      std::string_view label = wordAt(afterSpace(at));
+      record.addAttribute(node, keys::Label, label);
+      at = afterSpace(endOf(label));
+      if (format == Format::Sexp) {
+        if (label.empty())
+          note(record[node].place, "an sexp list must begin with a word");
+      } else if (at == end || EndsWord[static_cast<unsigned char>(*at)]) {
+        sawLabelledPhrase |= !label.empty();
+      } else {
+        std::string_view word = wordAt(at);
+        record.addAttribute(node, keys::Word, word);
+        at = afterSpace(endOf(word));
+        if (at != end && *at == ')')
+          return at + 1;
+        noteCrowded(word);
+      }
     }
     open.push_back({node, None});
-    if (format == Format::Parens)
-      return;
-    skipSpace();
-    std::string_view label = takeWord();
-    record.addAttribute(node, keys::Label, label);
-    if (label.empty() && format == Format::Sexp)
-      note(record[node].place, "an sexp list must begin with a word");
-  }
-
-  void checkPhrase(const Record &record, Ref node) {
-    const Value &newest = record[record[node].attributes];
-    if (newest.key == keys::Word)
-      noteCrowded(newest.text);
-    sawLabelledPhrase |= !newest.text.empty();
+    return at;
   }
 
   void addWord(Record &record, std::string_view word) {
-    OpenBracket &parent = open.back();
-    if (format != Format::Ptb)
-      record.addChild(parent.node, parent.lastChild, addLeaf(record, word));
-    else if (isEmpty(record, parent))
-      record.addAttribute(parent.node, keys::Word, word);
-    else
+    if (format == Format::Ptb)
       noteCrowded(word);
-  }
-
-  static bool isEmpty(const Record &record, OpenBracket bracket) {
-    Ref newest = record[bracket.node].attributes;
-    return bracket.lastChild == None &&
-           (newest == None || record[newest].key != keys::Word);
+    else
+      record.addChild(open.back().node, open.back().lastChild,
+                      addLeaf(record, word));
   }
 
   void closeBracket(const Record &record) {
-    if (format != Format::Sexp && isEmpty(record, open.back()))
+    if (open.back().lastChild == None && format != Format::Sexp)
       note(record[open.back().node].place,
            "expected a word or a bracket inside this bracket");
     open.pop_back();
-    ++cursor;
   }
 
   /// An outer bracket with several children stays, with an empty label.

@@ -57,6 +57,8 @@ Matcher::Matcher(const Schema &schema, Keys &keys, Attachments &attachments)
         pattern.dataKeys.push_back(key);
         continue;
       }
+      if (field.arity == Arity::List && pattern.listSlot < 0)
+        pattern.listSlot = field.slot;
       pattern.children.push_back({&field, key});
       ChildKeys &ofTree = childKeys[decl.tree];
       (field.having ? ofTree.having : ofTree.named).push_back(key);
@@ -69,19 +71,29 @@ Matcher::Matcher(const Schema &schema, Keys &keys, Attachments &attachments)
     }
     patterns.push_back(std::move(pattern));
   }
+  for (const TreeDecl &tree : schema.trees) {
+    byCount.emplace_back();
+    for (int count = 0; count < FewChildren; ++count)
+      byCount.back()[count] = decidedByCount(tree, count);
+  }
 }
 
-int Matcher::match(int tree, Record &record, Ref node, Dataset &dataset) {
+int Matcher::decidedByCount(const TreeDecl &tree, int64_t count) const {
+  for (int i = 0; i < tree.numConstructors; ++i) {
+    const Pattern &pattern = patterns[tree.firstConstructor + i];
+    if (count >= pattern.least && count <= pattern.most)
+      return pattern.guard < 0 ? tree.firstConstructor + i : -1;
+  }
+  return -1;
+}
+
+int Matcher::search(int tree, Record &record, Ref node) {
   if (record[node].kind == Value::Kind::Object)
     collectKeyed(childKeys[tree], record, node);
   const TreeDecl &decl = schema.trees[tree];
-  for (int i = 0; i < decl.numConstructors; ++i) {
-    const Pattern &pattern = patterns[decl.firstConstructor + i];
-    if (fits(pattern, record, node)) {
-      deal(pattern, record, node, dataset);
+  for (int i = 0; i < decl.numConstructors; ++i)
+    if (fits(patterns[decl.firstConstructor + i], record, node))
       return decl.firstConstructor + i;
-    }
-  }
   failToFit(tree, record, node);
 }
 
@@ -103,8 +115,7 @@ bool Matcher::guardHolds(const Pattern &pattern, Record &record, Ref node) {
          std::ranges::find(texts, value->text) != texts.end();
 }
 
-[[gnu::always_inline]] inline bool Matcher::fits(const Pattern &pattern,
-                                                 Record &record, Ref node) {
+bool Matcher::fits(const Pattern &pattern, Record &record, Ref node) {
   bool isKeyed = record[node].kind == Value::Kind::Object;
   int64_t count = record[node].count;
   return (isKeyed || (count >= pattern.least && count <= pattern.most)) &&
@@ -182,26 +193,16 @@ bool Matcher::takesKeyed(const Pattern &pattern, const Record &record) {
   return true;
 }
 
-[[gnu::always_inline]] inline void Matcher::deal(const Pattern &pattern,
-                                                 const Record &record, Ref node,
-                                                 Dataset &dataset) const {
-  std::vector<int32_t> &children = dataset.children;
-  Ref next = record[node].first;
+int32_t Matcher::dealKeyed(const Pattern &pattern, const Record &record,
+                           Ref *children, int32_t edge,
+                           int32_t *slotEnds) const {
   for (int slot = 0; slot < schema.numChildSlots; ++slot) {
-    if (record[node].kind == Value::Kind::Object) {
-      for (KeyedChild child : keyed)
-        if (ownerOf(pattern, record, child) == slot)
-          children.push_back(child.node);
-    } else {
-      for (bool more = next != None; more;) {
-        children.push_back(next);
-        next = record[next].next;
-        more =
-            next != None && pattern.children[slot].decl->arity == Arity::List;
-      }
-    }
-    dataset.childBegin.push_back(static_cast<int32_t>(children.size()));
+    for (KeyedChild child : keyed)
+      if (ownerOf(pattern, record, child) == slot)
+        children[edge++] = child.node;
+    slotEnds[slot] = edge;
   }
+  return edge;
 }
 
 std::string Matcher::describeChildren(const Record &record, Ref node) const {

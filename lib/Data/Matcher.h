@@ -5,7 +5,7 @@
 
 #include "Attachments.h"
 
-#include "espalier/Data/Dataset.h"
+#include <array>
 
 namespace espalier::data {
 
@@ -14,14 +14,39 @@ public:
   Matcher(const Schema &schema, Keys &keys, Attachments &attachments);
 
   /// Returns the first constructor of `tree` that fits, or throws a Fault.
-  /// Extends `childBegin` by the node's slots, and `children` by its raw
-  /// children, which the caller must replace by their numbers.
-  int match(int tree, Record &record, Ref node, Dataset &dataset);
+  int match(int tree, Record &record, Ref node) {
+    const Value &value = record[node];
+    int known = value.kind == Value::Kind::Node && value.count < FewChildren
+                    ? byCount[tree][value.count]
+                    : -1;
+    return known >= 0 ? known : search(tree, record, node);
+  }
+
+  /// Writes the children of the node that was just matched from
+  /// `children[edge]` on, and where each slot ends. Returns the last end.
+  int32_t deal(int constructor, const Record &record, Ref node, Ref *children,
+               int32_t edge, int32_t *slotEnds) const {
+    const Pattern &pattern = patterns[constructor];
+    if (record[node].kind == Value::Kind::Object)
+      return dealKeyed(pattern, record, children, edge, slotEnds);
+    Ref next = record[node].first;
+    for (int slot = 0, slots = schema.numChildSlots; slot < slots; ++slot) {
+      for (bool more = next != None; more;) {
+        children[edge++] = next;
+        next = record[next].next;
+        more = slot == pattern.listSlot && next != None;
+      }
+      slotEnds[slot] = edge;
+    }
+    return edge;
+  }
 
   /// A later constructor that a node of this one would fit too, or null.
   const ConstructorDecl *shadowedBy(int constructor, Record &record, Ref node);
 
 private:
+  static constexpr int FewChildren = 16;
+
   struct ChildField {
     const FieldDecl *decl;
     Key key; ///< Of `from` or of `having`.
@@ -33,6 +58,7 @@ private:
     std::vector<Key> dataKeys;
     /// How many children in order the fields take.
     int64_t least = 0, most = 0;
+    int listSlot = -1; ///< The first, which takes all that are left.
   };
   /// The keys under which a tree's constructors look for children in JSON.
   struct ChildKeys {
@@ -43,14 +69,16 @@ private:
     Ref node;
   };
 
+  int search(int tree, Record &record, Ref node);
+  int decidedByCount(const TreeDecl &tree, int64_t count) const;
   bool guardHolds(const Pattern &pattern, Record &record, Ref node);
   bool fits(const Pattern &pattern, Record &record, Ref node);
   void collectKeyed(const ChildKeys &keys, const Record &record, Ref node);
   int ownerOf(const Pattern &pattern, const Record &record,
               KeyedChild child) const;
   bool takesKeyed(const Pattern &pattern, const Record &record);
-  void deal(const Pattern &pattern, const Record &record, Ref node,
-            Dataset &dataset) const;
+  int32_t dealKeyed(const Pattern &pattern, const Record &record, Ref *children,
+                    int32_t edge, int32_t *slotEnds) const;
   [[noreturn]] void failToFit(int tree, Record &record, Ref node);
   std::string describeChildren(const Record &record, Ref node) const;
 
@@ -58,6 +86,8 @@ private:
   Attachments &attachments;
   std::vector<Pattern> patterns;    ///< By constructor.
   std::vector<ChildKeys> childKeys; ///< By tree.
+  /// By tree, the constructor for so many children; -1 if it takes a search.
+  std::vector<std::array<int, FewChildren>> byCount;
 
   /// Of the JSON node in hand: its children, and its values under a child's key
   /// that are no nodes.

@@ -49,7 +49,11 @@ Pool::Pool(const ValueType &type, Precision precision, WordLog &words)
       entryBytes(type.kind == ValueType::Kind::Real
                      ? elementsOf(type.shape) * bytesOf(precision)
                      : sizeof(int64_t)),
-      bytes(entryBytes) {}
+      bytes(entryBytes) {
+  if (type.kind == ValueType::Kind::Vocabulary &&
+      !words[type.vocabulary].closed())
+    openVocabulary = type.vocabulary;
+}
 
 void Pool::refuse(const FieldDecl &field, Attribute value,
                   std::string_view expected) const {

@@ -18,6 +18,8 @@ public:
 
   /// Throws a Fault if the value does not convert.
   int32_t add(const FieldDecl &field, Attribute value) {
+    if (openVocabulary >= 0 && value->isText())
+      return 1 + words.add(openVocabulary, value->text, /*bound=*/true);
     // Most labels are one digit.
     if (std::string_view text = value->text;
         text.size() == 1 && isDigit(text[0]) && digits[text[0] - '0'] != 0)
@@ -51,6 +53,7 @@ private:
   const ValueType &type;
   Precision precision;
   WordLog &words;
+  int openVocabulary = -1; ///< The type, if it takes any text.
   size_t entryBytes;
   std::vector<std::byte> bytes;
   std::vector<double> reals; ///< The value that is being converted.

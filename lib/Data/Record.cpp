@@ -35,14 +35,19 @@ Keys::Keys(const Schema &schema) : Keys() {
 }
 
 void Record::clear() {
-  values.clear();
+  used = nodes = 0;
   copies.clear();
   hasReferences = false;
 }
 
-void Record::tooLarge(const char *place) {
-  fail(place, "the example has more than the limit of ", limits::RecordValues,
-       " nodes and values");
+void Record::grow(const char *place) {
+  constexpr uint64_t Step = 256;
+  static_assert(limits::RecordValues % Step == 0);
+  if (values.size() == limits::RecordValues)
+    failFatally(place, concat("the example has more than the limit of ",
+                              limits::RecordValues, " nodes and values"));
+  values.resize(values.size() + Step);
+  room = static_cast<int32_t>(values.size());
 }
 
 std::string Record::describeAttributes(Ref node) const {

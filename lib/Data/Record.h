@@ -80,28 +80,23 @@ public:
   explicit Record(Keys &keys) : keys(keys) {}
 
   void clear();
-  Ref size() const { return static_cast<Ref>(values.size()); }
+  Ref size() const { return used; }
+  /// How many of the values are nodes.
+  int32_t numNodes() const { return nodes; }
   Value &operator[](Ref ref) { return values[ref]; }
   const Value &operator[](Ref ref) const { return values[ref]; }
 
   Ref add(Value::Kind kind, const char *place) {
-    Ref ref = size();
-    if (ref == limits::RecordValues)
-      tooLarge(place);
-    Value &value = values.emplace_back();
-    value.kind = kind;
-    value.place = place;
-    return ref;
+    nodes += kind >= Value::Kind::Node ? 1 : 0;
+    return append({.place = place, .kind = kind});
   }
 
   /// Hides an earlier attribute with the same key. Without `place`, the text
   /// lies in a source.
   Ref addAttribute(Ref node, Key key, std::string_view text,
                    const char *place = nullptr) {
-    Ref ref = add(Value::Kind::Text, place ? place : text.data());
-    values[ref].text = text;
-    values[ref].key = key;
-    values[ref].next = values[node].attributes;
+    Ref ref = append(
+        {place ? place : text.data(), text, key, values[node].attributes});
     values[node].attributes = ref;
     return ref;
   }
@@ -140,9 +135,16 @@ private:
     std::string text;
     std::string_view original;
   };
-  [[noreturn]] static void tooLarge(const char *place);
+  Ref append(Value value) {
+    if (used == room) [[unlikely]]
+      grow(value.place);
+    values[used] = value;
+    return used++;
+  }
+  void grow(const char *place);
 
-  std::vector<Value> values;
+  std::vector<Value> values; ///< Never shrinks, so that `append` is cheap.
+  int32_t used = 0, room = 0, nodes = 0;
   std::list<Copy> copies;
 };
 
