@@ -33,9 +33,7 @@ mlir::Type Builder::irType(const Type &type) {
   }
 }
 
-mlir::Value Builder::ir(const Value &value) {
-  if (value.ir)
-    return value.ir;
+mlir::TypedAttr Builder::attribute(const Value &value) {
   mlir::Type type = irType(value.type);
   mlir::TypedAttr constant;
   if (value.integer) {
@@ -51,7 +49,12 @@ mlir::Value Builder::ir(const Value &value) {
                                   tensor, ArrayRef<float>(std::vector<float>(
                                               numbers.begin(), numbers.end())));
   }
-  return create<mlir::arith::ConstantOp>(constant);
+  return constant;
+}
+
+mlir::Value Builder::ir(const Value &value) {
+  return value.ir ? value.ir
+                  : create<mlir::arith::ConstantOp>(attribute(value));
 }
 
 llvm::SmallVector<mlir::Value> Builder::flatten(const Value &value) {

@@ -8,6 +8,8 @@
 
 #include "espalier/Dialect/Tree/IR/Tree.h"
 
+#include "llvm/ADT/ScopeExit.h"
+
 namespace espalier::frontend {
 
 enum class Unary : uint8_t {
@@ -58,11 +60,21 @@ public:
   auto within(mlir::Block &block, Emit emit) {
     mlir::OpBuilder::InsertionGuard guard(ops);
     ops.setInsertionPointToEnd(&block);
+    openVisits.push_back(++visits);
+    llvm::scope_exit close([&] { openVisits.pop_back(); });
     return emit();
+  }
+  /// Names the current run of `within`. What it emits can be used for as long
+  /// as it is open.
+  int64_t currentVisit() const { return openVisits.back(); }
+  bool isOpen(int64_t visit) const {
+    return llvm::binary_search(openVisits, visit);
   }
   /// Moves the ops of `block` to the insertion point.
   void splice(mlir::Block &block);
   mlir::Type irType(const Type &type);
+  /// Of a constant.
+  mlir::TypedAttr attribute(const Value &value);
   /// A simple value in the IR; a constant is emitted.
   mlir::Value ir(const Value &value);
   llvm::SmallVector<mlir::Value> flatten(const Value &value);
@@ -130,7 +142,8 @@ private:
                int64_t start);
   static bool canFold(ArrayRef<Value> operands, const Shape &result);
 
-  int64_t work = 0, constantElements = 0;
+  int64_t work = 0, constantElements = 0, visits = 0;
+  std::vector<int64_t> openVisits;
 };
 
 } // namespace espalier::frontend

@@ -14,6 +14,8 @@ struct BuiltIns::Entry {
   std::vector<StringRef> arguments = {"x"};
   size_t optional = 0;
   bool preludeOnly = false;
+  /// Whether it looks at how its arguments are written, and evaluates them.
+  bool takesSyntax = false;
 };
 
 ArrayRef<BuiltIns::Entry> BuiltIns::table() {
@@ -33,7 +35,7 @@ ArrayRef<BuiltIns::Entry> BuiltIns::table() {
       {"round", &B::unary<Unary::Round>},
       {"sign", &B::unary<Unary::Sign>},
       {"erf", &B::unary<Unary::Erf>, {"x"}, 0, true},
-      {"where", &B::where, {}, 0, true},
+      {"where", &B::where, {}, 0, true, true},
       {"maximum", &B::binary<Binary::Maximum>, {"a", "b"}},
       {"minimum", &B::binary<Binary::Minimum>, {"a", "b"}},
       {"real", &B::toReal},
@@ -61,7 +63,7 @@ ArrayRef<BuiltIns::Entry> BuiltIns::table() {
       {"dropout", &B::dropout, {"x", "p"}},
       {"stop_gradient", &B::stopGradient},
       {"parent", &B::parent, {"n"}},
-      {"root", &B::root, {"n"}},
+      {"root", &B::root, {}, 0, false, true},
       {"children", &B::set, {"n"}},
       {"siblings", &B::set, {"n"}},
       {"nodes", &B::set, {"t"}},
@@ -99,7 +101,7 @@ Value BuiltIns::emit() {
   if (!entry->arguments.empty()) {
     arguments = emitter.emitArguments(
         call, entry->arguments, entry->arguments.size() - entry->optional);
-  } else if (entry->emit != &BuiltIns::where) {
+  } else if (!entry->takesSyntax) {
     for (const Expr *operand : call.operands) {
       if (operand->kind == Expr::Named)
         throw Error(operand->at, quotedName(), " takes no named argument",
@@ -423,6 +425,17 @@ Value BuiltIns::stopGradient() {
 //===----------------------------------------------------------------------===//
 // Trees
 //===----------------------------------------------------------------------===//
+
+Value BuiltIns::root() {
+  // `root(n)` is a per-example value even where `n` itself may not be used.
+  if (call.operands.size() == 1 && call[0].kind == Expr::Name)
+    if (const Local *local = emitter.context.variables->find(call[0].text);
+        local && local->value.type.tree &&
+        !emitter.originOf(local->value).empty())
+      return emitter.rootOf(local->value);
+  arguments = emitter.emitArguments(call, {"n"}, 1);
+  return emitter.rootOf(node());
+}
 
 Value BuiltIns::set() {
   Value owner = node();

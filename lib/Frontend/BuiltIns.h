@@ -69,7 +69,7 @@ private:
 
   // Trees.
   Value parent() { return emitter.parentOf(node()); }
-  Value root() { return emitter.rootOf(node()); }
+  Value root();
   Value set();
   Value count();
   Value measure();

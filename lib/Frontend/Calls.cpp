@@ -20,13 +20,12 @@ static Value widened(const Value &value) {
 }
 
 Value Emitter::emitCall(const Expr &call) {
+  if (call.isReduction())
+    return emitReduction(call);
   Function *function =
       context.inPrelude ? nullptr : modelFunctions.lookup(call.text);
   if (!function && (context.inPrelude || !call.text.starts_with("_")))
     function = preludeFunctions.lookup(call.text);
-  bool reduces = !call.operands.empty() && call[0].kind == Expr::Over;
-  if (reduces)
-    return emitReduction(call);
   if (!function)
     return BuiltIns(*this, call).emit();
 
@@ -154,14 +153,22 @@ Value Emitter::expand(Function &function, ArrayRef<Value> arguments,
 // Node functions
 //===----------------------------------------------------------------------===//
 
-Instance::Key Instance::key() const {
-  Key key = {function, origin.data()};
+CallKey Emitter::keyOf(const Function &function, ArrayRef<Value> arguments) {
+  CallKey key = {&function};
   for (const Value &argument : arguments) {
     // A table is told from another by the place of its name in the source.
     key.push_back(argument.name.data());
     for (const Value *leaf : argument.leaves())
-      key.push_back(leaf->ir.getAsOpaquePointer());
+      key.push_back(leaf->isConstant()
+                        ? builder.attribute(*leaf).getAsOpaquePointer()
+                        : leaf->ir.getAsOpaquePointer());
   }
+  return key;
+}
+
+CallKey Emitter::keyOf(const Instance &instance) {
+  CallKey key = keyOf(*instance.function, instance.arguments);
+  key.push_back(instance.origin.data());
   return key;
 }
 
@@ -173,10 +180,20 @@ Value Emitter::callNodeFunction(Function &function,
     return callWithinCycle(function, arguments);
   if (function.isRecursive() || !isBetterExpanded(function, arguments))
     return readInstance(instanceFor(function, arguments), node);
-  Context inner;
-  inner.credit = node.ir == frame->body.row ? nullptr : node.ir;
-  inner.dropoutKeys = {node.ir};
-  return expandCall(function, valuesOf(arguments), inner);
+  return expandNodeFunction(function, valuesOf(arguments));
+}
+
+Value Emitter::expandNodeFunction(Function &function,
+                                  ArrayRef<Value> arguments) {
+  Expansion &known = expansions[keyOf(function, arguments)];
+  if (!builder.isOpen(known.visit)) {
+    mlir::Value node = arguments.front().ir;
+    Context inner;
+    inner.credit = node == frame->body.row ? nullptr : node;
+    inner.dropoutKeys = {node};
+    known = {expandCall(function, arguments, inner), builder.currentVisit()};
+  }
+  return known.result;
 }
 
 /// A function that does not recurse is otherwise a map over all the nodes.
@@ -231,8 +248,8 @@ Value Emitter::callWithinCycle(Function &function,
   const Instance &known =
       cycle->instances.insert({&function, passed}).first->second;
   for (size_t i = 1; i < arguments.size(); ++i)
-    if (Instance{nullptr, "", {passed.arguments[i - 1]}}.key() !=
-        Instance{nullptr, "", {known.arguments[i - 1]}}.key())
+    if (keyOf(function, passed.arguments[i - 1]) !=
+        keyOf(function, known.arguments[i - 1]))
       throw Error(
           arguments[i].at,
           "a cycle of calls must pass its further "
@@ -255,18 +272,30 @@ Value Emitter::readInstance(Instance instance, const Value &node) {
       !function.tree->arguments.empty())
     return readInAnyTree(instance, node, function.tree->arguments);
 
-  Instance::Key key = instance.key();
-  if (!instances.contains(key)) {
-    auto placed = placeAt(function.syntax->name.at);
-    if (function.isRecursive()) {
-      emitCycle(instance);
-    } else {
-      Frame inner = frameFor(function.tree);
-      llvm::SmallVector<mlir::Value> values = emitCase(inner, instance);
-      instances[key] = sweeps->addMap(inner.body, values, function.name());
-    }
+  CallKey key = keyOf(instance);
+  try {
+    if (!instances.contains(key))
+      emitSweep(instance);
+  } catch (Error &error) {
+    // Otherwise the fault is the same for every caller.
+    if (function.needsPerExample)
+      error.note(builder.here, "in this call of '", function.name(), "'");
+    throw;
   }
   return readResult(function, instances[key], node);
+}
+
+void Emitter::emitSweep(const Instance &instance) {
+  const Function &function = *instance.function;
+  auto placed = placeAt(function.syntax->name.at);
+  if (function.isRecursive()) {
+    emitCycle(instance);
+    return;
+  }
+  Frame inner = frameFor(function.tree);
+  llvm::SmallVector<mlir::Value> values = emitCase(inner, instance);
+  instances[keyOf(instance)] =
+      sweeps->addMap(inner.body, values, function.name());
 }
 
 /// Picks at run time among the sweeps for each tree that may hold the node.
@@ -367,7 +396,7 @@ void Emitter::emitCycle(const Instance &first) {
   sweeps->append(sweep, labels);
   for (const auto &[function, instance] : cycle.instances)
     instances.try_emplace(
-        instance.key(),
+        keyOf(instance),
         sweep->getResults().slice(
             mlir::cast<mlir::BlockArgument>(cycle.columns[function].front())
                 .getArgNumber(),

@@ -126,8 +126,9 @@ void Emitter::checkDefines() {
     names.push_back(constant.name.text);
   for (const auto &[name, value] : options.defines)
     if (!llvm::is_contained(names, name))
-      throw Error({1, 1}, "-D sets '", name,
-                  "', which is not a const of this model",
+      throw Error(names.empty() ? builder.here
+                                : model.constants.front().name.at,
+                  "-D sets '", name, "', which is not a const of this model",
                   suggest(name, names,
                           names.empty() ? "; it has none"
                                         : "; it has " + listOf(names)));

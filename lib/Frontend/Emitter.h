@@ -100,12 +100,18 @@ struct Context {
   int64_t callChain = 0;
 };
 
+/// Equal for two calls that give the same result.
+using CallKey = std::vector<const void *>;
+
+/// The result of an expanded call, for as long as the code after it can see it.
+struct Expansion {
+  Value result;
+  int64_t visit = 0; ///< See Builder::currentVisit.
+};
+
 /// A node function with what a sweep is specialised for. The values are
 /// recipes (see Sweeps::pack).
 struct Instance {
-  using Key = std::vector<const void *>;
-  Key key() const;
-
   Function *function = nullptr;
   StringRef origin;
   std::vector<Value> arguments; ///< All but the node.
@@ -269,6 +275,9 @@ private:
   Value expandCall(Function &function, ArrayRef<Value> arguments,
                    Context inner);
   int64_t extendChain(const Expr &call);
+  CallKey keyOf(const Function &function, ArrayRef<Value> arguments);
+  CallKey keyOf(const Instance &instance);
+  Value expandNodeFunction(Function &function, ArrayRef<Value> arguments);
   Value callNodeFunction(Function &function, ArrayRef<Argument> arguments);
   bool isBetterExpanded(const Function &function, ArrayRef<Argument> arguments);
   Value callWithinCycle(Function &function, ArrayRef<Argument> arguments);
@@ -280,6 +289,7 @@ private:
                    const Value &node);
   llvm::SmallVector<mlir::Value> emitCase(Frame &inner,
                                           const Instance &instance);
+  void emitSweep(const Instance &instance);
   void emitCycle(const Instance &first);
   void checkUncalled(Function &function);
 
@@ -344,7 +354,8 @@ private:
 
   // Emission.
   std::optional<Sweeps> sweeps;
-  std::map<Instance::Key, llvm::SmallVector<mlir::Value>> instances;
+  std::map<CallKey, llvm::SmallVector<mlir::Value>> instances;
+  std::map<CallKey, Expansion> expansions;
   llvm::DenseMap<std::pair<int64_t, const Expr *>, int64_t> callChains;
   /// The cycles whose sweeps are being emitted.
   std::vector<Function *const *> openCycles;

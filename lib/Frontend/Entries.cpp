@@ -49,8 +49,8 @@ void Emitter::emitEntry(const EntrySyntax &entry) {
   Frame example = frameFor(nullptr);
   Value own = emitMap(example, ranges ? "anchor" : entry.name.text, [&] {
     for (const FieldSyntax &argument : entry.arguments) {
-      StringRef name = argument.name.text;
-      const Field &field = *findField(exampleFields, name);
+      const Field &field = *findField(exampleFields, argument.name.text);
+      StringRef name = field.syntax.name.text;
       auto placedField = placeAt(argument.name.at);
       variables.bind(name,
                      {field.type.tree ? treeArgument(*field.type.tree, name)

@@ -2,6 +2,8 @@
 
 #include "Error.h"
 
+#include <tuple>
+
 namespace espalier::frontend {
 
 std::string suggest(StringRef name, ArrayRef<StringRef> candidates,
@@ -11,17 +13,13 @@ std::string suggest(StringRef name, ArrayRef<StringRef> candidates,
     return otherwise.str();
   // Two letters that changed places are two edits.
   unsigned allowed = name.size() < 4 ? name.size() / 3 : 2 + name.size() / 9;
-  StringRef nearest;
-  unsigned least = allowed + 1;
-  for (StringRef candidate : candidates) {
-    if (candidate == name || candidate.size() > longestName)
-      continue;
-    unsigned distance = name.edit_distance_insensitive(candidate);
-    if (distance < least || (distance == least && candidate < nearest)) {
-      nearest = candidate;
-      least = distance;
-    }
-  }
+  // Of equally near names, one of the same length is the likelier.
+  std::tuple<unsigned, bool, StringRef> best{allowed + 1, false, ""};
+  for (StringRef candidate : candidates)
+    if (candidate != name && candidate.size() <= longestName)
+      best = std::min(best, {name.edit_distance_insensitive(candidate),
+                             candidate.size() != name.size(), candidate});
+  StringRef nearest = std::get<StringRef>(best);
   return nearest.empty() ? otherwise.str()
                          : text("; did you mean '", nearest, "'?");
 }

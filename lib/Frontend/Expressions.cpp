@@ -38,7 +38,9 @@ Value Emitter::emit(const Expr &expr, const Type *wanted) {
   else
     builder.spend(1);
   try {
-    return dispatch(expr, wanted);
+    Value value = dispatch(expr, wanted);
+    builder.spend(static_cast<int64_t>(value.type.extent()) - 1);
+    return value;
   } catch (Error &error) {
     if (!error.at)
       error.at = builder.here;

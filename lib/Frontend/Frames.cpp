@@ -26,16 +26,16 @@ bool Emitter::isPerExample(const Value &value) {
 
 Value Emitter::pack(const Value &value, const Frame &source) {
   return value.map([&](Value leaf) {
-    // A constant stays one, and has a recipe only to be told from others.
-    leaf.ir = sweeps->pack(builder.ir(leaf), source.body);
+    if (!leaf.isConstant())
+      leaf.ir = sweeps->pack(leaf.ir, source.body);
     return leaf;
   });
 }
 
 Value Emitter::unpack(const Value &recipe) {
   return recipe.map([&](Value leaf) {
-    leaf.ir = leaf.isConstant() ? nullptr
-                                : sweeps->unpack(leaf.ir, frame->body.example);
+    if (!leaf.isConstant())
+      leaf.ir = sweeps->unpack(leaf.ir, frame->body.example);
     return leaf;
   });
 }
@@ -49,7 +49,7 @@ Value Emitter::capture(const Local &local, const Expr &name) {
                 ", which would then run once for each node; it may use only "
                 "its own variable and per-example values (constants, "
                 "parameters, the entry's arguments, root(n), and what is "
-                "computed from those before it)")
+                "computed from those alone)")
         .note(frame->at, "the ", frame->purpose, " is here");
   return unpack(pack(local.value, *local.frame));
 }

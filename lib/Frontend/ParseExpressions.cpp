@@ -240,7 +240,6 @@ const Expr *Parser::parenthesised(llvm::function_ref<const Expr *()> part) {
 
 const Expr *Parser::call() {
   Expr *result = make(Expr::Call, take());
-  calls.push_back(result);
   expect("(");
   list(")", [&] {
     if (peek().kind == Token::Name && peek(1).is("=")) {
@@ -258,6 +257,8 @@ const Expr *Parser::call() {
     }
     result->operands.push_back(argument);
   });
+  if (!result->isReduction())
+    calls.push_back(result);
   return result;
 }
 

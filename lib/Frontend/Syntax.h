@@ -45,6 +45,10 @@ struct Expr {
   };
 
   const Expr &operator[](size_t i) const { return *operands[i]; }
+  /// Whether a Call is over a set. It then always means the built-in.
+  bool isReduction() const {
+    return !operands.empty() && operands.front()->kind == Over;
+  }
 
   Kind kind = Integer;
   Position at;
@@ -120,7 +124,7 @@ struct FunctionSyntax {
   std::vector<Argument> arguments;
   std::optional<TypeSyntax> result;
   const Expr *body = nullptr;
-  /// Every Call in the body.
+  /// Every Call in the body that is not a reduction.
   std::vector<const Expr *> calls;
 };
 
