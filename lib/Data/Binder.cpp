@@ -203,10 +203,10 @@ void Binder::bindTree(Record &record, Ref root, int tree) {
   if (nodes > dataset.constructor.size() || edges > dataset.children.size())
     resizeNodes(nodes + Spare, edges + Spare);
   frames.clear();
-  // The root has no edge, so it borrows `rootNumber` as its place.
+  // Each edge holds a raw child until the visit replaces it by its number.
   int32_t *children = dataset.children.data(), *height = dataset.height.data();
-  int32_t rootNumber = root;
-  for (int32_t *place = &rootNumber;; place = &children[frames.back().next++]) {
+
+  for (int32_t *place = &root;; place = &children[frames.back().next++]) {
     int32_t node = *place = visit(record, *place, tree);
     if (!frames.empty() && frames.back().node == node)
       continue;
@@ -324,13 +324,15 @@ void Binder::goBack(const Mark &mark) {
     dataset.columns[column].entry.resize(mark.examples);
 }
 
-void Binder::reserve(double factor) {
+void Binder::reserve(double factor) try {
   for (std::vector<int32_t> *items : {&dataset.constructor, &dataset.height,
                                       &dataset.childBegin, &dataset.children})
     reserveTimes(*items, factor);
   for (int column : nodeColumns)
     reserveTimes(dataset.columns[column].entry, factor);
   words.reserve(factor);
+} catch (const std::bad_alloc &) {
+  return; // The guess may be too high, and the data may still fit.
 }
 
 std::vector<Fault> Binder::takeNonFinite() {

@@ -3,6 +3,7 @@
 #include "espalier/Data/Files.h"
 
 #include "InputFile.h"
+#include "Memory.h"
 #include "Source.h"
 
 #include <atomic>
@@ -74,7 +75,10 @@ std::optional<uint64_t> InputFile::size() const {
 
 std::string InputFile::readAll() const try {
   // One byte more than the file, so that its end is seen without growing.
-  std::string bytes(size().value_or(1 << 16) + 1, '\0');
+  size_t room = size().value_or(1 << 16) + 1;
+  std::string bytes;
+  reserveLarge(bytes, room);
+  bytes.resize(room);
   size_t filled = 0;
   while (true) {
     if (filled == bytes.size())

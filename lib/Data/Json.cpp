@@ -286,13 +286,17 @@ private:
     return false;
   }
 
-  /// Goes on at the next line that begins a document. A broken array that spans
-  /// lines has no such place.
+  /// Goes on at the next line that begins a document. That would lose the rest
+  /// of an array, unless each line has an array of its own.
   void recover(const char *start, Fault &fault) {
     rest = between(start, endOf(rest));
-    if (!arrays.empty() && contains(between(arrays.front(), start), '\n')) {
-      fault.fatal = true;
-      rest.remove_prefix(rest.size());
+    if (!arrays.empty()) {
+      std::string_view later = rest;
+      takeLine(later);
+      later = trimLeft(later);
+      fault.fatal |= start - arrays.front() > 2 ||
+                     contains(between(arrays.front(), start), '\n') ||
+                     !(later.empty() || later.starts_with('['));
     }
     arrays.clear();
     needsComma = false;

@@ -240,9 +240,11 @@ void Pool::finish(Column &column,
                   const std::vector<std::vector<int64_t>> &numbers) {
   if (type.kind == ValueType::Kind::Vocabulary) {
     const std::vector<int64_t> &byText = numbers[type.vocabulary];
-    std::vector<int32_t> settled(byText.size() + 1);
+    std::vector<int32_t> settled(byText.size() + 1, -1);
+    settled[0] = 0;
+    integers.reserve(byText.size());
     for (int32_t &entry : column.entry) {
-      if (entry > 0 && settled[entry] == 0)
+      if (entry >= 0 && settled[entry] < 0)
         settled[entry] = addInteger(byText[entry - 1]);
       entry = entry < 0 ? addInteger(-1 - entry) : settled[entry];
     }

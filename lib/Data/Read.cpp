@@ -232,7 +232,7 @@ private:
           return;
         if (size_t done = example->place - text.data();
             !reserved && done > SampleBytes) {
-          binder.reserve(1.2 * static_cast<double>(text.size()) /
+          binder.reserve(1.1 * static_cast<double>(text.size()) /
                          static_cast<double>(done));
           reserved = true;
         }

@@ -3,15 +3,11 @@
 #ifndef ESPALIER_LIB_DATA_WORDS_H
 #define ESPALIER_LIB_DATA_WORDS_H
 
+#include "Memory.h"
+
 #include "espalier/Data/Read.h"
 
 namespace espalier::data {
-
-template <typename Item>
-void reserveTimes(std::vector<Item> &items, double factor) {
-  items.reserve(
-      static_cast<size_t>(static_cast<double>(items.size()) * factor));
-}
 
 /// A text's number depends on how often all the others occur, and an example
 /// may yet be dropped. So uses go into a log, which can be cut back.

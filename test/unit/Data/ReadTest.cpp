@@ -166,6 +166,8 @@ TEST(Json, PointsAtFaults) {
   EXPECT_EQ(model.read("{\"x\": 1\n{\"x\": 2}\n{]\n{\"x\": 3}"), "X(2) | X(3)");
   EXPECT_SAYS(model.read("[\n{\"x\": 1},\n{\"x\" 2},\n{\"x\": 3}]"),
               "f:3:6: error");
+  EXPECT_SAYS(model.read(R"([{"x": 1}, {"x" 2}, {"x": 3}])"), "f:1:17: error");
+  EXPECT_EQ(model.read("[{\"x\" 1}]\n[{\"x\": 2}]"), "X(2)");
 }
 
 TEST(Json, FillsTensorsAndDefaults) {
