@@ -144,7 +144,8 @@ std::optional<Sweeps::Slice> Sweeps::sliceOf(mlir::Value value) {
       slice.push_back(op);
     } else if (seen.insert(op).second) {
       stack.emplace_back(next, true);
-      for (mlir::Value input : llvm::reverse(inputsOf(op)))
+      llvm::SmallVector<mlir::Value> inputs = inputsOf(op);
+      for (mlir::Value input : llvm::reverse(inputs))
         stack.emplace_back(input, false);
     }
   }
