@@ -62,13 +62,13 @@ void Attachments::addFasta(std::string_view text) {
       takeLine(text);
     text = trimLeft(text);
     Ref entry = entryNamed(name, place);
-    set(entry, keys::Sequence, trim(between(begin, text.data())), place);
+    set(entry, keys::sequence, trim(between(begin, text.data())), place);
 
     size_t number = shortNames.insert(splitAtSpaces(name).front());
     if (number == shortEntries.size())
       shortEntries.push_back(entry);
     else
-      shortEntries[number] = None;
+      shortEntries[number] = none;
   }
 }
 
@@ -119,7 +119,7 @@ Ref Attachments::entryNamed(std::string_view name, const char *place) {
 
 void Attachments::set(Ref entry, Key key, std::string_view text,
                       const char *place) {
-  if (record.find(entry, key) != None)
+  if (record.find(entry, key) != none)
     fail(place, "this is a second ", inQuotes(record.keys.nameOf(key)),
          " for the name ", inQuotes(record[entry].text));
   record.addAttribute(entry, key, text, place);
@@ -127,31 +127,31 @@ void Attachments::set(Ref entry, Key key, std::string_view text,
 
 std::array<Ref, 2> Attachments::entriesOf(std::string_view name) const {
   int32_t full = names.find(canonical(name)), word = shortNames.find(name);
-  return {full < 0 ? None : entries[full],
-          word < 0 ? None : shortEntries[word]};
+  return {full < 0 ? none : entries[full],
+          word < 0 ? none : shortEntries[word]};
 }
 
 Ref Attachments::findAttached(const Record &example, Ref node, Key key) {
   lookedUp = true;
-  Ref name = example.find(node, keys::Name);
-  if (name == None)
-    return None;
+  Ref name = example.find(node, keys::name);
+  if (name == none)
+    return none;
   for (Ref entry : entriesOf(example[name].text)) {
-    matched |= entry != None;
-    if (Ref value = entry == None ? None : record.find(entry, key);
-        value != None)
+    matched |= entry != none;
+    if (Ref value = entry == none ? none : record.find(entry, key);
+        value != none)
       return value;
   }
-  return None;
+  return none;
 }
 
 std::string Attachments::explainAbsence(const Record &example, Ref node) {
   if (files.empty())
     return "";
-  Ref name = example.find(node, keys::Name);
-  if (name == None)
+  Ref name = example.find(node, keys::name);
+  if (name == none)
     return "the node has no name, so nothing is attached to it";
-  if (std::ranges::max(entriesOf(example[name].text)) != None)
+  if (std::ranges::max(entriesOf(example[name].text)) != none)
     return concat("what is attached to ", example.describe(name),
                   " lacks it too");
   return concat("the name ", example.describe(name), " is not in ",

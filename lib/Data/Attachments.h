@@ -13,9 +13,9 @@ namespace espalier::data {
 /// A value, in an example's record or in that of the attachments.
 struct Attribute {
   Record *record = nullptr;
-  Ref ref = None;
+  Ref ref = none;
 
-  explicit operator bool() const { return ref != None; }
+  explicit operator bool() const { return ref != none; }
   const Value *operator->() const { return &(*record)[ref]; }
 };
 
@@ -28,7 +28,7 @@ public:
 
   /// A node's own attribute, or else an attached one.
   Attribute find(Record &example, Ref node, Key key) {
-    if (Ref own = example.find(node, key); own != None || files.empty())
+    if (Ref own = example.find(node, key); own != none || files.empty())
       return {&example, own};
     return {&record, findAttached(example, node, key)};
   }
@@ -54,7 +54,7 @@ private:
   std::vector<std::string> files;
   TextIndex names;
   std::vector<Ref> entries; ///< By name.
-  /// The first words of FASTA headers, and their entries: None if two share
+  /// The first words of FASTA headers, and their entries: `none` if two share
   /// one.
   TextIndex shortNames;
   std::vector<Ref> shortEntries;

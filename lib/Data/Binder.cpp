@@ -22,7 +22,7 @@ std::string describeSource(const FieldDecl &field) {
 [[noreturn]] void failMissingArgument(const Record &record,
                                       const RawExample &example,
                                       const FieldDecl &argument) {
-  for (Ref ref = record[example.fields].attributes; ref != None;
+  for (Ref ref = record[example.fields].attributes; ref != none;
        ref = record[ref].next)
     if (record.keys.nameOf(record[ref].key) == argument.from)
       fail(record[ref].place, "the example has no value for ",
@@ -84,17 +84,17 @@ void Binder::bind(Record &record, const RawExample &example,
     fail(example.place, "expected an object, found ",
          record.describe(example.fields));
   if (std::max({dataset.children.size(), dataset.constructor.size(),
-                dataset.origins.size()}) > limits::DatasetItems) {
+                dataset.origins.size()}) > limits::datasetItems) {
     failFatally(example.place,
                 concat("the data has more than the limit of ",
-                       limits::DatasetItems, " nodes, edges or examples"));
+                       limits::datasetItems, " nodes, edges or examples"));
   }
   for (int column : exampleColumns)
     dataset.columns[column].entry.push_back(0);
   for (size_t i = 0; i < arguments.size(); ++i) {
     const FieldDecl &decl = *arguments[i].decl;
     bool isTree = decl.column < 0;
-    if (slot == AllArguments || (isTree && decl.slot == slot))
+    if (slot == allArguments || (isTree && decl.slot == slot))
       bindArgument(record, example, i);
     if (isTree)
       dataset.treeBegin.push_back(numNodes);
@@ -114,7 +114,7 @@ void Binder::bindArgument(Record &record, const RawExample &example,
       failMissingArgument(record, example, decl);
   } else if (argument.needed) {
     Ref root = findTree(record, example, decl);
-    if (root == None)
+    if (root == none)
       failMissingArgument(record, example, decl);
     bindTree(record, root, decl.tree);
   } else if (settling) {
@@ -124,7 +124,7 @@ void Binder::bindArgument(Record &record, const RawExample &example,
 
 Ref Binder::findTree(Record &record, const RawExample &example,
                      const FieldDecl &argument) {
-  if (example.tree != None) {
+  if (example.tree != none) {
     if (schema.numTreeSlots == 1)
       return example.tree;
     failFatally(example.place,
@@ -133,12 +133,12 @@ Ref Binder::findTree(Record &record, const RawExample &example,
                        "a table, JSON or a folder of .parents files"));
   }
   Ref value = record.find(example.fields, record.keys(argument.from));
-  if (value == None)
+  if (value == none)
     value = record.find(example.fields, record.keys(argument.name));
-  if (value != None)
+  if (value != none)
     return toNode(record, value, argument);
   bool isDocument = record[example.fields].kind == Value::Kind::Object;
-  return schema.numTreeSlots == 1 && isDocument ? example.fields : None;
+  return schema.numTreeSlots == 1 && isDocument ? example.fields : none;
 }
 
 /// A tree may be given as text, or as the one element of an array.
@@ -156,10 +156,10 @@ Ref Binder::toNode(Record &record, Ref value, const FieldDecl &argument) {
       }
     }
     RawExample inner = readOnlyExample(text, format, record);
-    value = inner.tree != None ? inner.tree : inner.fields;
+    value = inner.tree != none ? inner.tree : inner.fields;
     // A cell may hold a whole document, such as EXPLAIN's {"Plan": ...}.
     if (Ref wrapped = record.find(value, record.keys(argument.from));
-        wrapped != None && record[wrapped].kind == Value::Kind::Object)
+        wrapped != none && record[wrapped].kind == Value::Kind::Object)
       value = wrapped;
   }
   if (!record[value].isNode())
@@ -174,7 +174,7 @@ void Binder::countWordsOf(Record &record, const RawExample &example,
   Mark before = mark();
   countingOnly = true;
   try {
-    if (Ref root = findTree(record, example, argument); root != None)
+    if (Ref root = findTree(record, example, argument); root != none)
       bindTree(record, root, argument.tree);
   } catch (const Fault &) {
     words.truncate(before.words);
@@ -194,14 +194,14 @@ void Binder::bindTree(Record &record, Ref root, int tree) {
   bound.clear();
   if (record.hasReferences && record[root].kind != Value::Kind::Node) {
     resolveLinks(record, root);
-    bound.resize(record.size(), None);
+    bound.resize(record.size(), none);
   }
 
-  constexpr size_t Spare = 1024;
+  constexpr size_t spare = 1024;
   size_t nodes = static_cast<size_t>(numNodes) + record.numNodes();
   size_t edges = static_cast<size_t>(numEdges) + record.numNodes();
   if (nodes > dataset.constructor.size() || edges > dataset.children.size())
-    resizeNodes(nodes + Spare, edges + Spare);
+    resizeNodes(nodes + spare, edges + spare);
   frames.clear();
   // Each edge holds a raw child until the visit replaces it by its number.
   int32_t *children = dataset.children.data(), *height = dataset.height.data();
@@ -227,7 +227,7 @@ void Binder::bindTree(Record &record, Ref root, int tree) {
                                                     int tree) {
   if (!bound.empty()) {
     node = followLink(record, node);
-    if (bound[node] != None)
+    if (bound[node] != none)
       return bound[node];
     bound[node] = numNodes;
   }
@@ -249,10 +249,10 @@ void Binder::bindTree(Record &record, Ref root, int tree) {
 Ref Binder::followLink(const Record &record, Ref node) const {
   const Value &value = record[node];
   Ref target = value.kind == Value::Kind::Link ? value.first : node;
-  if (target == None)
+  if (target == none)
     fail(value.place, "no earlier, completed node of this tree has the $id ",
-         record.describe(record.find(node, keys::SharedRef)));
-  if (bound[target] != None && !needs.uniqueParents.empty())
+         record.describe(record.find(node, keys::sharedRef)));
+  if (bound[target] != none && !needs.uniqueParents.empty())
     fail(value.place, "this node is shared, but the model uses '",
          needs.uniqueParents,
          "', which needs each node to have one parent; write the subtree out "

@@ -17,7 +17,7 @@ public:
     int32_t examples = 0, nodes = 0;
     size_t words = 0;
   };
-  static constexpr int AllArguments = -1;
+  static constexpr int allArguments = -1;
 
   Binder(const Schema &schema, const Needs &needs, const ReadOptions &options,
          Vocabularies &vocabularies, Keys &keys, Attachments &attachments);
@@ -25,7 +25,7 @@ public:
   /// Adds an example, or only its tree in `slot`, which is for trials. After a
   /// Fault, or a trial, the caller must go back to a mark.
   void bind(Record &record, const RawExample &example, Dataset::Origin origin,
-            int slot = AllArguments);
+            int slot = allArguments);
 
   Mark mark() const { return {dataset.numExamples, numNodes, words.size()}; }
   void goBack(const Mark &mark);

@@ -11,7 +11,7 @@
 namespace espalier::data {
 namespace {
 
-constexpr auto EndsWord = [] {
+constexpr auto endsWord = [] {
   std::array<bool, 256> table{};
   for (unsigned char c : std::string_view(" \t\n\v\f\r()"))
     table[c] = true;
@@ -21,17 +21,17 @@ constexpr auto EndsWord = [] {
 /// Skips eight bytes at a time that are above ')', as nearly all letters are: a
 /// loop over bytes would mispredict the end of every word.
 inline const char *endOfWord(const char *at, const char *end) {
-  constexpr uint64_t Ones = 0x0101010101010101;
+  constexpr uint64_t ones = 0x0101010101010101;
   while (end - at > 8) {
     uint64_t bytes = 0;
     std::memcpy(&bytes, at, sizeof bytes);
-    uint64_t low = (bytes - Ones * (')' + 1)) & ~bytes & Ones * 0x80;
+    uint64_t low = (bytes - ones * (')' + 1)) & ~bytes & ones * 0x80;
     at += std::countr_zero(low) / 8;
-    if (EndsWord[static_cast<unsigned char>(*at)])
+    if (endsWord[static_cast<unsigned char>(*at)])
       return at;
     ++at;
   }
-  while (at != end && !EndsWord[static_cast<unsigned char>(*at)])
+  while (at != end && !endsWord[static_cast<unsigned char>(*at)])
     ++at;
   return at;
 }
@@ -79,7 +79,7 @@ private:
 
   static Ref addLeaf(Record &record, std::string_view word) {
     Ref leaf = record.add(Value::Kind::Node, word.data());
-    record.addAttribute(leaf, keys::Word, word);
+    record.addAttribute(leaf, keys::word, word);
     return leaf;
   }
 
@@ -133,23 +133,23 @@ private:
       record.addChild(open.back().node, open.back().lastChild, node);
     if (format != Format::Parens) {
       std::string_view label = wordAt(afterSpace(at));
-      record.addAttribute(node, keys::Label, label);
+      record.addAttribute(node, keys::label, label);
       at = afterSpace(endOf(label));
       if (format == Format::Sexp) {
         if (label.empty())
           note(record[node].place, "an sexp list must begin with a word");
-      } else if (at == end || EndsWord[static_cast<unsigned char>(*at)]) {
+      } else if (at == end || endsWord[static_cast<unsigned char>(*at)]) {
         sawLabelledPhrase |= !label.empty();
       } else {
         std::string_view word = wordAt(at);
-        record.addAttribute(node, keys::Word, word);
+        record.addAttribute(node, keys::word, word);
         at = afterSpace(endOf(word));
         if (at != end && *at == ')')
           return at + 1;
         noteCrowded(word);
       }
     }
-    open.push_back({node, None});
+    open.push_back({node, none});
     return at;
   }
 
@@ -162,7 +162,7 @@ private:
   }
 
   void closeBracket(const Record &record) {
-    if (open.back().lastChild == None && format != Format::Sexp)
+    if (open.back().lastChild == none && format != Format::Sexp)
       note(record[open.back().node].place,
            "expected a word or a bracket inside this bracket");
     open.pop_back();
@@ -170,7 +170,7 @@ private:
 
   /// An outer bracket with several children stays, with an empty label.
   Ref dropOuterBracket(const Record &record, Ref root) const {
-    if (!record[record.find(root, keys::Label)].text.empty())
+    if (!record[record.find(root, keys::label)].text.empty())
       return root;
     if (record[root].count == 1)
       return record[root].first;

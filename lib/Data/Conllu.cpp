@@ -11,29 +11,29 @@
 namespace espalier::data {
 namespace {
 
-constexpr size_t NumColumns = 10, HeadColumn = 6, DeprelColumn = 7;
-using Columns = std::array<std::string_view, NumColumns>;
+constexpr size_t numColumns = 10, headColumn = 6, deprelColumn = 7;
+using Columns = std::array<std::string_view, numColumns>;
 
 Columns splitColumns(std::string_view line) {
   // Tabs are too dense for a search, and too irregular for a branch.
-  std::array<size_t, NumColumns + 1> ends{};
+  std::array<size_t, numColumns + 1> ends{};
   size_t count = 0;
   for (size_t i = 0; i < line.size(); ++i) {
     ends[count] = i;
-    count = std::min(count + size_t{line[i] == '\t'}, NumColumns);
+    count = std::min(count + size_t{line[i] == '\t'}, numColumns);
   }
   ends[count++] = line.size();
 
   Columns columns;
-  if (count == NumColumns ||
-      (count > NumColumns && trim(line.substr(ends[NumColumns - 1])).empty())) {
-    for (size_t i = 0, begin = 0; i < NumColumns; begin = ends[i++] + 1)
+  if (count == numColumns ||
+      (count > numColumns && trim(line.substr(ends[numColumns - 1])).empty())) {
+    for (size_t i = 0, begin = 0; i < numColumns; begin = ends[i++] + 1)
       columns[i] = trim(line.substr(begin, ends[i] - begin));
     return columns;
   }
   // An editor may have turned the tabs into spaces.
   std::vector<std::string_view> words = splitAtSpaces(line);
-  if (count > 1 || words.size() != NumColumns)
+  if (count > 1 || words.size() != numColumns)
     fail(line.data(), "expected 10 columns with tabs between them, found ",
          std::ranges::count(line, '\t') + 1);
   std::ranges::copy(words, columns.begin());
@@ -109,14 +109,14 @@ private:
     }
     Ref node = record.add(Value::Kind::Node, id.data());
     auto add = [&](Key key, std::string_view text) {
-      bool literal = key == keys::Form || key == keys::Lemma;
+      bool literal = key == keys::form || key == keys::lemma;
       if (!text.empty() && (literal || text != "_"))
         record.addAttribute(node, key, text);
     };
-    for (Key key = keys::Id; key <= keys::Feats; ++key)
-      add(key, columns[key - keys::Id]);
-    add(keys::Deprel, columns[DeprelColumn]);
-    words.push_back({node, columns[HeadColumn]});
+    for (Key key = keys::id; key <= keys::feats; ++key)
+      add(key, columns[key - keys::id]);
+    add(keys::deprel, columns[deprelColumn]);
+    words.push_back({node, columns[headColumn]});
     return true;
   }
 

@@ -29,9 +29,9 @@ Choice chooseDialect(const std::function<Trial(Format, int64_t)> &attempt,
 
   // Bare words, which have a node each, read the same either way.
   if (sexp.fitted == parens.fitted && sexp.fitted > ptb.fitted) {
-    constexpr int64_t Everything = std::numeric_limits<int64_t>::max();
-    if (!sexp.reachedEnd && sample != Everything)
-      return chooseDialect(attempt, Everything, flag);
+    constexpr int64_t everything = std::numeric_limits<int64_t>::max();
+    if (!sexp.reachedEnd && sample != everything)
+      return chooseDialect(attempt, everything, flag);
     if (parens.nodesFitted > parens.fitted) {
       Fault fault(sexp.firstPlace,
                   concat("these brackets fit the model both as sexp, where a "

@@ -29,9 +29,9 @@ namespace {
 
 /// The file that a chain of symbolic links ends at, which need not exist.
 fs::path followLinks(fs::path path) {
-  constexpr int MostLinks = 40;
+  constexpr int mostLinks = 40;
   std::error_code error;
-  for (int i = 0; i < MostLinks && fs::is_symlink(path, error); ++i)
+  for (int i = 0; i < mostLinks && fs::is_symlink(path, error); ++i)
     path = path.parent_path() / fs::read_symlink(path, error);
   return path;
 }

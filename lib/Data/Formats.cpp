@@ -12,27 +12,30 @@
 namespace espalier {
 namespace {
 
-constexpr auto Names =
+constexpr auto spellings =
     std::to_array<std::string_view>({"auto", "ptb", "sexp", "parens", "conllu",
                                      "newick", "json", "parents", "table"});
 
 } // namespace
 
 std::string_view nameOf(Format format) {
-  return Names[static_cast<size_t>(format)];
+  return spellings[static_cast<size_t>(format)];
 }
 
 std::optional<Format> formatNamed(std::string_view name) {
-  const auto *found = std::ranges::find(Names, name);
-  if (found == Names.end())
+  const auto *found = std::ranges::find(spellings, name);
+  if (found == spellings.end())
     return std::nullopt;
-  return static_cast<Format>(found - Names.begin());
+  return static_cast<Format>(found - spellings.begin());
 }
 
-std::vector<std::string> formatNames() { return {Names.begin(), Names.end()}; }
+std::vector<std::string> formatNames() {
+  return {spellings.begin(), spellings.end()};
+}
 
 std::vector<std::string> treeFormatNames() {
-  return {Names.begin(), Names.begin() + static_cast<size_t>(Format::Parents)};
+  return {spellings.begin(),
+          spellings.begin() + static_cast<size_t>(Format::Parents)};
 }
 
 } // namespace espalier
@@ -40,7 +43,7 @@ std::vector<std::string> treeFormatNames() {
 namespace espalier::data {
 namespace {
 
-constexpr size_t SampleBytes = 4096;
+constexpr size_t sampleBytes = 4096;
 
 bool looksLikeConllu(std::string_view text) {
   bool commented = text.starts_with('#');
@@ -53,7 +56,7 @@ bool looksLikeConllu(std::string_view text) {
       !(isSpace(line[1]) || line[1] == '-'))
     return commented && std::ranges::count(line, '\t') == 9;
   std::vector<std::string_view> words =
-      splitAtSpaces(line.substr(0, SampleBytes));
+      splitAtSpaces(line.substr(0, sampleBytes));
   bool tenColumns = std::ranges::count(line, '\t') == 9 || words.size() == 10;
   return tenColumns && std::ranges::count(words, "_") > 0;
 }
@@ -62,7 +65,7 @@ bool looksLikeConllu(std::string_view text) {
 bool looksLikeNewick(std::string_view text) {
   if (text.ends_with(';'))
     return true;
-  text = text.substr(0, SampleBytes);
+  text = text.substr(0, sampleBytes);
   if (text.find(");") != std::string_view::npos)
     return true;
   for (size_t i = 1; i < text.size(); ++i)
@@ -95,7 +98,7 @@ std::string extensionOf(std::string_view path) {
 }
 
 std::optional<Format> formatOfExtension(std::string_view path) {
-  constexpr auto Extensions =
+  constexpr auto extensions =
       std::to_array<std::pair<std::string_view, Format>>(
           {{".json", Format::Json},
            {".jsonl", Format::Json},
@@ -113,7 +116,7 @@ std::optional<Format> formatOfExtension(std::string_view path) {
            {".ptb", Format::Ptb},
            {".parents", Format::Parents}});
   std::string extension = extensionOf(path);
-  for (auto [known, format] : Extensions)
+  for (auto [known, format] : extensions)
     if (known == extension)
       return format;
   return std::nullopt;
@@ -180,10 +183,10 @@ RawExample readOnlyExample(std::string_view text, Format format,
 }
 
 void checkRecordSize(const char *begin, const char *end) {
-  if (between(begin, end).size() <= limits::RecordBytes)
+  if (between(begin, end).size() <= limits::recordBytes)
     return;
   failFatally(begin, concat("the example is longer than the limit of ",
-                            limits::RecordBytes >> 30, " GiB"));
+                            limits::recordBytes >> 30, " GiB"));
 }
 
 } // namespace espalier::data

@@ -19,8 +19,8 @@ namespace {
 uint64_t unpack(std::string_view bytes, const std::string &name,
                 std::string &out, uint64_t room) {
   z_stream stream{};
-  constexpr int GzipWindow = 16 + MAX_WBITS;
-  if (inflateInit2(&stream, GzipWindow) != Z_OK)
+  constexpr int gzipWindow = 16 + MAX_WBITS;
+  if (inflateInit2(&stream, gzipWindow) != Z_OK)
     throw std::bad_alloc();
   std::unique_ptr<z_stream, int (*)(z_streamp)> guard(&stream, inflateEnd);
 
@@ -41,9 +41,9 @@ uint64_t unpack(std::string_view bytes, const std::string &name,
     bytes.remove_prefix(offered - stream.avail_in);
     size_t produced = chunk.size() - stream.avail_out;
     total += produced;
-    if (total > limits::UnpackedBytes)
+    if (total > limits::unpackedBytes)
       failInFile(name, concat("the file unpacks to more than the limit of ",
-                              limits::UnpackedBytes >> 30,
+                              limits::unpackedBytes >> 30,
                               " GiB; unpack it first, or split it"));
     if (total <= room)
       out.append(chunk, 0, produced);
@@ -62,10 +62,10 @@ bool isGzip(std::string_view bytes) { return bytes.starts_with("\x1F\x8B"); }
 std::string gunzip(std::string_view bytes, const std::string &name) {
   // A large file is measured before it is kept, so that one past the limit is
   // refused without taking the memory.
-  constexpr uint64_t Unmeasured = uint64_t{1} << 26;
+  constexpr uint64_t unmeasured = uint64_t{1} << 26;
   std::string text;
-  uint64_t size = unpack(bytes, name, text, Unmeasured);
-  if (size > Unmeasured) {
+  uint64_t size = unpack(bytes, name, text, unmeasured);
+  if (size > unmeasured) {
     text.clear();
     text.reserve(size);
     unpack(bytes, name, text, size);

@@ -12,7 +12,7 @@ namespace {
 struct Link {
   size_t head = 0;
   size_t walk = 0; ///< The node from which this one was first reached.
-  Ref lastChild = None;
+  Ref lastChild = none;
 };
 
 size_t headOf(const Dependent &node, size_t count) {
@@ -31,10 +31,10 @@ size_t headOf(const Dependent &node, size_t count) {
 
 [[noreturn]] void failCycle(std::span<const Dependent> nodes,
                             const std::vector<Link> &links, size_t start) {
-  constexpr int MostShown = 8;
+  constexpr int mostShown = 8;
   std::string path = concat(start);
   size_t node = links[start].head;
-  for (int i = 0; i < MostShown && node != start; ++i, node = links[node].head)
+  for (int i = 0; i < mostShown && node != start; ++i, node = links[node].head)
     path += concat(" -> ", node);
   fail(nodes[start - 1].head.data(), "the parents form a cycle: ", path,
        node == start ? " -> " : " -> ... -> ", start);

@@ -111,7 +111,7 @@ public:
   bool Key(const char *characters, rapidjson::SizeType size, bool) {
     const char *place = token().data();
     key = record.keys({characters, size});
-    record.hasReferences |= key == keys::SharedRef;
+    record.hasReferences |= key == keys::sharedRef;
     if (record.keys.matters(key) && has(open.back().value, key))
       fail(place, "the key ", inQuotes({characters, size}),
            " appears twice in this object");
@@ -137,7 +137,7 @@ private:
   };
 
   bool has(Ref object, data::Key name) const {
-    return record.find(object, name) != None;
+    return record.find(object, name) != none;
   }
 
   /// The text of the scalar or key that was just read.
@@ -150,7 +150,7 @@ private:
   }
 
   bool start(Value::Kind kind) {
-    open.push_back({add(kind, stream.cursor), None});
+    open.push_back({add(kind, stream.cursor), none});
     return true;
   }
 
@@ -164,7 +164,7 @@ private:
       return ref;
     }
     record[ref].key = key;
-    (last == None ? record[parent].attributes : record[last].next) = ref;
+    (last == none ? record[parent].attributes : record[last].next) = ref;
     last = ref;
     return ref;
   }
@@ -216,16 +216,16 @@ std::string_view expectation(rapidjson::ParseErrorCode code) {
 
 /// Parses the value at the start of `text`, and removes it.
 Ref takeValue(std::string_view &text, Record &record) {
-  constexpr unsigned Flags =
+  constexpr unsigned flags =
       rapidjson::kParseIterativeFlag | rapidjson::kParseStopWhenDoneFlag |
       rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseNanAndInfFlag |
       rapidjson::kParseTrailingCommasFlag;
   Ref root = record.size();
-  Stream stream(text.substr(0, limits::RecordBytes + 1));
+  Stream stream(text.substr(0, limits::recordBytes + 1));
   Builder builder(record, stream);
   rapidjson::GenericReader<rapidjson::UTF8<>, rapidjson::UTF8<>, Allocator>
       parser;
-  rapidjson::ParseResult result = parser.Parse<Flags>(stream, builder);
+  rapidjson::ParseResult result = parser.Parse<flags>(stream, builder);
   checkRecordSize(text.data(), stream.cursor);
   if (!result.IsError()) {
     text.remove_prefix(stream.Tell());
@@ -255,7 +255,7 @@ public:
       start = rest.data();
       Ref document = takeValue(rest, record);
       needsComma = !arrays.empty();
-      return RawExample{start, document, None};
+      return RawExample{start, document, none};
     } catch (Fault &fault) {
       recover(start ? start : rest.data(), fault);
       throw;

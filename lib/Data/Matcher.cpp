@@ -11,7 +11,7 @@ namespace espalier::data {
 namespace {
 
 using Arity = FieldDecl::Arity;
-constexpr int64_t Unbounded = std::numeric_limits<int32_t>::max();
+constexpr int64_t unbounded = std::numeric_limits<int32_t>::max();
 
 bool includes(const std::vector<Key> &keys, Key key) {
   return std::ranges::find(keys, key) != keys.end();
@@ -21,7 +21,7 @@ bool includes(const std::vector<Key> &keys, Key key) {
 bool hasKey(const Record &record, Ref node, Key key) {
   if (record[node].kind == Value::Kind::Link)
     node = record[node].first;
-  return node == None || record.find(node, key) != None;
+  return node == none || record.find(node, key) != none;
 }
 
 std::string countTaken(int64_t least, int64_t most) {
@@ -29,7 +29,7 @@ std::string countTaken(int64_t least, int64_t most) {
     return "more children than its list leaves over";
   if (most == 0)
     return "no children";
-  if (most == Unbounded)
+  if (most == unbounded)
     return least == 0 ? "any children" : concat(least, " or more children");
   return concat(least == most ? "" : concat(least, " to "),
                 counted(most, "child", "children"));
@@ -66,14 +66,14 @@ Matcher::Matcher(const Schema &schema, Keys &keys, Attachments &attachments)
       if (field.arity == Arity::One)
         pattern.least = pattern.most + 1;
       pattern.most = field.arity == Arity::List
-                         ? Unbounded
-                         : std::min(pattern.most + 1, Unbounded);
+                         ? unbounded
+                         : std::min(pattern.most + 1, unbounded);
     }
     patterns.push_back(std::move(pattern));
   }
   for (const TreeDecl &tree : schema.trees) {
     byCount.emplace_back();
-    for (int count = 0; count < FewChildren; ++count)
+    for (int count = 0; count < fewChildren; ++count)
       byCount.back()[count] = decidedByCount(tree, count);
   }
 }
@@ -127,7 +127,7 @@ void Matcher::collectKeyed(const ChildKeys &keys, const Record &record,
                            Ref node) {
   keyed.clear();
   strays.clear();
-  for (Ref ref = record[node].attributes; ref != None; ref = record[ref].next) {
+  for (Ref ref = record[node].attributes; ref != none; ref = record[ref].next) {
     Key key = record[ref].key;
     bool named = includes(keys.named, key);
     auto collect = [&](Ref value) {
@@ -143,7 +143,7 @@ void Matcher::collectKeyed(const ChildKeys &keys, const Record &record,
     if (record[ref].kind != Value::Kind::Array)
       collect(ref);
     else if (named || !keys.having.empty())
-      for (Ref item = record[ref].first; item != None; item = record[item].next)
+      for (Ref item = record[ref].first; item != none; item = record[item].next)
         collect(item);
   }
 }
@@ -225,7 +225,7 @@ std::string Matcher::describeChildren(const Record &record, Ref node) const {
 }
 
 void Matcher::failToFit(int tree, Record &record, Ref node) {
-  constexpr size_t MostNotes = 12;
+  constexpr size_t mostNotes = 12;
   const TreeDecl &decl = schema.trees[tree];
   bool isKeyed = record[node].kind == Value::Kind::Object;
   std::string found;
@@ -250,7 +250,7 @@ void Matcher::failToFit(int tree, Record &record, Ref node) {
                        : concat("no ", printable(guard->attribute), " and ");
       guards.push_back(pattern.guard);
     }
-    if (notes.size() < MostNotes || pattern.guard < 0 ||
+    if (notes.size() < mostNotes || pattern.guard < 0 ||
         guardHolds(pattern, record, node))
       notes.push_back(concat(pattern.decl->name, " takes ", takes));
   }

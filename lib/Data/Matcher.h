@@ -16,7 +16,7 @@ public:
   /// Returns the first constructor of `tree` that fits, or throws a Fault.
   int match(int tree, Record &record, Ref node) {
     const Value &value = record[node];
-    int known = value.kind == Value::Kind::Node && value.count < FewChildren
+    int known = value.kind == Value::Kind::Node && value.count < fewChildren
                     ? byCount[tree][value.count]
                     : -1;
     return known >= 0 ? known : search(tree, record, node);
@@ -31,10 +31,10 @@ public:
       return dealKeyed(pattern, record, children, edge, slotEnds);
     Ref next = record[node].first;
     for (int slot = 0, slots = schema.numChildSlots; slot < slots; ++slot) {
-      for (bool more = next != None; more;) {
+      for (bool more = next != none; more;) {
         children[edge++] = next;
         next = record[next].next;
-        more = slot == pattern.listSlot && next != None;
+        more = slot == pattern.listSlot && next != none;
       }
       slotEnds[slot] = edge;
     }
@@ -45,7 +45,7 @@ public:
   const ConstructorDecl *shadowedBy(int constructor, Record &record, Ref node);
 
 private:
-  static constexpr int FewChildren = 16;
+  static constexpr int fewChildren = 16;
 
   struct ChildField {
     const FieldDecl *decl;
@@ -87,7 +87,7 @@ private:
   std::vector<Pattern> patterns;    ///< By constructor.
   std::vector<ChildKeys> childKeys; ///< By tree.
   /// By tree, the constructor for so many children; -1 if it takes a search.
-  std::vector<std::array<int, FewChildren>> byCount;
+  std::vector<std::array<int, fewChildren>> byCount;
 
   /// Of the JSON node in hand: its children, and its values under a child's key
   /// that are no nodes.

@@ -16,10 +16,10 @@ template <typename Container>
 void reserveLarge(Container &items, size_t count) {
   items.reserve(count);
 #ifdef MADV_HUGEPAGE
-  constexpr uintptr_t HugePage = uintptr_t{1} << 21;
+  constexpr uintptr_t hugePage = uintptr_t{1} << 21;
   auto begin = reinterpret_cast<uintptr_t>(items.data());
-  uintptr_t end = (begin + count * sizeof *items.data()) & -HugePage;
-  begin = (begin + HugePage - 1) & -HugePage;
+  uintptr_t end = (begin + count * sizeof *items.data()) & -hugePage;
+  begin = (begin + hugePage - 1) & -hugePage;
   if (begin < end)
     ::madvise(reinterpret_cast<void *>(begin), end - begin, MADV_HUGEPAGE);
 #endif

@@ -88,7 +88,7 @@ private:
   }
 
   /// Skips white space and comments, which annotate `node` if there is one.
-  void skipBlanks(Record *record = nullptr, Ref node = None) {
+  void skipBlanks(Record *record = nullptr, Ref node = none) {
     for (rest = trimLeft(rest); rest.starts_with('['); rest = trimLeft(rest)) {
       size_t size = 0;
       int64_t depth = 0;
@@ -134,7 +134,7 @@ private:
     while (true) {
       record[node].place = rest.data();
       if (take('(')) {
-        open.push_back({node, None});
+        open.push_back({node, none});
       } else {
         readNameAndLength(record, node);
         while (!open.empty() && take(')')) {
@@ -169,35 +169,35 @@ private:
   }
 
   void readNameAndLength(Record &record, Ref node) {
-    constexpr std::string_view Stops = ",:)(;[]";
+    constexpr std::string_view stops = ",:)(;[]";
     skipBlanks(&record, node);
     const char *place = rest.data();
-    std::string_view name = takeLabel(record, Stops);
+    std::string_view name = takeLabel(record, stops);
     skipBlanks(&record, node);
     if (take(':')) {
       skipBlanks(&record, node);
       const char *start = rest.data();
-      std::string_view length = takeLabel(record, Stops);
+      std::string_view length = takeLabel(record, stops);
       if (!length.empty() && !parseReal(length))
         fail(start, "expected a branch length, found ", inQuotes(length));
       skipBlanks(&record, node);
       if (!length.empty())
-        record.addAttribute(node, keys::Length, length, start);
+        record.addAttribute(node, keys::length, length, start);
     }
     if (!translation.empty() && record[node].count == 0)
       if (auto found = translation.find(std::string(name));
           found != translation.end())
         name = found->second;
     if (!name.empty())
-      record.addAttribute(node, keys::Name, name, place);
+      record.addAttribute(node, keys::name, name, place);
   }
 
   /// A word or a punctuation mark of NEXUS; empty at the end.
   std::string_view takeToken(Record &record) {
-    constexpr std::string_view Stops = ",;=[";
+    constexpr std::string_view stops = ",;=[";
     skipBlanks();
-    if (rest.empty() || !contains(Stops, rest.front()))
-      return takeLabel(record, Stops);
+    if (rest.empty() || !contains(stops, rest.front()))
+      return takeLabel(record, stops);
     rest.remove_prefix(1);
     return {rest.data() - 1, 1};
   }

@@ -66,9 +66,9 @@ std::optional<int64_t> parseInteger(std::string_view text, bool decimalComma) {
   auto [stop, error] = std::from_chars(text.data(), endOf(text), value);
   if (stop == endOf(text) && error == std::errc())
     return value;
-  constexpr double LargestExact = 0x1p53;
+  constexpr double largestExact = 0x1p53;
   std::optional<double> real = parseReal(text, decimalComma);
-  if (real && *real == std::trunc(*real) && std::abs(*real) < LargestExact)
+  if (real && *real == std::trunc(*real) && std::abs(*real) < largestExact)
     return static_cast<int64_t>(*real);
   return std::nullopt;
 }

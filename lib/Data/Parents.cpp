@@ -47,17 +47,17 @@ bool tokensAreTheLeaves(const std::vector<Dependent> &nodes, size_t tokens,
 void orderByWords(const std::vector<Dependent> &nodes, size_t tokens,
                   Record &record) {
   Ref base = nodes.front().node;
-  std::vector<Ref> parent(nodes.size(), None), last(nodes.size(), None);
+  std::vector<Ref> parent(nodes.size(), none), last(nodes.size(), none);
   for (const Dependent &dependent : nodes) {
     Value &node = record[dependent.node];
-    for (Ref child = node.first; child != None; child = record[child].next)
+    for (Ref child = node.first; child != none; child = record[child].next)
       parent[child - base] = dependent.node;
     node.count = 0;
   }
   for (size_t leaf = 0; leaf < tokens; ++leaf) {
-    for (Ref node = nodes[leaf].node; parent[node - base] != None;) {
-      Ref above = std::exchange(parent[node - base], None);
-      record[node].next = None;
+    for (Ref node = nodes[leaf].node; parent[node - base] != none;) {
+      Ref above = std::exchange(parent[node - base], none);
+      record[node].next = none;
       record.addChild(above, last[above - base], node);
       node = above;
     }
@@ -112,7 +112,7 @@ public:
       record[root].key = files.parents.key;
       record[root].next = std::exchange(record[example].attributes, root);
     }
-    return RawExample{place, example, None};
+    return RawExample{place, example, none};
   }
 
 private:
@@ -132,8 +132,8 @@ private:
   void openTree(const std::string &stem, Key key) {
     TreeFiles files{open(stem + ".parents", key)};
     for (auto [suffix, attribute] :
-         {std::pair{".toks", keys::Word}, std::pair{".rels", keys::Deprel},
-          std::pair{".labels", keys::Label}})
+         {std::pair{".toks", keys::word}, std::pair{".rels", keys::deprel},
+          std::pair{".labels", keys::label}})
       if (!existing(folder, stem + suffix).empty())
         files.attributes.push_back(open(stem + suffix, attribute));
     trees.push_back(std::move(files));
@@ -176,7 +176,7 @@ private:
     Ref root = linkToHeads(nodes, record);
     for (const Lines &file : files.attributes) {
       std::vector<std::string_view> tokens = splitAtSpaces(file.lines[line]);
-      if (file.key == keys::Word && tokens.size() < nodes.size() &&
+      if (file.key == keys::word && tokens.size() < nodes.size() &&
           tokensAreTheLeaves(nodes, tokens.size(), record))
         orderByWords(nodes, tokens.size(), record);
       else if (tokens.size() != nodes.size())
@@ -185,7 +185,7 @@ private:
              inQuotes(files.parents.name), " has ",
              counted(nodes.size(), "node"));
       for (size_t i = 0; i < tokens.size(); ++i)
-        if (file.key != keys::Label || tokens[i] != "#")
+        if (file.key != keys::label || tokens[i] != "#")
           record.addAttribute(nodes[i].node, file.key, tokens[i]);
     }
     return root;

@@ -13,16 +13,16 @@
 namespace espalier::data {
 namespace {
 
-constexpr int64_t NumBases = 4;
+constexpr int64_t numBases = 4;
 
 /// A bit each for A, C, G and T; 0 if the letter is no IUPAC code.
 unsigned basesOf(char letter) {
-  constexpr std::string_view ByBits = " ACMGRSVTWYHKDBN";
+  constexpr std::string_view byBits = " ACMGRSVTWYHKDBN";
   if (letter >= 'a' && letter <= 'z')
     letter -= 'a' - 'A';
   if (contains("-.?X", letter))
     letter = 'N';
-  size_t bits = ByBits.find(letter == 'U' ? 'T' : letter);
+  size_t bits = byBits.find(letter == 'U' ? 'T' : letter);
   return bits == std::string_view::npos ? 0 : static_cast<unsigned>(bits);
 }
 
@@ -186,7 +186,7 @@ void Pool::collectArray(const FieldDecl &field, Attribute value, size_t axis) {
 void Pool::collectText(const FieldDecl &field, Attribute value) {
   Record &record = *value.record;
   std::string_view text = trim(value->text);
-  if (type.shape.size() == 2 && type.shape[1] == NumBases &&
+  if (type.shape.size() == 2 && type.shape[1] == numBases &&
       looksLikeSequence(text)) {
     collectSequence(field, value);
     return;
@@ -228,10 +228,10 @@ void Pool::collectSequence(const FieldDecl &field, Attribute value) {
       fail(&letter, "expected A, C, G, T, an IUPAC code or a gap, found ",
            inQuotes(between(&letter, rest.data())));
     }
-    for (int base = 0; base < NumBases; ++base)
+    for (int base = 0; base < numBases; ++base)
       reals.push_back(bases >> base & 1);
   }
-  if (int64_t sites = std::ssize(reals) / NumBases; sites != type.shape[0])
+  if (int64_t sites = std::ssize(reals) / numBases; sites != type.shape[0])
     fail(value->place, "the sequence has ", counted(sites, "site"),
          ", but the field '", field.name, "' is real", shapeText(type.shape));
 }

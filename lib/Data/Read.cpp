@@ -141,7 +141,7 @@ private:
   /// Brackets are most often ptb, so they are first read as that, with no
   /// trials. The first fault then calls for a choice and a second reading.
   void readInBestDialect(Input &input) {
-    constexpr int64_t ExamplesPastFault = 100;
+    constexpr int64_t examplesPastFault = 100;
     Binder::Mark start = binder.mark();
     std::ranges::fill(binder.bracketFormats, Format::Ptb);
     binder.sawBrackets.assign(schema.numTreeSlots, false);
@@ -154,11 +154,11 @@ private:
           input.guessing || std::ranges::count(binder.sawBrackets, true) > 0;
       if (fault.fatal || (!hasBrackets && !options.skipInvalid))
         throw;
-      sample = binder.mark().examples - start.examples + ExamplesPastFault;
+      sample = binder.mark().examples - start.examples + examplesPastFault;
     }
     binder.goBack(start);
     if (input.guessing)
-      choose(input, input.format, Binder::AllArguments, sample, "--format");
+      choose(input, input.format, Binder::allArguments, sample, "--format");
     else if (options.treeFormat == Format::Auto &&
              (input.format == Format::Table || input.format == Format::Json))
       for (int slot = 0; slot < schema.numTreeSlots; ++slot)
@@ -185,12 +185,12 @@ private:
   }
 
   Trial tryOut(Input &input, int slot, int64_t limit) {
-    constexpr int64_t Hopeless = 20;
+    constexpr int64_t hopeless = 20;
     std::unique_ptr<Reader> reader = open(input);
     Binder::Mark start = binder.mark();
     Trial trial;
     while (trial.fitted + trial.failed < limit &&
-           trial.failed < trial.fitted + Hopeless) {
+           trial.failed < trial.fitted + hopeless) {
       try {
         record.clear();
         std::optional<RawExample> example = reader->next(record);
@@ -216,12 +216,12 @@ private:
   }
 
   void readAll(Input &input, bool skipInvalid) {
-    constexpr size_t MostCauses = 3;
+    constexpr size_t mostCauses = 3;
     std::unique_ptr<Reader> reader = open(input);
     std::string_view text = input.source->text;
     LineCounter lines(text.data());
     // The start of the first file shows how much room the rest will take.
-    constexpr size_t SampleBytes = 1 << 16;
+    constexpr size_t sampleBytes = 1 << 16;
     bool reserved = !files.empty();
     while (true) {
       Binder::Mark before = binder.mark();
@@ -231,7 +231,7 @@ private:
         if (!example)
           return;
         if (size_t done = example->place - text.data();
-            !reserved && done > SampleBytes) {
+            !reserved && done > sampleBytes) {
           binder.reserve(1.1 * static_cast<double>(text.size()) /
                          static_cast<double>(done));
           reserved = true;
@@ -244,7 +244,7 @@ private:
           throw;
         binder.goBack(before);
         ++report.skipped;
-        if (report.firstCauses.size() < MostCauses)
+        if (report.firstCauses.size() < mostCauses)
           report.firstCauses.push_back(describe(fault, input));
       }
     }

@@ -61,7 +61,7 @@ void checkRecordSize(const char *begin, const char *end);
 
 /// A node of a dependency tree, before it is linked.
 struct Dependent {
-  Ref node = None;
+  Ref node = none;
   std::string_view head; ///< As written: from 1, or 0 for the root.
 };
 

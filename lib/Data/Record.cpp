@@ -41,18 +41,18 @@ void Record::clear() {
 }
 
 void Record::grow(const char *place) {
-  constexpr uint64_t Step = 256;
-  static_assert(limits::RecordValues % Step == 0);
-  if (values.size() == limits::RecordValues)
+  constexpr uint64_t step = 256;
+  static_assert(limits::recordValues % step == 0);
+  if (values.size() == limits::recordValues)
     failFatally(place, concat("the example has more than the limit of ",
-                              limits::RecordValues, " nodes and values"));
-  values.resize(values.size() + Step);
+                              limits::recordValues, " nodes and values"));
+  values.resize(values.size() + step);
   room = static_cast<int32_t>(values.size());
 }
 
 std::string Record::describeAttributes(Ref node) const {
   std::vector<std::string> names;
-  for (Ref ref = values[node].attributes; ref != None; ref = values[ref].next)
+  for (Ref ref = values[node].attributes; ref != none; ref = values[ref].next)
     if (values[ref].kind != Value::Kind::Null)
       names.push_back(keys.nameOf(values[ref].key));
   if (values[node].kind == Value::Kind::Node)

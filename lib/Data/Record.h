@@ -23,9 +23,9 @@ using Key = int32_t;
 
 /// The names that the readers use themselves.
 namespace keys {
-constexpr Key Label = 0, Word = 1, Name = 2, Length = 3, Sequence = 4, Id = 5,
-              Form = 6, Lemma = 7, Upos = 8, Xpos = 9, Feats = 10, Deprel = 11,
-              SharedId = 12, SharedRef = 13;
+constexpr Key label = 0, word = 1, name = 2, length = 3, sequence = 4, id = 5,
+              form = 6, lemma = 7, upos = 8, xpos = 9, feats = 10, deprel = 11,
+              sharedId = 12, sharedRef = 13;
 } // namespace keys
 
 class Keys {
@@ -47,7 +47,7 @@ private:
 
 /// A value's place in its record.
 using Ref = int32_t;
-constexpr Ref None = -1;
+constexpr Ref none = -1;
 
 struct Value {
   enum class Kind : uint8_t {
@@ -57,15 +57,15 @@ struct Value {
     Array,
     Node,   ///< With attributes, and children in order.
     Object, ///< A JSON node, whose children are among its attributes.
-    Link    ///< A `$ref`. `first` is its target, or None if there is none.
+    Link    ///< A `$ref`. `first` is its target, or `none` if there is none.
   };
 
   const char *place = nullptr;
   std::string_view text;
   Key key = -1;          ///< Of an attribute.
-  Ref next = None;       ///< The next attribute, child or element.
-  Ref attributes = None; ///< The first.
-  Ref first = None;      ///< The first child or element.
+  Ref next = none;       ///< The next attribute, child or element.
+  Ref attributes = none; ///< The first.
+  Ref first = none;      ///< The first child or element.
   /// Of children or elements. For an object, of the values that follow it in
   /// the record and lie inside it.
   int32_t count = 0;
@@ -103,7 +103,7 @@ public:
 
   /// Puts `child` after `last`, the parent's last child so far, and updates it.
   void addChild(Ref parent, Ref &last, Ref child) {
-    (last == None ? values[parent].first : values[last].next) = child;
+    (last == none ? values[parent].first : values[last].next) = child;
     ++values[parent].count;
     last = child;
   }
@@ -111,9 +111,9 @@ public:
   /// None if the attribute is absent or null.
   Ref find(Ref node, Key key) const {
     Ref ref = values[node].attributes;
-    while (ref != None && values[ref].key != key)
+    while (ref != none && values[ref].key != key)
       ref = values[ref].next;
-    return ref != None && values[ref].kind == Value::Kind::Null ? None : ref;
+    return ref != none && values[ref].kind == Value::Kind::Null ? none : ref;
   }
 
   /// "it has 'a' and 'b'", for messages.
@@ -151,8 +151,8 @@ private:
 /// What a reader found for one example.
 struct RawExample {
   const char *place = nullptr;
-  Ref fields = None; ///< The node whose attributes are the example's fields.
-  Ref tree = None;   ///< Set by the formats in which an example is one tree.
+  Ref fields = none; ///< The node whose attributes are the example's fields.
+  Ref tree = none;   ///< Set by the formats in which an example is one tree.
 };
 
 } // namespace espalier::data

@@ -23,18 +23,18 @@ void copyAttribute(Record &record, Ref node, Ref attribute) {
 /// lengths add up.
 void absorbOnlyChild(Record &record, Ref node) {
   Ref child = record[node].first;
-  for (Ref ref = record[child].attributes; ref != None;
+  for (Ref ref = record[child].attributes; ref != none;
        ref = record[ref].next) {
     Key key = record[ref].key;
-    if ((key != keys::Name && !record.keys.matters(key)) ||
+    if ((key != keys::name && !record.keys.matters(key)) ||
         record.find(child, key) != ref)
       continue;
     Ref own = record.find(node, key);
-    if (own == None) {
+    if (own == none) {
       copyAttribute(record, node, ref);
-    } else if (key == keys::Name) {
+    } else if (key == keys::name) {
       record[own].text = record[ref].text;
-    } else if (key == keys::Length) {
+    } else if (key == keys::length) {
       auto upper = parseReal(record[own].text),
            lower = parseReal(record[ref].text);
       if (upper && lower)
@@ -50,17 +50,17 @@ void absorbOnlyChild(Record &record, Ref node) {
 /// but no name, and a branch of no length.
 Ref addJoint(Record &record, Ref original) {
   Ref joint = record.add(Value::Kind::Node, record[original].place);
-  for (Ref ref = record[original].attributes; ref != None;
+  for (Ref ref = record[original].attributes; ref != none;
        ref = record[ref].next) {
     Key key = record[ref].key;
-    if (key != keys::Name && record.keys.matters(key) &&
-        record.find(joint, key) == None)
+    if (key != keys::name && record.keys.matters(key) &&
+        record.find(joint, key) == none)
       copyAttribute(record, joint, ref);
   }
-  bool hasLengths = record.find(original, keys::Length) != None ||
-                    record.find(record[original].first, keys::Length) != None;
+  bool hasLengths = record.find(original, keys::length) != none ||
+                    record.find(record[original].first, keys::length) != none;
   if (hasLengths)
-    record.addAttribute(joint, keys::Length, "0", record[original].place);
+    record.addAttribute(joint, keys::length, "0", record[original].place);
   return joint;
 }
 
@@ -68,7 +68,7 @@ void setPair(Record &record, Ref node, Ref left, Ref right) {
   record[node].first = left;
   record[node].count = 2;
   record[left].next = right;
-  record[right].next = None;
+  record[right].next = none;
 }
 
 void binarize(Record &record, Ref node, std::span<const Ref> children,
@@ -95,7 +95,7 @@ void reshape(Record &record, Ref root, const ReadOptions &options) {
     while (options.collapseUnary && record[node].count == 1)
       absorbOnlyChild(record, node);
     size_t begin = pending.size();
-    for (Ref child = record[node].first; child != None;
+    for (Ref child = record[node].first; child != none;
          child = record[child].next)
       pending.push_back(child);
     if (options.binarize != Binarize::No && record[node].count > 2)
@@ -109,15 +109,15 @@ void resolveLinks(Record &record, Ref root) {
   for (Ref node = root; node <= root + record[root].count; ++node) {
     if (record[node].kind != Value::Kind::Object)
       continue;
-    Ref id = record.find(node, keys::SharedId);
-    if (id != None && record[id].isText() &&
+    Ref id = record.find(node, keys::sharedId);
+    if (id != none && record[id].isText() &&
         !ids.emplace(record[id].text, node).second)
       fail(record[id].place, "an earlier node of the tree has the $id ",
            record.describe(id), " too");
-    Ref ref = record.find(node, keys::SharedRef);
-    if (ref == None || !record[ref].isText())
+    Ref ref = record.find(node, keys::sharedRef);
+    if (ref == none || !record[ref].isText())
       continue;
-    for (Ref other = record[node].attributes; other != None;
+    for (Ref other = record[node].attributes; other != none;
          other = record[other].next)
       if (other != ref && record.keys.matters(record[other].key))
         fail(record[other].place,
@@ -128,7 +128,7 @@ void resolveLinks(Record &record, Ref root) {
     bool complete = found != ids.end() &&
                     found->second + record[found->second].count < node;
     record[node].kind = Value::Kind::Link;
-    record[node].first = complete ? found->second : None;
+    record[node].first = complete ? found->second : none;
   }
 }
 

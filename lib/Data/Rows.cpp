@@ -37,17 +37,17 @@ struct Candidate {
 };
 
 Candidate findHeader(Rows rows, const std::vector<std::string> &names) {
-  constexpr int MostTitleRows = 50;
-  constexpr size_t LongestName = 1000;
+  constexpr int mostTitleRows = 50;
+  constexpr size_t longestName = 1000;
   Keys keys;
   Record record(keys);
   Row row;
   Rows start = rows;
-  for (int i = 0; i < MostTitleRows && rows.peek(row, record); ++i) {
+  for (int i = 0; i < mostTitleRows && rows.peek(row, record); ++i) {
     if (holdsTree(row))
       break;
     size_t matches = std::ranges::count_if(row, [&](const Cell &cell) {
-      return cell.text.size() < LongestName &&
+      return cell.text.size() < longestName &&
              std::ranges::count(names, simplified(cell.text)) > 0;
     });
     if (matches == 0)
@@ -123,13 +123,13 @@ bool Rows::peek(Row &row, Record &record) try {
 }
 
 bool Rows::haveDecimalCommas(const std::vector<size_t> &columns) const {
-  constexpr int SampleRows = 1000;
+  constexpr int sampleRows = 1000;
   Keys keys;
   Record record(keys);
   Row row;
   Rows ahead = *this;
   bool sawPoint = false;
-  for (int i = 0; i < SampleRows && ahead.peek(row, record); ++i) {
+  for (int i = 0; i < sampleRows && ahead.peek(row, record); ++i) {
     for (size_t column : columns) {
       std::string_view text = column < row.size() ? row[column].text : "";
       if (!parseReal(text, /*decimalComma=*/true))

@@ -24,12 +24,12 @@ static_assert(std::endian::native == std::endian::little);
 namespace {
 
 using Tensor = SafetensorsReader::Tensor;
-constexpr uint64_t PrefixBytes = 8;
-constexpr std::string_view MetadataKey = "__metadata__";
+constexpr uint64_t prefixBytes = 8;
+constexpr std::string_view metadataKey = "__metadata__";
 
 /// 0 if the type is not known.
 uint64_t elementBytes(std::string_view dtype) {
-  constexpr auto Types =
+  constexpr auto types =
       std::to_array<std::pair<std::string_view, int>>({{"F64", 8},
                                                        {"I64", 8},
                                                        {"U64", 8},
@@ -45,7 +45,7 @@ uint64_t elementBytes(std::string_view dtype) {
                                                        {"BOOL", 1},
                                                        {"F8_E4M3", 1},
                                                        {"F8_E5M2", 1}});
-  for (auto [name, bytes] : Types)
+  for (auto [name, bytes] : types)
     if (name == dtype)
       return bytes;
   return 0;
@@ -55,10 +55,10 @@ bool isString(const Value &value) { return *value.place == '"'; }
 
 Shape sizesOf(Record &header, Ref entry, std::string_view key) {
   Ref array = header.find(entry, header.keys(key));
-  if (array == None || header[array].kind != Value::Kind::Array)
+  if (array == none || header[array].kind != Value::Kind::Array)
     fail(nullptr, "has no array '", key, "'");
   Shape sizes;
-  for (Ref ref = header[array].first; ref != None; ref = header[ref].next) {
+  for (Ref ref = header[array].first; ref != none; ref = header[ref].next) {
     std::string_view text = header[ref].text;
     if (!allDigits(text) || isString(header[ref]) ||
         std::from_chars(text.data(), endOf(text), sizes.emplace_back()).ec !=
@@ -72,7 +72,7 @@ Shape sizesOf(Record &header, Ref entry, std::string_view key) {
 /// The offset is still relative to the end of the header.
 Tensor tensorOf(Record &header, Ref entry, const std::string &name) try {
   Ref dtype = header.find(entry, header.keys("dtype"));
-  if (dtype == None)
+  if (dtype == none)
     fail(nullptr, "has no 'dtype'");
   Tensor tensor{name, std::string(header[dtype].text),
                 sizesOf(header, entry, "shape")};
@@ -99,7 +99,7 @@ void addMetadata(const Record &header, Ref entry, Metadata &metadata) {
   if (header[entry].kind != Value::Kind::Object)
     fail(nullptr, "the metadata is ", header.describe(entry),
          ", not an object");
-  for (Ref ref = header[entry].attributes; ref != None;
+  for (Ref ref = header[entry].attributes; ref != none;
        ref = header[ref].next) {
     std::string key = header.keys.nameOf(header[ref].key);
     if (!isString(header[ref]))
@@ -175,14 +175,14 @@ void encode(const std::string &name, std::vector<TensorView> tensors,
     return std::pair(elementBytes(b.dtype), std::string_view(a.name)) <
            std::pair(elementBytes(a.dtype), std::string_view(b.name));
   });
-  std::string header = concat("{\"", MetadataKey, "\":{");
+  std::string header = concat("{\"", metadataKey, "\":{");
   for (const auto &[key, text] : metadata)
     header += concat(header.ends_with('{') ? "" : ",", jsonString(key), ":",
                      jsonString(text));
   header += '}';
   uint64_t offset = 0;
   for (const TensorView &tensor : tensors) {
-    if (elementBytes(tensor.dtype) == 0 || tensor.name == MetadataKey)
+    if (elementBytes(tensor.dtype) == 0 || tensor.name == metadataKey)
       failInFile(name, concat("cannot write a tensor ", inQuotes(tensor.name),
                               " of dtype ", inQuotes(tensor.dtype)));
     uint64_t end = offset + bytesOfView(tensor).size();
@@ -192,13 +192,13 @@ void encode(const std::string &name, std::vector<TensorView> tensors,
     offset = end;
   }
   header += '}';
-  header.append(-header.size() % PrefixBytes, ' ');
-  if (header.size() > limits::WeightsHeaderBytes)
+  header.append(-header.size() % prefixBytes, ' ');
+  if (header.size() > limits::weightsHeaderBytes)
     failInFile(name, concat("the header, with its vocabularies, would pass the "
                             "limit of ",
-                            limits::WeightsHeaderBytes,
+                            limits::weightsHeaderBytes,
                             " bytes; raise a vocabulary's min_count"));
-  auto prefix = std::bit_cast<std::array<char, PrefixBytes>>(
+  auto prefix = std::bit_cast<std::array<char, prefixBytes>>(
       static_cast<uint64_t>(header.size()));
   write({prefix.data(), prefix.size()});
   write(header);
@@ -262,41 +262,41 @@ SafetensorsReader::~SafetensorsReader() = default;
 void SafetensorsReader::readHeader() try {
   uint64_t size = 0;
   char first = 0;
-  if (storage->size <= PrefixBytes)
+  if (storage->size <= prefixBytes)
     fail(nullptr, "not a safetensors file: it has only ",
          counted(storage->size, "byte"));
-  storage->read(0, PrefixBytes, &size);
-  storage->read(PrefixBytes, 1, &first);
+  storage->read(0, prefixBytes, &size);
+  storage->read(prefixBytes, 1, &first);
   if (first != '{')
     fail(nullptr, "not a safetensors file: it begins with no header",
          (size & 0xFFFF) == 0x4B50 ? "; convert a file of torch.save with "
                                      "safetensors.torch.save_file"
                                    : "");
-  if (size > limits::WeightsHeaderBytes)
+  if (size > limits::weightsHeaderBytes)
     fail(nullptr, "the header claims ", size, " bytes, and the limit is ",
-         limits::WeightsHeaderBytes);
-  if (size > storage->size - PrefixBytes)
+         limits::weightsHeaderBytes);
+  if (size > storage->size - prefixBytes)
     fail(nullptr, "the file is cut short inside its header");
   std::string json(size, '\0');
-  storage->read(PrefixBytes, size, json.data());
+  storage->read(prefixBytes, size, json.data());
 
   Keys keys;
   Record header(keys);
-  Ref root = None;
+  Ref root = none;
   try {
     root = parseJson(json, header);
   } catch (const Fault &fault) {
     fail(nullptr, "the header is damaged at byte ",
-         PrefixBytes + (fault.place - json.data()), ": ", fault.message);
+         prefixBytes + (fault.place - json.data()), ": ", fault.message);
   }
-  for (Ref ref = header[root].attributes; ref != None; ref = header[ref].next) {
+  for (Ref ref = header[root].attributes; ref != none; ref = header[ref].next) {
     std::string name = keys.nameOf(header[ref].key);
-    if (name == MetadataKey)
+    if (name == metadataKey)
       addMetadata(header, ref, texts);
     else
       index.push_back(tensorOf(header, ref, name));
   }
-  placeTensors(index, PrefixBytes + size, storage->size);
+  placeTensors(index, prefixBytes + size, storage->size);
   std::ranges::sort(index, {}, &Tensor::name);
   if (auto twin = std::ranges::adjacent_find(index, {}, &Tensor::name);
       twin != index.end())

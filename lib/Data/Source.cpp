@@ -13,7 +13,7 @@
 namespace espalier::data {
 namespace {
 
-constexpr std::string_view ByteOrderMark = "\xEF\xBB\xBF";
+constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
 
 bool continuesCharacter(char byte) { return (byte & 0xC0) == 0x80; }
 
@@ -94,12 +94,12 @@ std::string fromUnits(const Source &source, Units units) {
 }
 
 std::string fromWindows1252(std::string_view bytes) {
-  constexpr std::u32string_view From0x80 =
+  constexpr std::u32string_view from0x80 =
       U"€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8DŽ\x8F\x90‘’“”•–—˜™š›œ\x9DžŸ";
   std::string text;
   for (char byte : bytes) {
     char32_t c = static_cast<unsigned char>(byte);
-    appendCharacter(text, c >= 0x80 && c < 0xA0 ? From0x80[c - 0x80] : c);
+    appendCharacter(text, c >= 0x80 && c < 0xA0 ? from0x80[c - 0x80] : c);
   }
   return text;
 }
@@ -124,9 +124,9 @@ Encoding examine(std::string_view text) {
       text.remove_prefix(1);
     const char *place = text.data();
     char32_t c = takeCharacter(text);
-    if (c == NotUtf8 && !encoding.firstInvalid)
+    if (c == notUtf8 && !encoding.firstInvalid)
       encoding.firstInvalid = place;
-    encoding.hasMultibyte |= c >= 0x80 && c != NotUtf8;
+    encoding.hasMultibyte |= c >= 0x80 && c != notUtf8;
     encoding.hasMark |= c == 0xFEFF;
   }
   return encoding;
@@ -139,8 +139,8 @@ void normalizeLines(std::string &text) {
   size_t size = 0;
   while (!rest.empty()) {
     if ((size == 0 || text[size - 1] == '\n') &&
-        rest.starts_with(ByteOrderMark)) {
-      rest.remove_prefix(ByteOrderMark.size());
+        rest.starts_with(byteOrderMark)) {
+      rest.remove_prefix(byteOrderMark.size());
       continue;
     }
     // Text mode on Windows turns a CRLF that is already there into CR CR LF.
@@ -179,10 +179,12 @@ void failInFile(std::string_view file, std::string_view message) {
 std::string diagnostic(std::string_view file, int64_t lineNumber,
                        std::string_view line, size_t offset,
                        std::string_view message, std::string_view severity) {
-  constexpr size_t Before = 60, Width = 100;
+  constexpr size_t shownBefore = 60, shownWidth = 100;
   offset = std::min(offset, line.size());
-  size_t begin = offset > Before && line.size() > Width ? offset - Before : 0;
-  size_t end = std::min(line.size(), begin + Width);
+  size_t begin = offset > shownBefore && line.size() > shownWidth
+                     ? offset - shownBefore
+                     : 0;
+  size_t end = std::min(line.size(), begin + shownWidth);
   while (begin < offset && continuesCharacter(line[begin]))
     ++begin;
   while (end > offset && end < line.size() && continuesCharacter(line[end]))

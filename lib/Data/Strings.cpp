@@ -45,26 +45,26 @@ char32_t takeCharacter(std::string_view &text) {
     return lead;
   size_t more = 1 + size_t{lead >= 0xE0} + size_t{lead >= 0xF0};
   if (lead < 0xC2 || lead > 0xF4 || text.size() < more)
-    return NotUtf8;
+    return notUtf8;
   char32_t character = lead & (0x3F >> more);
   for (char byte : text.substr(0, more)) {
     if ((byte & 0xC0) != 0x80)
-      return NotUtf8;
+      return notUtf8;
     character = character << 6 | (byte & 0x3F);
   }
-  constexpr std::array<char32_t, 4> Least = {0, 0x80, 0x800, 0x10000};
-  if (character < Least[more] || character > 0x10FFFF ||
+  constexpr std::array<char32_t, 4> least = {0, 0x80, 0x800, 0x10000};
+  if (character < least[more] || character > 0x10FFFF ||
       (character >= 0xD800 && character <= 0xDFFF))
-    return NotUtf8;
+    return notUtf8;
   text.remove_prefix(more);
   return character;
 }
 
 void appendCharacter(std::string &out, char32_t character) {
-  constexpr std::array<char32_t, 4> Lead = {0, 0xC0, 0xE0, 0xF0};
+  constexpr std::array<char32_t, 4> lead = {0, 0xC0, 0xE0, 0xF0};
   int more = int{character >= 0x80} + int{character >= 0x800} +
              int{character >= 0x10000};
-  out += static_cast<char>(Lead[more] | character >> (6 * more));
+  out += static_cast<char>(lead[more] | character >> (6 * more));
   while (more-- > 0)
     out += static_cast<char>(0x80 | (character >> (6 * more) & 0x3F));
 }
@@ -79,10 +79,10 @@ std::string counted(uint64_t count, std::string_view singular,
 
 std::string quotedList(const std::vector<std::string> &texts,
                        std::string_view conjunction) {
-  constexpr size_t MostShown = 12;
+  constexpr size_t mostShown = 12;
   std::string out;
   for (size_t i = 0; i < texts.size(); ++i) {
-    if (i == MostShown)
+    if (i == mostShown)
       return concat(out, " ", conjunction, " ", texts.size() - i, " more");
     if (i > 0)
       out += i + 1 < texts.size() ? ", " : concat(" ", conjunction, " ");

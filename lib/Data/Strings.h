@@ -66,8 +66,8 @@ std::vector<std::string_view> splitAtSpaces(std::string_view text);
 bool equalsIgnoringCase(std::string_view a, std::string_view b);
 
 /// Removes one UTF-8 character from a text that is not empty, and returns it.
-/// A byte that begins none is removed alone and gives NotUtf8.
-constexpr char32_t NotUtf8 = 0xFFFFFFFF;
+/// A byte that begins none is removed alone and gives `notUtf8`.
+constexpr char32_t notUtf8 = 0xFFFFFFFF;
 char32_t takeCharacter(std::string_view &text);
 void appendCharacter(std::string &out, char32_t character);
 

@@ -85,8 +85,9 @@ DataSummary summarize(const Schema &schema, const Dataset &dataset,
   }
   std::vector<uint8_t> parents(dataset.constructor.size());
   for (int32_t child : dataset.children)
-    if (parents[child] < 2 && ++parents[child] == 2)
-      ++summary.sharedNodes;
+    if (parents[child] < 2)
+      ++parents[child];
+  summary.sharedNodes = std::ranges::count(parents, 2);
 
   for (size_t i = 0; i < vocabularies.size(); ++i)
     summary.vocabularies.push_back(
@@ -166,10 +167,10 @@ std::string warningsOf(const ReadReport &report) {
   if (report.skipped == 0)
     return text;
   // A cause that was skipped is no longer an error.
-  constexpr std::string_view Severity = ": error: ";
+  constexpr std::string_view severity = ": error: ";
   for (std::string cause : report.firstCauses) {
-    if (size_t at = cause.find(Severity); at != std::string::npos)
-      cause.replace(at, Severity.size(), ": warning: ");
+    if (size_t at = cause.find(severity); at != std::string::npos)
+      cause.replace(at, severity.size(), ": warning: ");
     text += cause + "\n";
   }
   return concat(

@@ -66,7 +66,7 @@ public:
           record.addAttribute(fields, mapping.key, cell.text, cell.place);
       record[value].kind = cell.text.empty() ? Value::Kind::Null : cellKind;
     }
-    return RawExample{place, fields, None};
+    return RawExample{place, fields, none};
   }
 
 private:
@@ -101,7 +101,7 @@ private:
                            schema.arguments, [&](const FieldDecl &argument) {
                              Ref value = record.find(document->fields,
                                                      names(argument.from));
-                             return argument.column < 0 && value != None &&
+                             return argument.column < 0 && value != none &&
                                     !columnOf(argument);
                            });
   } catch (const Fault &) {

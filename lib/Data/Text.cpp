@@ -31,7 +31,7 @@ struct Capitals {
   int step, shift;
 };
 
-constexpr auto CapitalRanges = std::to_array<Capitals>({
+constexpr auto capitalRanges = std::to_array<Capitals>({
     // clang-format off
     {0x00C0, 0x00D6, 1, 32},  {0x00D8, 0x00DE, 1, 32},  {0x0100, 0x012E, 2, 1},
     {0x0130, 0x0130, 1, -199}, {0x0132, 0x0136, 2, 1},   {0x0139, 0x0147, 2, 1},
@@ -78,8 +78,8 @@ constexpr auto CapitalRanges = std::to_array<Capitals>({
 
 char32_t lowerCase(char32_t c) {
   const auto *range =
-      std::ranges::lower_bound(CapitalRanges, c, {}, &Capitals::last);
-  bool capital = range != CapitalRanges.end() && c >= range->first &&
+      std::ranges::lower_bound(capitalRanges, c, {}, &Capitals::last);
+  bool capital = range != capitalRanges.end() && c >= range->first &&
                  (c - range->first) % range->step == 0;
   return capital ? c + range->shift : c;
 }
@@ -102,7 +102,7 @@ std::string printable(std::string_view text) {
     char32_t c = takeCharacter(text);
     if (c == '\n' || c == '\t')
       out += c == '\n' ? "\\n" : "\\t";
-    else if (c == NotUtf8 || (c < 0x80 && isControl(c)))
+    else if (c == notUtf8 || (c < 0x80 && isControl(c)))
       appendEscape(out, "\\x", byte, 2);
     else if (isControl(c))
       appendEscape(out, "\\u", c, 4);
@@ -113,9 +113,9 @@ std::string printable(std::string_view text) {
 }
 
 std::string inQuotes(std::string_view text) {
-  constexpr int MostCharacters = 60;
+  constexpr int mostCharacters = 60;
   std::string_view rest = text;
-  for (int i = 0; i < MostCharacters && !rest.empty(); ++i)
+  for (int i = 0; i < mostCharacters && !rest.empty(); ++i)
     takeCharacter(rest);
   text.remove_suffix(rest.size());
   return concat("'", printable(text), rest.empty() ? "'" : "...'");
@@ -132,7 +132,7 @@ void appendJsonString(std::string &out, std::string_view text) {
     else if (isControl(c))
       appendEscape(out, "\\u", c, 4);
     else
-      appendCharacter(out, c == NotUtf8 ? 0xFFFD : c);
+      appendCharacter(out, c == notUtf8 ? 0xFFFD : c);
   }
   out += '"';
 }
@@ -144,18 +144,18 @@ std::string jsonString(std::string_view text) {
 }
 
 std::string foldCase(std::string_view text) {
-  constexpr char32_t CapitalSigma = 0x3A3, FinalSigma = 0x3C2;
+  constexpr char32_t capitalSigma = 0x3A3, finalSigma = 0x3C2;
   std::string out;
   char32_t previous = 0;
   while (!text.empty()) {
     char byte = text.front();
     char32_t c = takeCharacter(text);
-    if (c == NotUtf8)
+    if (c == notUtf8)
       out += byte;
     else if (c < 0x80)
       out += c >= 'A' && c <= 'Z' ? static_cast<char>(c + 'a' - 'A') : byte;
-    else if (c == CapitalSigma && isGreek(previous) && !beginsWithGreek(text))
-      appendCharacter(out, FinalSigma);
+    else if (c == capitalSigma && isGreek(previous) && !beginsWithGreek(text))
+      appendCharacter(out, finalSigma);
     else
       appendCharacter(out, lowerCase(c));
     previous = c;

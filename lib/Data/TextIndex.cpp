@@ -48,7 +48,7 @@ inline size_t TextIndex::locate(std::string_view text,
   size_t mask = slots.size() - 1;
   for (size_t place = homeOf(signature) & mask;; place = (place + 1) & mask) {
     const Slot &slot = slots[place];
-    if (slot.number == Missing ||
+    if (slot.number == missing ||
         (slot.signature == signature &&
          slot.size == static_cast<uint32_t>(text.size()) &&
          (text.size() <= 8 || (*this)[slot.number] == text)))
@@ -57,7 +57,7 @@ inline size_t TextIndex::locate(std::string_view text,
 }
 
 int32_t TextIndex::find(std::string_view text) const {
-  return slots.empty() ? Missing
+  return slots.empty() ? missing
                        : slots[locate(text, signatureOf(text))].number;
 }
 
@@ -66,7 +66,7 @@ int32_t TextIndex::insert(std::string_view text) {
     grow();
   uint64_t signature = signatureOf(text);
   Slot &slot = slots[locate(text, signature)];
-  if (slot.number == Missing) {
+  if (slot.number == missing) {
     characters += text;
     ends.push_back(characters.size());
     slot = {signature, static_cast<uint32_t>(text.size()), size() - 1};
@@ -78,10 +78,10 @@ void TextIndex::grow() {
   std::vector<Slot> larger(std::max<size_t>(64, 2 * slots.size()));
   size_t mask = larger.size() - 1;
   for (Slot slot : slots) {
-    if (slot.number == Missing)
+    if (slot.number == missing)
       continue;
     size_t place = homeOf(slot.signature) & mask;
-    while (larger[place].number != Missing)
+    while (larger[place].number != missing)
       place = (place + 1) & mask;
     larger[place] = slot;
   }

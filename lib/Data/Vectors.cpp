@@ -28,7 +28,7 @@ using LineVisitor = std::function<void(std::string_view)>;
 /// passes plain files on as they are.
 void streamLines(const InputFile &input, const std::string &path,
                  const LineVisitor &visit) {
-  constexpr unsigned ChunkBytes = 1 << 20;
+  constexpr unsigned chunkBytes = 1 << 20;
   std::unique_ptr<gzFile_s, int (*)(gzFile)> file(
       gzdopen(::dup(input.descriptor()), "rb"), gzclose);
   if (!file)
@@ -36,8 +36,8 @@ void streamLines(const InputFile &input, const std::string &path,
   std::string buffer;
   for (int count = 1; count > 0;) {
     size_t kept = buffer.size();
-    buffer.resize(kept + ChunkBytes);
-    count = gzread(file.get(), &buffer[kept], ChunkBytes);
+    buffer.resize(kept + chunkBytes);
+    count = gzread(file.get(), &buffer[kept], chunkBytes);
     int status = Z_OK;
     gzerror(file.get(), &status);
     if (status != Z_OK)
@@ -46,9 +46,9 @@ void streamLines(const InputFile &input, const std::string &path,
                            : "the gzip file is damaged or cut short");
     buffer.resize(kept + count);
     if (count > 0 && buffer.find('\n', kept) == std::string::npos) {
-      if (buffer.size() > limits::RecordBytes)
+      if (buffer.size() > limits::recordBytes)
         failInFile(path, concat("a line is longer than the limit of ",
-                                limits::RecordBytes >> 30, " GiB"));
+                                limits::recordBytes >> 30, " GiB"));
       continue;
     }
     size_t whole = count > 0 ? buffer.rfind('\n') + 1 : buffer.size();
@@ -180,7 +180,7 @@ void readVocabularyFile(const std::string &path, Vocabulary &vocabulary) {
   std::vector<std::string> warnings;
   Sources sources(warnings);
   TextIndex seen;
-  seen.insert(Vocabulary::Unknown);
+  seen.insert(Vocabulary::unknown);
   std::string_view rest = sources.open(path).text;
   if (trim(rest).empty())
     failInFile(path, "the file has no texts");

@@ -12,7 +12,7 @@ using namespace data;
 Vocabulary::Vocabulary(VocabularyDecl decl) : declaration(std::move(decl)) {
   isSettled = closed();
   entries = closed() ? declaration.texts
-                     : std::vector<std::string>{std::string(Unknown)};
+                     : std::vector<std::string>{std::string(unknown)};
   for (const std::string &text : entries)
     numbers.insert(text);
 }
@@ -24,13 +24,13 @@ int64_t Vocabulary::size() const {
 
 std::string_view Vocabulary::text(int64_t number) const {
   return number >= 0 && number < std::ssize(entries) ? entries[number]
-                                                     : Unknown;
+                                                     : unknown;
 }
 
 std::optional<int64_t> Vocabulary::find(std::string_view text) const {
   int32_t number =
       declaration.lowercase ? numbers.find(foldCase(text)) : numbers.find(text);
-  if (number == TextIndex::Missing)
+  if (number == TextIndex::missing)
     return std::nullopt;
   return number;
 }
@@ -42,12 +42,12 @@ void Vocabulary::settle(std::vector<std::string> texts,
   };
   if (closed())
     refuse(" is closed: the model lists its texts");
-  if (texts.empty() || texts.front() != Unknown)
-    refuse(concat(" must begin with '", Unknown, "'"));
+  if (texts.empty() || texts.front() != unknown)
+    refuse(concat(" must begin with '", unknown, "'"));
   if (declaration.kind == VocabularyDecl::Kind::Sized &&
       std::ssize(texts) > declaration.size)
     refuse(concat(" has size ", declaration.size, ", but there are ",
-                  texts.size(), " texts, counting '", Unknown, "'"));
+                  texts.size(), " texts, counting '", unknown, "'"));
   TextIndex index;
   for (const std::string &text : texts)
     if (int32_t fresh = index.size(); index.insert(text) != fresh)
@@ -76,7 +76,7 @@ void Vocabulary::settleFromJson(std::string_view json,
     Ref array = parseJson(json, record);
     if (record[array].kind != Value::Kind::Array)
       fail(nullptr, "found ", record.describe(array));
-    for (Ref ref = record[array].first; ref != None; ref = record[ref].next) {
+    for (Ref ref = record[array].first; ref != none; ref = record[ref].next) {
       if (*record[ref].place != '"')
         fail(nullptr, "element ", texts.size(), " is no string");
       texts.emplace_back(record[ref].text);

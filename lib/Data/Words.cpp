@@ -36,13 +36,13 @@ void settle(Vocabulary &vocabulary, const TextIndex &seen, const Tally &tally) {
   std::iota(order.begin(), order.end(), 0);
   sortByCount(order, counts);
 
-  std::vector<std::string> texts = {std::string(Vocabulary::Unknown)};
+  std::vector<std::string> texts = {std::string(Vocabulary::unknown)};
   for (int32_t text : order) {
     bool full = decl.kind == VocabularyDecl::Kind::Sized &&
                 std::ssize(texts) >= decl.size;
     if (full || counts[text] < decl.minCount)
       break;
-    if (distinct[text] != Vocabulary::Unknown)
+    if (distinct[text] != Vocabulary::unknown)
       texts.emplace_back(distinct[text]);
   }
   vocabulary.settle(std::move(texts), "<data>");
@@ -50,7 +50,7 @@ void settle(Vocabulary &vocabulary, const TextIndex &seen, const Tally &tally) {
 
 std::vector<int64_t> lookUp(const Vocabulary &vocabulary, const TextIndex &seen,
                             const Tally &tally, ReadReport::Words &words) {
-  constexpr size_t MostShown = 5;
+  constexpr size_t mostShown = 5;
   std::vector<int64_t> numbers(seen.size());
   std::vector<int32_t> unknown;
   for (int32_t text : tally.order) {
@@ -64,7 +64,7 @@ std::vector<int64_t> lookUp(const Vocabulary &vocabulary, const TextIndex &seen,
     }
   }
   sortByCount(unknown, tally.boundUses);
-  unknown.resize(std::min(unknown.size(), MostShown));
+  unknown.resize(std::min(unknown.size(), mostShown));
   for (int32_t text : unknown)
     words.commonestUnknown.emplace_back(seen[text]);
   return numbers;

@@ -8,15 +8,15 @@
 namespace espalier::limits {
 
 /// The text of one example, and one line of a file of vectors.
-constexpr uint64_t RecordBytes = uint64_t{1} << 30;
+constexpr uint64_t recordBytes = uint64_t{1} << 30;
 /// The nodes, attributes and array elements of one example.
-constexpr uint64_t RecordValues = uint64_t{1} << 26;
+constexpr uint64_t recordValues = uint64_t{1} << 26;
 /// The nodes, the edges and the examples of one data set, each.
-constexpr uint64_t DatasetItems = 2'000'000'000;
+constexpr uint64_t datasetItems = 2'000'000'000;
 /// A gzip file of data, unpacked.
-constexpr uint64_t UnpackedBytes = uint64_t{1} << 31;
+constexpr uint64_t unpackedBytes = uint64_t{1} << 31;
 /// The header of a weights file, which is the format's own limit.
-constexpr uint64_t WeightsHeaderBytes = 100'000'000;
+constexpr uint64_t weightsHeaderBytes = 100'000'000;
 
 } // namespace espalier::limits
 

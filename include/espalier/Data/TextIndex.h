@@ -15,7 +15,7 @@ namespace espalier {
 /// that allocates nothing for each text.
 class TextIndex {
 public:
-  static constexpr int32_t Missing = -1;
+  static constexpr int32_t missing = -1;
 
   int32_t size() const { return static_cast<int32_t>(ends.size()); }
   /// Valid until the next `insert`.
@@ -33,7 +33,7 @@ private:
   struct Slot {
     uint64_t signature = 0;
     uint32_t size = 0;
-    int32_t number = Missing;
+    int32_t number = missing;
   };
   size_t locate(std::string_view text, uint64_t signature) const;
   void grow();

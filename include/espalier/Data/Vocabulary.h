@@ -19,7 +19,7 @@ namespace espalier {
 class Vocabulary {
 public:
   /// The text of number 0 of an open or sized vocabulary.
-  static constexpr std::string_view Unknown = "<unk>";
+  static constexpr std::string_view unknown = "<unk>";
 
   explicit Vocabulary(VocabularyDecl decl);
 
@@ -33,12 +33,12 @@ public:
   const std::vector<std::string> &texts() const { return entries; }
   /// How many numbers there are: the rows of a table.
   int64_t size() const;
-  /// A spare number gives `Unknown`.
+  /// A spare number gives `unknown`.
   std::string_view text(int64_t number) const;
   /// The number of a text of the data, which `lowercase` folds first.
   std::optional<int64_t> find(std::string_view text) const;
 
-  /// Gives an open or sized vocabulary its texts, `Unknown` first. Throws, in
+  /// Gives an open or sized vocabulary its texts, `unknown` first. Throws, in
   /// the name of the file `source`, if a text repeats or there are too many.
   void settle(std::vector<std::string> texts, const std::string &source);
 

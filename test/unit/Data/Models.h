@@ -29,7 +29,7 @@ inline ValueType real(Shape shape = {}) {
 inline ValueType classes(int64_t count) {
   return {ValueType::Kind::Class, {}, count};
 }
-const ValueType Word = {ValueType::Kind::Vocabulary, {}, 0, 0};
+const ValueType vocab = {ValueType::Kind::Vocabulary, {}, 0, 0};
 
 /// A model in f64 with one tree type and one open vocabulary.
 struct Model {
@@ -159,7 +159,7 @@ private:
 
 inline Model sentiment() {
   return Model()
-      .node("L", {{"label", classes(5)}, {"word", Word}})
+      .node("L", {{"label", classes(5)}, {"word", vocab}})
       .node("P", {{"label", classes(5)}, {"left"}, {"right"}})
       .takes({{"t"}});
 }
@@ -168,7 +168,7 @@ inline Model sentiment() {
 inline Model anyTree(const std::string &attribute,
                      const std::vector<Field> &arguments = {{"t"}}) {
   return Model()
-      .node("N", {{attribute, Word, Arity::Optional}, {"c", {}, Arity::List}})
+      .node("N", {{attribute, vocab, Arity::Optional}, {"c", {}, Arity::List}})
       .takes(arguments);
 }
 

@@ -55,7 +55,7 @@ TEST(Brackets, PointsAtFaults) {
 
 TEST(Brackets, LetsTheModelChoose) {
   Model unlabelled = Model()
-                         .node("L", {{"word", Word}})
+                         .node("L", {{"word", vocab}})
                          .node("P", {{"a"}, {"b"}})
                          .takes({{"t"}});
   EXPECT_EQ(unlabelled.read("(3 (2 a) (4 b))"), "P(L(a) L(b))");
@@ -127,7 +127,7 @@ TEST(Binding, SettlesVocabulariesByFrequencyThenAppearance) {
 }
 
 TEST(Binding, ReadsOnlyWhatIsNeededButCountsEveryWord) {
-  Model model = anyTree("w", {{"a"}, {"b"}, {"tag", Word}, {"y", real()}});
+  Model model = anyTree("w", {{"a"}, {"b"}, {"tag", vocab}, {"y", real()}});
   model.needs = {{true, false, false}, {true, false}, ""};
   EXPECT_EQ(
       model.read(
@@ -186,7 +186,7 @@ TEST(Json, TakesChildrenByGuardAndByHaving) {
   Model model =
       Model()
           .node("Not", {{"of"}}, {{"type", {"not"}}})
-          .node("N", {{"type", Word}, {"c", {}, Arity::List, "", "type"}})
+          .node("N", {{"type", vocab}, {"c", {}, Arity::List, "", "type"}})
           .takes({{"t"}});
   EXPECT_EQ(
       model.read(
@@ -316,26 +316,26 @@ TEST(Folders, ReadsDataFilesInNameOrder) {
 }
 
 TEST(Limits, TakesAMillionNodesDeepOrWide) {
-  constexpr int Size = 1'000'000;
+  constexpr int size = 1'000'000;
   std::string chain, fan;
-  for (int i = 1; i <= Size; ++i) {
+  for (int i = 1; i <= size; ++i) {
     chain += word(i, "a", std::to_string(i - 1));
     fan += word(i, "a", i == 1 ? "0" : "1");
   }
   Model model = anyTree("none");
   auto check = [&](const std::string &text, int height) {
     ASSERT_EQ(model.read(text), "large");
-    EXPECT_EQ(model.data.numNodes(), Size);
+    EXPECT_EQ(model.data.numNodes(), size);
     EXPECT_EQ(model.data.height[0], height);
   };
-  check(chain, Size - 1);
-  check(repeat("(a ", Size) + "b" + repeat(")", Size), Size - 1);
-  check(repeat("(", Size - 1) + "a" + repeat(")", Size - 1) + ";", Size - 1);
-  check(repeat("{\"c\":[", Size) + repeat("]}", Size), Size - 1);
+  check(chain, size - 1);
+  check(repeat("(a ", size) + "b" + repeat(")", size), size - 1);
+  check(repeat("(", size - 1) + "a" + repeat(")", size - 1) + ";", size - 1);
+  check(repeat("{\"c\":[", size) + repeat("]}", size), size - 1);
   check(fan, 1);
-  check("(a" + repeat("(a b)", Size - 1) + ")", 1);
-  check("(a" + repeat(",a", Size - 2) + ");", 1);
-  check("{\"c\":[{}" + repeat(",{}", Size - 2) + "]}", 1);
+  check("(a" + repeat("(a b)", size - 1) + ")", 1);
+  check("(a" + repeat(",a", size - 2) + ");", 1);
+  check("{\"c\":[{}" + repeat(",{}", size - 2) + "]}", 1);
 }
 
 TEST(Limits, ReadsOrRefusesDamagedText) {
@@ -348,7 +348,7 @@ TEST(Limits, ReadsOrRefusesDamagedText) {
       {"f",
        R"([{"c": [{"$id": "a", "name": "\ud800\n"}, {"$ref": "a"}], "y": [1, 2]}])"},
       {"f.csv", "t;y\n\"{\"\"c\"\": []}\";1,5 2\n\"(a,b);\";[1,2]\n"}};
-  constexpr std::string_view Marks = "()[]{},;:'\"\\\t\n #=1a\xC3";
+  constexpr std::string_view marks = "()[]{},;:'\"\\\t\n #=1a\xC3";
   std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
   Model model = anyTree("name", {{"t"}, {"y", real({2}), Arity::Optional}});
   for (int round = 0; round < 5000; ++round) {
@@ -356,7 +356,7 @@ TEST(Limits, ReadsOrRefusesDamagedText) {
     for (size_t edits = 1 + random() % 3; edits > 0 && !text.empty(); --edits)
       text.replace(random() % text.size(),
                    random() % 4 ? random() % 2 : random() % 99, random() % 2,
-                   Marks[random() % Marks.size()]);
+                   marks[random() % marks.size()]);
     model.options.skipInvalid = random() % 2;
     std::string result = model.read(text, name);
     ASSERT_TRUE(result.starts_with("N(") || result.starts_with(name + ":") ||
