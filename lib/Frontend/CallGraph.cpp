@@ -98,8 +98,8 @@ static bool goesUp(ArrayRef<CycleCall> calls) {
                 "' at an ancestor, in a cycle of calls that also goes down the "
                 "tree; split it into a bottom-up function, and a top-down one "
                 "that uses it")
-        .note(down->at, "'", down->caller->name(), "' calls '",
-              down->callee->name(), "' at a descendant here");
+        .withNote(down->at, "'", down->caller->name(), "' calls '",
+                  down->callee->name(), "' at a descendant here");
   return up != nullptr;
 }
 

@@ -35,6 +35,7 @@ Value Emitter::emitCall(const Expr &call) {
   // A constant may call a helper before the helpers are declared.
   declareFunction(*function);
   std::vector<StringRef> names;
+  names.reserve(function->arguments.size());
   for (const auto &argument : function->syntax->arguments)
     names.push_back(argument.name.text);
   return callFunction(*function, call,
@@ -69,8 +70,8 @@ std::vector<Argument> Emitter::emitArguments(const Expr &call,
                  counted(names.size(), "argument"),
                  names.empty() ? "" : text(" (", listOf(names), ")"),
                  ", but is given ", call.operands.size())
-        .note(callee ? callee->syntax->name.at : Position(), "'", call.text,
-              "' is declared here");
+        .withNote(callee ? callee->syntax->name.at : Position(), "'", call.text,
+                  "' is declared here");
   };
   std::vector<Argument> arguments(names.size(), {{}, call.at, false});
   for (auto [i, operand] : llvm::enumerate(call.operands)) {
@@ -114,7 +115,8 @@ Value Emitter::callFunction(Function &function, const Expr &call,
           argument.at, "'", call.text,
           "' is a helper, so it takes no node; write out its types, with "
           "a node first, to make it a node function")
-          .note(function.syntax->name.at, "'", call.text, "' is declared here");
+          .withNote(function.syntax->name.at, "'", call.text,
+                    "' is declared here");
   }
   Context inner = context;
   inner.callChain = extendChain(call);
@@ -221,8 +223,8 @@ Instance Emitter::instanceFor(Function &function,
                   "' depends on a node, but must be the same for the whole "
                   "example; compute it in a node function of its own, from "
                   "parent(n) if it flows down the tree")
-          .note(function.syntax->name.at, "'", function.name(),
-                "' is declared here");
+          .withNote(function.syntax->name.at, "'", function.name(),
+                    "' is declared here");
     instance.arguments.push_back(pack(argument.value, *frame));
   }
   return instance;
@@ -240,8 +242,8 @@ Value Emitter::callWithinCycle(Function &function,
         "descendant reached through children, or an ancestor reached "
         "through parent; compute what other nodes provide in a function "
         "outside the cycle")
-        .note(function.syntax->name.at, "'", function.name(),
-              "' is declared here");
+        .withNote(function.syntax->name.at, "'", function.name(),
+                  "' is declared here");
 
   Instance passed = instanceFor(function, arguments);
   passed.origin = cycle->instances.front().second.origin;
@@ -257,8 +259,8 @@ Value Emitter::callWithinCycle(Function &function,
           function.syntax->arguments[i].name.text, "' of '", function.name(),
           "'; compute a value that flows down the tree in a node function "
           "of its own, from parent(n)")
-          .note(function.syntax->name.at, "'", function.name(),
-                "' is declared here");
+          .withNote(function.syntax->name.at, "'", function.name(),
+                    "' is declared here");
   cycle->calls.push_back(
       {frame->function, &function, builder.here, node.node.relations});
   return readResult(function, cycle->columns[&function], node);
@@ -424,6 +426,7 @@ void Emitter::checkUncalled(Function &function) {
   };
   inFrame(scratch, [&] {
     std::vector<Argument> arguments;
+    arguments.reserve(function.arguments.size());
     for (const std::optional<Type> &type : function.arguments)
       arguments.push_back({assemble(*type, unknown), builder.here});
     if (function.isRecursive())

@@ -94,7 +94,7 @@ const Value &Emitter::valueOf(Global &constant) {
     if (constant.evaluating)
       throw Error(builder.here, "'", constant.name.text,
                   "' is defined in terms of itself")
-          .note(constant.name.at, "its definition is here");
+          .withNote(constant.name.at, "its definition is here");
     llvm::SaveAndRestore<bool> evaluating(constant.evaluating, true);
     llvm::SaveAndRestore<bool> outer(readChanged, false);
     auto placed = placeAt(constant.name.at);

@@ -86,7 +86,7 @@ Value Emitter::branch(const Value &condition, Emit yes, Emit no,
                 a.type.isNumber() && b.type.isNumber()
                     ? " (zeros(...) and ones(...) have a shape)"
                     : "")
-        .note(yesAt, "the other branch is here");
+        .withNote(yesAt, "the other branch is here");
   a = builder.within(*blocks[0],
                      [&] { return convert(a, *type, yesAt, "it"); });
   b = builder.within(*blocks[1], [&] { return convert(b, *type, noAt, "it"); });

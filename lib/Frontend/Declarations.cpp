@@ -18,7 +18,7 @@ public:
     bool later = order(name.at) > order(first->second);
     throw Error(later ? name.at : first->second, "'", name.text,
                 "' is already ", what, "; rename or remove one")
-        .note(later ? first->second : name.at, "the first is here");
+        .withNote(later ? first->second : name.at, "the first is here");
   }
 
 private:
@@ -415,7 +415,7 @@ void Emitter::addExampleField(const Field &field) {
     return Error(syntax.name.at, "'", syntax.name.text, "' has ", how,
                  " in another entry point; a name means the same field in all "
                  "of them")
-        .note(first.syntax.name.at, "it is first declared here");
+        .withNote(first.syntax.name.at, "it is first declared here");
   };
   if (first.type != field.type)
     throw conflict(text("the type ", first.type));

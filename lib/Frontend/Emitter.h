@@ -14,6 +14,7 @@
 
 #include "espalier/Runtime/CompileOptions.h"
 
+#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/MapVector.h"
 #include "llvm/Support/SaveAndRestore.h"
 

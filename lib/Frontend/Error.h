@@ -60,10 +60,14 @@ struct Error : std::exception {
       : at(at), message(text(parts...)) {}
 
   template <typename... Parts>
-  Error &note(Position where, const Parts &...parts) {
+  void note(Position where, const Parts &...parts) {
     if (where && notes.size() < maxNotes)
       notes.push_back({where, text(parts...)});
-    return *this;
+  }
+  template <typename... Parts>
+  Error withNote(Position where, const Parts &...parts) && {
+    note(where, parts...);
+    return std::move(*this);
   }
 
   static constexpr size_t maxNotes = 8;

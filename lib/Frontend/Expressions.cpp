@@ -136,13 +136,13 @@ Value Emitter::emitGlobal(Global &global) {
                 " is an open vocabulary, so it can only be the first dimension "
                 "of a parameter; put it first, or give it a size with 'vocab ",
                 name, "(size = ...)'")
-        .note(global.name.at, name, " is declared here");
+        .withNote(global.name.at, name, " is declared here");
   }
   if (context.constant)
     throw Error(builder.here, "'", name,
                 "' is a parameter, but a constant is needed here; declare the "
                 "value with 'const'")
-        .note(global.name.at, name, " is declared here");
+        .withNote(global.name.at, name, " is declared here");
   const Type &type = global.parameter->type;
   return type.kind == Type::Table ? Value::ofNamed(type, name)
                                   : readParameter(name, type);

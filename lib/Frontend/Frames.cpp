@@ -50,7 +50,7 @@ Value Emitter::capture(const Local &local, const Expr &name) {
                 "its own variable and per-example values (constants, "
                 "parameters, the entry's arguments, root(n), and what is "
                 "computed from those alone)")
-        .note(frame->at, "the ", frame->purpose, " is here");
+        .withNote(frame->at, "the ", frame->purpose, " is here");
   return unpack(pack(local.value, *local.frame));
 }
 

@@ -194,7 +194,7 @@ private:
     if (token.text.front() != expected)
       throw Error(token.at, "expected '", expected, "', found '", token.text,
                   "'")
-          .note(open.at, "the '", open.text, "' is opened here");
+          .withNote(open.at, "the '", open.text, "' is opened here");
     brackets.pop_back();
   }
 

@@ -60,8 +60,8 @@ static const Field &fieldOfNode(const Expr &expr, const Value &node) {
     if (!field)
       throw Error(expr.at, "this node may be of constructor ", constructor.name,
                   ", which has no field '", expr.text, "'", advice)
-          .note(tree.syntax->constructors[i].name.at, constructor.name,
-                " is declared here");
+          .withNote(tree.syntax->constructors[i].name.at, constructor.name,
+                    " is declared here");
     if (first && field->type != first->type)
       throw Error(expr.at, "'", expr.text, "' is ", first->type,
                   " in one constructor and ", field->type, " in ",

@@ -2,9 +2,10 @@
 
     refusals.py FILE
 
-Lines of `#---` divide the file. The first part is put before each of the others. In a part, a line
-`#   ^ error: TEXT` says that the error is on the source line above, at the caret's column, and holds TEXT;
-likewise for `note` and `warning`. `#< error: TEXT` is for the first column. A line `# flags: ...` adds flags.
+Lines of `#---` divide the file. The first part is put before each of the others. In a part, a
+line `#   ^ error: TEXT` says that the error is on the source line above, at the caret's column,
+and holds TEXT; likewise for `note` and `warning`. `#< error: TEXT` is for the first column. A
+line `# flags: ...` adds flags.
 """
 
 import re
@@ -34,7 +35,9 @@ def fault(source, folder):
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     expected = list(expectations(source))
     lines = done.stderr.splitlines()
-    found = all(any(line.startswith(at) and text in line for line in lines) for at, text in expected)
+    found = all(
+        any(line.startswith(at) and text in line for line in lines) for at, text in expected
+    )
     status = 1 if any("error" in at for at, _ in expected) else 0
     if expected and found and done.returncode == status:
         return None

@@ -2,8 +2,8 @@
 
     values.py MODEL [FLAG...]
 
-In the model, a line `#> JSON` is an example. `#= EXPRESSION`, after an output, is Python for the list of that
-output's values, one for each example; it may use the names of the math module.
+In the model, a line `#> JSON` is an example. `#= EXPRESSION`, after an output, is Python for the
+list of that output's values, one for each example; it may use the names of the math module.
 """
 
 import json
@@ -25,7 +25,18 @@ def agrees(want, got):
 def main(model, *flags):
     source = Path(model).read_text()
     data = "".join(f"{line}\n" for line in re.findall(r"^#> (.*)", source, re.MULTILINE))
-    command = ["espalier", "predict", model, "-", "--format", "json", "--json", "--precision", "f64", *flags]
+    command = [
+        "espalier",
+        "predict",
+        model,
+        "-",
+        "--format",
+        "json",
+        "--json",
+        "--precision",
+        "f64",
+        *flags,
+    ]
     done = subprocess.run(command, input=data, stdout=subprocess.PIPE, text=True, check=True)
     rows = [json.loads(line) for line in done.stdout.splitlines()]
     expected = dict(re.findall(r"^output (\w+).*?#= (.*?)$", source, re.MULTILINE | re.DOTALL))
