@@ -38,3 +38,24 @@ espalier_tablegen(Dialect/Tree/IR/TreeBase.td
 espalier_tablegen(Dialect/Tree/IR/TreeOps.td
   TreeOps.h.inc "-gen-op-decls"
   TreeOps.cpp.inc "-gen-op-defs")
+espalier_tablegen(Autodiff/Differentiable.td
+  Differentiable.h.inc "-gen-op-interface-decls"
+  Differentiable.cpp.inc "-gen-op-interface-defs")
+espalier_tablegen(Autodiff/Passes.td
+  Passes.h.inc "-gen-pass-decls -name Autodiff")
+espalier_tablegen(Dialect/Tree/Transforms/Passes.td
+  Passes.h.inc "-gen-pass-decls -name Tree")
+espalier_tablegen(Dialect/Batch/IR/BatchOps.td
+  BatchDialect.h.inc "-gen-dialect-decls -dialect=batch"
+  BatchDialect.cpp.inc "-gen-dialect-defs -dialect=batch"
+  BatchTypes.h.inc "-gen-typedef-decls -typedefs-dialect=batch"
+  BatchTypes.cpp.inc "-gen-typedef-defs -typedefs-dialect=batch"
+  BatchOps.h.inc "-gen-op-decls"
+  BatchOps.cpp.inc "-gen-op-defs")
+espalier_tablegen(Dialect/Batch/IR/BatchEnums.td
+  BatchEnums.h.inc "-gen-enum-decls"
+  BatchEnums.cpp.inc "-gen-enum-defs")
+espalier_tablegen(Dialect/Batch/Transforms/Passes.td
+  Passes.h.inc "-gen-pass-decls -name Batch")
+espalier_tablegen(Conversion/Passes.td
+  Passes.h.inc "-gen-pass-decls -name Conversion")

@@ -1,0 +1,12 @@
+espalier_compiler_library(EspalierAutodiff
+  Activity.cpp
+  Adjoint.cpp
+  ArithRules.cpp
+  Differentiable.cpp
+  DropReached.cpp
+  MathRules.cpp
+  Pullback.cpp
+  SaveValues.cpp
+  Shares.cpp
+  TreeRules.cpp
+  LINK EspalierTreeIR)

@@ -1,8 +1,29 @@
 espalier_compiler_library(EspalierTreeIR
+  Expr.cpp
   Tree/IR/DeclarationOps.cpp
   Tree/IR/Describe.cpp
   Tree/IR/Model.cpp
   Tree/IR/ProgramOps.cpp
   Tree/IR/RowOps.cpp
+  Tree/IR/TensorBuilders.cpp
   Tree/IR/TensorOps.cpp
   Tree/IR/TreeDialect.cpp)
+
+espalier_compiler_library(EspalierTreeTransforms
+  Tree/Transforms/ExpandLosses.cpp
+  Tree/Transforms/HoistProducts.cpp
+  Tree/Transforms/HoistReductions.cpp
+  Tree/Transforms/HoldStopped.cpp
+  Tree/Transforms/InlineMaps.cpp
+  Tree/Transforms/Prune.cpp
+  Tree/Transforms/ShareRows.cpp
+  Tree/Transforms/Slice.cpp
+  Tree/Transforms/Specialize.cpp
+  LINK EspalierTreeIR)
+
+espalier_compiler_library(EspalierBatch
+  Batch/IR/BatchDialect.cpp
+  Batch/Transforms/DeferWeightGradients.cpp
+  Batch/Transforms/MatrixSteps.cpp
+  Batch/Transforms/SplitProducts.cpp
+  LINK EspalierTreeIR)

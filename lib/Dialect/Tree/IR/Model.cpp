@@ -8,21 +8,20 @@ using namespace mlir;
 
 namespace espalier::tree {
 
-SmallVector<ConstructorOp> constructorsOf(Operation *from, Type row) {
+SmallVector<ConstructorOp> constructorsOf(Operation *from, Type row,
+                                          ArrayAttr names) {
   auto node = dyn_cast<NodeType>(row);
   TypeOp type = node ? lookup<TypeOp>(from, node.getTree()) : TypeOp();
   if (!type)
     return {};
-  return llvm::to_vector(type.getBody().getOps<ConstructorOp>());
+  return llvm::filter_to_vector(
+      type.getBody().getOps<ConstructorOp>(),
+      [&](ConstructorOp op) { return !names || lists(names, op.getLabel()); });
 }
 
 SmallVector<ConstructorOp> constructorsOf(CaseOp rowCase) {
-  auto constructors = constructorsOf(rowCase, rowCase.getRow().getType());
-  if (ArrayAttr names = rowCase.getConstructorsAttr())
-    llvm::erase_if(constructors, [&](ConstructorOp constructor) {
-      return !lists(names, constructor.getLabel());
-    });
-  return constructors;
+  return constructorsOf(rowCase, rowCase.getRow().getType(),
+                        rowCase.getConstructorsAttr());
 }
 
 SmallVector<MemberOp> nodeFieldsOf(Operation *owner) {
@@ -44,6 +43,16 @@ LogicalResult verifyConstructors(Operation *op, Type row, ArrayAttr names) {
                       [&](ConstructorOp c) { return c.getLabel() == name; }))
       return op->emitOpError("names \"")
              << name << "\", which is not a constructor of " << row;
+  return success();
+}
+
+LogicalResult verifyPart(Operation *op, Type whole, size_t indices, Type part) {
+  ArrayRef<int64_t> shape = shapeOf(whole);
+  if (indices > shape.size() ||
+      part !=
+          typeWithShape(getElementTypeOrSelf(whole), shape.drop_front(indices)))
+    return op->emitOpError("has ") << part << ", which is not " << whole
+                                   << " at " << indices << " leading indices";
   return success();
 }
 
@@ -76,6 +85,42 @@ Value finishedColumn(Value column) {
     if (Sweep sweep = argument.getOwner()->getParentOp())
       return sweep->getResult(argument.getArgNumber());
   return column;
+}
+
+SmallVector<Value> inputsOf(Value value) {
+  auto result = dyn_cast<OpResult>(value);
+  if (!result)
+    return {};
+  Operation *op = result.getOwner();
+  unsigned number = result.getResultNumber();
+  auto inputs = llvm::map_to_vector(op->getOperands(), finishedColumn);
+  if (Sweep sweep = op) {
+    for (OpOperand &use : sweep.body().getArgument(number).getUses())
+      if (auto filler = dyn_cast<CaseOp>(use.getOwner()))
+        inputs.push_back(
+            filler.getBody().front().back().getOperand(use.getOperandNumber()));
+    return inputs;
+  }
+  for (Region &region : op->getRegions())
+    inputs.push_back(region.front().back().getOperand(number));
+  return inputs;
+}
+
+bool isCostly(Operation *op) {
+  return isa<ContractOp, CollapseOp, ReduceOp, ArgMaxOp, CrossEntropyOp,
+             SquaredErrorOp, SigmoidOp, DropoutMaskOp, math::ExpOp, math::LogOp,
+             math::Log1pOp, math::SqrtOp, math::TanhOp, math::ErfOp,
+             math::SinOp, math::CosOp, math::PowFOp>(op);
+}
+
+ParamOp weightOf(ContractOp product) {
+  ParamOp weight;
+  for (Value operand : product->getOperands())
+    if (auto param = operand.getDefiningOp<ParamOp>())
+      if (shapeOf(param.getType()).size() >
+          (weight ? shapeOf(weight.getType()).size() : 1))
+        weight = param;
+  return weight;
 }
 
 unsigned relationTo(Value node, Value origin) {
@@ -119,6 +164,10 @@ Value privateRowOf(Operation *op) {
   bool ownChildren = loop.getSet() == NodeSet::Children &&
                      loop.getNode() == privateRowOf(loop);
   return ownChildren ? loop.getEdge() : Value();
+}
+
+StringRef nameOfRow(Type row) {
+  return isa<NodeType>(row) ? "n" : isa<ExampleType>(row) ? "e" : "key";
 }
 
 StringRef nameOf(Operation *op, StringRef otherwise) {

@@ -48,7 +48,8 @@ LogicalResult ProgramOp::verifyRegions() {
   auto verifyOp = [&](Operation *op) -> WalkResult {
     bool step = Sweep(op) ||
                 isa<EntryOp, GradientOp, SeedOp, AccumulatorOp, TapeOp>(op);
-    if (op->getParentOp() == *this && !step && !isa<arith::ConstantOp>(op))
+    if (op->getParentOp() == *this && !step &&
+        !op->hasTrait<OpTrait::ConstantLike>())
       return op->emitOpError("is code for one row, so it belongs in a case");
     if (!isa_and_nonnull<TreeDialect>(op->getDialect()) && !isUpstreamRowOp(op))
       return op->emitOpError("is not supported in a tree program");
@@ -268,9 +269,7 @@ void CaseOp::print(OpAsmPrinter &printer) {
 
 void CaseOp::getAsmBlockArgumentNames(Region &body, OpAsmSetValueNameFn name) {
   for (Value row : body.getArguments())
-    name(row, isa<NodeType>(row.getType())      ? "n"
-              : isa<ExampleType>(row.getType()) ? "e"
-                                                : "key");
+    name(row, nameOfRow(row.getType()));
 }
 
 LogicalResult CaseOp::verifyRegions() {
@@ -313,7 +312,7 @@ static int64_t countLeaves(Operation *op, Attribute format) {
 }
 
 /// The first entry point of this kind and name in the program around `op`.
-static EntryOp findEntry(Operation *op, EntryKind kind, StringRef label) {
+static EntryOp firstEntry(Operation *op, EntryKind kind, StringRef label) {
   for (auto entry : op->getBlock()->getOps<EntryOp>())
     if (entry.getKind() == kind &&
         (kind == EntryKind::Loss || entry.getLabel() == label))
@@ -322,7 +321,7 @@ static EntryOp findEntry(Operation *op, EntryKind kind, StringRef label) {
 }
 
 LogicalResult EntryOp::verify() {
-  if (findEntry(*this, getKind(), getLabel()) != *this)
+  if (firstEntry(*this, getKind(), getLabel()) != *this)
     return emitOpError("repeats an earlier entry point");
   if (getOver().has_value() != static_cast<bool>(getAnchor()) ||
       (getSelected() && !getOver()))
@@ -358,8 +357,12 @@ LogicalResult EntryOp::verify() {
   return success();
 }
 
+EntryOp GradientOp::findEntry() {
+  return firstEntry(*this, getKind(), getEntry());
+}
+
 LogicalResult GradientOp::verify() {
-  EntryOp entry = findEntry(*this, getKind(), getEntry());
+  EntryOp entry = findEntry();
   if (!entry || !entry->isBeforeInBlock(*this))
     return emitOpError("follows no entry point ") << getEntryAttr();
   Block *program = (*this)->getBlock();

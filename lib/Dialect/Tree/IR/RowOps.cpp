@@ -25,18 +25,6 @@ static LogicalResult verifySet(Op op) {
   return verifyChildField(op, op.getNode(), *op.getField());
 }
 
-/// Checks that `part` is what leading indices leave of `whole`.
-static LogicalResult verifyPart(Operation *op, Type whole, size_t indices,
-                                Type part) {
-  ArrayRef<int64_t> shape = shapeOf(whole);
-  if (indices > shape.size() ||
-      part !=
-          typeWithShape(getElementTypeOrSelf(whole), shape.drop_front(indices)))
-    return op->emitOpError("has ") << part << ", which is not " << whole
-                                   << " at " << indices << " leading indices";
-  return success();
-}
-
 static FailureOr<Type> verifyDatum(Operation *op, FlatSymbolRefAttr name,
                                    Value row) {
   auto datum = lookup<DatumOp>(op, name);

@@ -21,9 +21,11 @@ Op onlyOp(mlir::ModuleOp module) {
   return ops.empty() ? Op() : *ops.begin();
 }
 
-/// The constructors of a node type; none for any other row.
+/// The constructors of a node type, or those of them that are named; none for
+/// any other row.
 llvm::SmallVector<ConstructorOp> constructorsOf(mlir::Operation *from,
-                                                mlir::Type row);
+                                                mlir::Type row,
+                                                mlir::ArrayAttr names = {});
 /// The constructors that a case runs for.
 llvm::SmallVector<ConstructorOp> constructorsOf(CaseOp rowCase);
 /// The fields of a constructor or an example that hold nodes, by slot.
@@ -33,6 +35,10 @@ bool lists(mlir::ArrayAttr names, llvm::StringRef name);
 /// Checks that all the names are constructors of a node type.
 mlir::LogicalResult verifyConstructors(mlir::Operation *op, mlir::Type row,
                                        mlir::ArrayAttr names);
+
+/// Checks that `part` is what some leading indices leave of `whole`.
+mlir::LogicalResult verifyPart(mlir::Operation *op, mlir::Type whole,
+                               size_t indices, mlir::Type part);
 
 /// A fold, a descend or a map.
 class Sweep {
@@ -62,14 +68,27 @@ llvm::SmallVector<Sweep> sweepsOf(ProgramOp program);
 /// The result that a sweep's block argument stands for; otherwise the value.
 mlir::Value finishedColumn(mlir::Value column);
 
+/// What a value or a finished column is computed from: an op's operands, what a
+/// region yields for it, and the condition or the set of that region.
+llvm::SmallVector<mlir::Value> inputsOf(mlir::Value value);
+
+/// Whether an op costs much more than reading its result from memory.
+bool isCostly(mlir::Operation *op);
+
+/// The operand of a product that is a whole matrix of a parameter, or null.
+ParamOp weightOf(ContractOp product);
+
 /// Where a node may lie, seen from another: a set of these bits.
 enum Relation : uint8_t { Itself = 1, Below = 2, Above = 4, Elsewhere = 8 };
 unsigned relationTo(mlir::Value node, mlir::Value origin);
 
 /// The one row that each execution of `op` has to itself: that of the region
-/// that ends the search (a case, or its like in a later dialect), or the edge of
-/// a loop over that row's children. Null inside any other loop.
+/// that ends the search (a case, or its like in a later dialect), or the edge
+/// of a loop over that row's children. Null inside any other loop.
 mlir::Value privateRowOf(mlir::Operation *op);
+
+/// What a row is called in print.
+llvm::StringRef nameOfRow(mlir::Type row);
 
 /// The name that a NameLoc gives an op's result in print, or `otherwise`.
 llvm::StringRef nameOf(mlir::Operation *op, llvm::StringRef otherwise);

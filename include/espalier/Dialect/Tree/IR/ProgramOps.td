@@ -100,7 +100,7 @@ def Tree_CaseOp : Tree_Op<"case", [RecursiveMemoryEffects,
     constructors or, with no list, at every row.
   }];
   let arguments = (ins OptionalAttr<StrArrayAttr>:$constructors,
-                       Variadic<Tree_Column>:$fills);
+      Arg<Variadic<Tree_Column>, "", [MemWrite]>:$fills);
   let regions = (region SizedRegion<1>:$body);
   let skipDefaultBuilders = 1;
   let builders = [
@@ -177,6 +177,10 @@ def Tree_GradientOp : Tree_Step<"gradient"> {
                        FlatSymbolRefArrayAttr:$wrt, UnitAttr:$by_node);
   let assemblyFormat = [{
     `of` $kind $entry `wrt` $wrt (`by_node` $by_node^)? attr-dict
+  }];
+  let extraClassDeclaration = [{
+    /// The entry point that it names, or null.
+    EntryOp findEntry();
   }];
   let hasVerifier = 1;
 }

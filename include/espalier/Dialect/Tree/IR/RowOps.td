@@ -171,6 +171,12 @@ def Tree_ParamOp : Tree_Op<"param", [Pure, AttrSizedOperandSegments,
   let hasVerifier = 1;
 }
 
+def Tree_UnreadOp : Tree_Op<"unread", [Pure]> {
+  let summary = "What a case yields where nothing reads its column";
+  let results = (outs Tree_Value:$result);
+  let assemblyFormat = "attr-dict `:` type($result)";
+}
+
 class Tree_RowOf<string store, string row> : OptionalTypesMatchWith<
     "the row is of the store's domain", store, row,
     "::espalier::tree::rowTypeOf($_self)">;

@@ -1,0 +1,16 @@
+// The op interface through which an op gives its derivative.
+
+include "mlir/IR/Interfaces.td"
+
+def Differentiable : OpInterface<"Differentiable"> {
+  let cppNamespace = "::espalier::autodiff";
+  let description = [{
+    An op with one real result and no region, that can pass its result's adjoint
+    back to its operands. An op without this interface has no derivative.
+  }];
+  let methods = [
+    InterfaceMethod<"Sends each active operand its share of the adjoint.",
+                    "void", "pullBack",
+                    (ins "::espalier::autodiff::RuleContext &":$context)>
+  ];
+}

@@ -1,0 +1,32 @@
+// The conversions from one stage's dialect to the next.
+
+include "mlir/Pass/PassBase.td"
+
+def TreeToBatch : Pass<"convert-tree-to-batch", "::mlir::ModuleOp"> {
+  let summary = "Turn sweeps into steps over the rows of a batch";
+  let description = [{
+    Columns, tapes and accumulators become buffers, a fold or a descend becomes a
+    level loop, and each case becomes one row-wise step. That is already correct
+    for the whole language, and is all that `-O0` does.
+  }];
+  let dependentDialects = ["::espalier::batch::BatchDialect"];
+}
+
+def BatchToCPU : Pass<"convert-batch-to-cpu", "::mlir::ModuleOp"> {
+  let summary = "Turn steps into functions of loops over native vectors";
+  let description = [{
+    The result defines `pack`, `forward` and `backward`, which take the runtime's
+    frame, in the `llvm`, `scf`, `vector`, `arith` and `math` dialects.
+  }];
+  let options = [
+    Option<"vectorBytes", "vector-bytes", "int64_t", "32",
+           "The size of a vector register">,
+    Option<"registers", "registers", "int64_t", "16",
+           "The number of vector registers">,
+    Option<"fuse", "fuse", "bool", "true",
+           "Fuse and vectorise row-wise code, instead of a scalar loop an op">
+  ];
+  let dependentDialects = [
+    "::mlir::LLVM::LLVMDialect", "::mlir::vector::VectorDialect"
+  ];
+}

@@ -1,0 +1,37 @@
+// The batch dialect's types and ops.
+
+#ifndef ESPALIER_DIALECT_BATCH_IR_BATCH_H
+#define ESPALIER_DIALECT_BATCH_IR_BATCH_H
+
+#include "espalier/Dialect/Tree/IR/Model.h"
+
+#include "espalier/Dialect/Batch/IR/BatchDialect.h.inc"
+#include "espalier/Dialect/Batch/IR/BatchEnums.h.inc"
+#define GET_TYPEDEF_CLASSES
+#include "espalier/Dialect/Batch/IR/BatchTypes.h.inc"
+#define GET_OP_CLASSES
+#include "espalier/Dialect/Batch/IR/BatchOps.h.inc"
+
+namespace espalier::batch {
+
+inline BufferType bufferTypeOf(mlir::Value buffer) {
+  return llvm::cast<BufferType>(buffer.getType());
+}
+
+/// The number of elements in a row of a buffer.
+int64_t widthOf(mlir::Value buffer);
+
+/// The constructors that a range runs for.
+llvm::SmallVector<tree::ConstructorOp> constructorsOf(RangeOp range);
+
+/// Creates one of the ops that hold steps, and moves the builder into it.
+template <typename Op, typename... Arguments>
+Op open(mlir::OpBuilder &builder, mlir::Location loc, Arguments... arguments) {
+  Op op = Op::create(builder, loc, arguments...);
+  builder.createBlock(&op.getBody());
+  return op;
+}
+
+} // namespace espalier::batch
+
+#endif

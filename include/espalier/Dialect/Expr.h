@@ -1,0 +1,99 @@
+// Arithmetic on IR values with C++ operators, so that code which builds a
+// formula reads like the formula.
+
+#ifndef ESPALIER_DIALECT_EXPR_H
+#define ESPALIER_DIALECT_EXPR_H
+
+#include "mlir/IR/Builders.h"
+
+#include <concepts>
+
+namespace espalier {
+
+using Emitter = mlir::ImplicitLocOpBuilder;
+
+/// A float or a signed integer, or a tensor or vector of them, with the builder
+/// that further ops go to.
+class Expr {
+public:
+  Expr() = default;
+  Expr(Emitter &builder, mlir::Value value) : emitter(&builder), value(value) {}
+
+  operator mlir::Value() const { return value; }
+  explicit operator bool() const { return static_cast<bool>(value); }
+  mlir::Type type() const { return value.getType(); }
+  Emitter &builder() const { return *emitter; }
+
+  /// The result of `Op` on this value and any further operands.
+  template <typename Op, typename... Rest>
+  Expr apply(Rest... rest) const {
+    return {*emitter, emitter->createOrFold<Op>(value, rest...)};
+  }
+  /// This value converted to `to` by `Op`.
+  template <typename Op>
+  Expr convert(mlir::Type to) const {
+    return {*emitter, emitter->createOrFold<Op>(to, value)};
+  }
+
+private:
+  Emitter *emitter = nullptr;
+  mlir::Value value;
+};
+
+/// A constant with all its elements equal.
+Expr realConstant(Emitter &builder, mlir::Type type, double number);
+Expr integerConstant(Emitter &builder, mlir::Type type, int64_t number);
+
+template <typename T>
+concept Number = std::integral<T> || std::floating_point<T>;
+
+template <Number T>
+Expr constant(Emitter &builder, mlir::Type type, T number) {
+  if constexpr (std::integral<T>)
+    return integerConstant(builder, type, static_cast<int64_t>(number));
+  else
+    return realConstant(builder, type, number);
+}
+
+/// A constant of the same type as `model`.
+template <Number T>
+Expr like(Expr model, T number) {
+  return constant(model.builder(), model.type(), number);
+}
+
+// A comparison with a NaN is false, except for `!=`.
+#define ESPALIER_DECLARE_OPERATOR(OP)                                          \
+  Expr operator OP(Expr lhs, Expr rhs);                                        \
+  template <Number T>                                                          \
+  Expr operator OP(Expr lhs, T rhs) {                                          \
+    return lhs OP like(lhs, rhs);                                              \
+  }                                                                            \
+  template <Number T>                                                          \
+  Expr operator OP(T lhs, Expr rhs) {                                          \
+    return like(rhs, lhs) OP rhs;                                              \
+  }
+ESPALIER_DECLARE_OPERATOR(+)
+ESPALIER_DECLARE_OPERATOR(-)
+ESPALIER_DECLARE_OPERATOR(*)
+ESPALIER_DECLARE_OPERATOR(/)
+ESPALIER_DECLARE_OPERATOR(==)
+ESPALIER_DECLARE_OPERATOR(!=)
+ESPALIER_DECLARE_OPERATOR(<)
+ESPALIER_DECLARE_OPERATOR(<=)
+ESPALIER_DECLARE_OPERATOR(>)
+ESPALIER_DECLARE_OPERATOR(>=)
+ESPALIER_DECLARE_OPERATOR(&)
+ESPALIER_DECLARE_OPERATOR(|)
+ESPALIER_DECLARE_OPERATOR(^)
+ESPALIER_DECLARE_OPERATOR(<<)
+ESPALIER_DECLARE_OPERATOR(>>)
+#undef ESPALIER_DECLARE_OPERATOR
+
+Expr operator-(Expr operand);
+Expr select(Expr condition, Expr ifTrue, Expr ifFalse);
+/// `value` where the condition holds and zero elsewhere, even if it is NaN.
+Expr zeroUnless(Expr condition, Expr value);
+
+} // namespace espalier
+
+#endif

@@ -1,0 +1,67 @@
+// Transformations within the tree dialect.
+
+include "mlir/Pass/PassBase.td"
+
+def Prune : Pass<"tree-prune", "::mlir::ModuleOp"> {
+  let summary = "Remove the columns, tapes and accumulators that nothing needs";
+  let description = [{
+    What is needed is whatever an entry point or a gradient depends on. Run
+    `--canonicalize` afterwards, for the code that computed the rest.
+  }];
+}
+
+def Specialize : Pass<"tree-specialize", "::mlir::ModuleOp"> {
+  let summary = "Split cases so that none tests its own node's constructor";
+  let description = [{
+    Constructors that a case treats alike stay together. Loops over children that
+    a constructor cannot have are removed.
+  }];
+}
+
+def InlineMaps : Pass<"tree-inline-maps", "::mlir::ModuleOp"> {
+  let summary = "Compute a node function where it is read, if that is less work";
+  let description = [{
+    A map is inlined if only one other map reads it, at its own node, or if only
+    examples read it, at a few nodes.
+  }];
+}
+
+def HoistReductions : Pass<"tree-hoist-reductions", "::mlir::ModuleOp"> {
+  let summary = "Run each reduction once for each node that it depends on";
+  let description = [{
+    Moves invariant code out of reductions, and turns a reduction over siblings,
+    or over another node's children, into a column of that parent. The language
+    promises linear cost, so this runs at `-O0` too.
+  }];
+  let options = [
+    Option<"keepCredits", "keep-credits", "bool", "false",
+           "Move no use of a parameter to another node">
+  ];
+}
+
+def HoistProducts : Pass<"tree-hoist-products", "::mlir::ModuleOp"> {
+  let summary = "Move products that do not recurse out of folds and descends";
+  let description = [{
+    They go to a map, and so run once over all rows instead of once a level.
+  }];
+}
+
+def ShareRows : Pass<"tree-share-rows", "::mlir::ModuleOp"> {
+  let summary = "Compute what depends on a word alone once for each distinct word";
+  let description = [{
+    Code that holds a product, and depends only on parameters and one discrete
+    field of a node, moves to a map over that field's keys. Its adjoint then sums
+    over equal words before any product.
+  }];
+}
+
+def HoldStopped : Pass<"tree-hold-stopped", "::mlir::ModuleOp"> {
+  let summary = "Compute stop_gradient's argument from the held parameters and data";
+  let description = [{
+    Central differences of the result then agree with its gradient.
+  }];
+}
+
+def ExpandLosses : Pass<"tree-expand-losses", "::mlir::ModuleOp"> {
+  let summary = "Write out the ops that exist only for their derivative rules";
+}

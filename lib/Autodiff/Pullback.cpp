@@ -1,0 +1,225 @@
+// Writes the adjoint of the code for one row.
+
+#include "Pullback.h"
+#include "Rules.h"
+
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+using namespace espalier::tree;
+
+namespace espalier::autodiff {
+
+static bool isRead(Operation *op) {
+  return isa_and_nonnull<AtOp, ParamOp, FieldOp>(op);
+}
+
+Expr Pullback::primal(Value value) {
+  return {builder, primals.lookupOrDefault(value)};
+}
+
+void Pullback::send(Value operand, Lazy share) {
+  if (!activity.isActive(operand))
+    return;
+  Expr value = share();
+  bool unchanged = Value(value) == Value(current.value);
+  add(operand, {value, current.reached, unchanged && current.zeroOtherwise});
+}
+
+void Pullback::sendToSlice(Value operand, int64_t axis, int64_t offset) {
+  add(operand,
+      {current.value, current.reached, current.zeroOtherwise, axis, offset});
+}
+
+void Pullback::sendIf(Value operand, Expr condition) {
+  add(operand, {current.value,
+                current.reached ? current.reached & condition : condition});
+}
+
+void Pullback::add(Value value, const Share &share) {
+  if (!share.value || !activity.isActive(value))
+    return;
+  // A read takes its share on the spot from inside a branch or a loop, so that
+  // nothing has to be carried out. So does a weight from a product, so that
+  // each outer product stays a sum over rows that can be deferred.
+  Operation *read = value.getDefiningOp();
+  bool product = isa_and_nonnull<ParamOp>(read) &&
+                 Value(share.value).getDefiningOp<ContractOp>();
+  if (isRead(read) && (read->getBlock() != block || product))
+    accumulate(read, sumShares(share, value.getType()));
+  else
+    pending[value].push_back(share);
+}
+
+Share Pullback::take(Value value) {
+  auto *found = pending.find(value);
+  if (found == pending.end())
+    return {};
+  return sumShares(std::exchange(found->second, {}), value.getType());
+}
+
+void Pullback::accumulate(Operation *read, const Share &share) {
+  OpBuilder::InsertionGuard guard(builder);
+  if (share.reached)
+    builder.setInsertionPointToStart(
+        scf::IfOp::create(builder, share.reached, /*withElseRegion=*/false)
+            .thenBlock());
+  sink(read, share.value);
+}
+
+void Pullback::recompute(Block &forward) {
+  // Cloning drops a block argument that is mapped, as an earlier clone leaves
+  // it.
+  forward.walk([&](ReduceOp loop) {
+    for (Value argument : loop.getBody().getArguments())
+      primals.erase(argument);
+  });
+  for (Operation &op : forward.without_terminator())
+    builder.clone(op, primals);
+}
+
+Pullback::Escaped Pullback::reverse(Block &forward, Seeds seeds) {
+  llvm::SaveAndRestore outerBlock(block, &forward);
+  auto outerPending = std::exchange(pending, {});
+  Location outerLocation = builder.getLoc();
+
+  recompute(forward);
+  for (auto [yielded, seed] :
+       llvm::zip_equal(forward.getTerminator()->getOperands(), seeds()))
+    add(yielded, seed);
+  for (Operation &op : llvm::reverse(forward.without_terminator()))
+    reverseOp(&op);
+
+  builder.setLoc(outerLocation);
+  Escaped escaped;
+  for (auto &[value, shares] : pending)
+    if (!shares.empty())
+      escaped[value] = sumShares(shares, value.getType());
+  pending = std::move(outerPending);
+  return escaped;
+}
+
+void Pullback::reverseOp(Operation *op) {
+  builder.setLoc(op->getLoc());
+  auto adjoints = llvm::map_to_vector(
+      op->getResults(), [&](Value result) { return take(result); });
+  if (llvm::none_of(adjoints, [](Share &s) { return bool(s.value); }))
+    return;
+  if (auto branch = dyn_cast<scf::IfOp>(op)) {
+    reverseIf(branch, adjoints);
+  } else if (auto loop = dyn_cast<ReduceOp>(op)) {
+    reverseReduce(loop, adjoints);
+  } else if (isRead(op)) {
+    accumulate(op, adjoints.front());
+  } else {
+    current = adjoints.front();
+    cast<Differentiable>(op).pullBack(*this);
+  }
+}
+
+/// What a region yields for outer values: each one's adjoint, and whether it
+/// was reached.
+SmallVector<Value> Pullback::carryOut(ArrayRef<Value> values,
+                                      const Escaped &escaped) {
+  SmallVector<Value> carried;
+  for (Value value : values) {
+    Share share = escaped.lookup(value);
+    carried.push_back(share.value ? share.orZero()
+                                  : constant(builder, value.getType(), 0));
+    carried.push_back(share.reached ? share.reached
+                                    : constant(builder, builder.getI1Type(),
+                                               bool(share.value)));
+  }
+  return carried;
+}
+
+void Pullback::carryIn(ArrayRef<Value> values, ValueRange carried) {
+  for (auto [i, value] : llvm::enumerate(values))
+    add(value, {Expr(builder, carried[2 * i]),
+                Expr(builder, carried[2 * i + 1]), /*zeroOtherwise=*/true});
+}
+
+void Pullback::reverseIf(scf::IfOp op, ArrayRef<Share> adjoints) {
+  // The results' types are known only once both branches are written.
+  std::array<Region, 2> branches;
+  std::array<Escaped, 2> escaped;
+  llvm::SetVector<Value> outer;
+  OpBuilder::InsertPoint after = builder.saveInsertionPoint();
+  for (unsigned side : {0, 1}) {
+    builder.setInsertionPointToEnd(&branches[side].emplaceBlock());
+    escaped[side] = reverse(op->getRegion(side).front(), [&] {
+      return llvm::to_vector_of<Share>(adjoints);
+    });
+    outer.insert_range(escaped[side].keys());
+  }
+  for (unsigned side : {0, 1}) {
+    builder.setInsertionPointToEnd(&branches[side].front());
+    scf::YieldOp::create(builder, carryOut(outer.getArrayRef(), escaped[side]));
+  }
+
+  builder.restoreInsertionPoint(after);
+  auto adjoint =
+      scf::IfOp::create(builder, branches[0].front().back().getOperandTypes(),
+                        primal(op.getCondition()), /*addThenBlock=*/false,
+                        /*addElseBlock=*/false);
+  for (unsigned side : {0, 1})
+    adjoint->getRegion(side).takeBody(branches[side]);
+  carryIn(outer.getArrayRef(), adjoint.getResults());
+}
+
+/// A loop over the same set as `op`, which combines what `body` returns.
+ValueRange Pullback::loopLike(ReduceOp op, Combiner combiner,
+                              function_ref<SmallVector<Value>()> body) {
+  Region region;
+  SmallVector<Value> yielded;
+  {
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToEnd(&region.emplaceBlock());
+    for (Value argument : op.getBody().getArguments())
+      primals.map(argument,
+                  region.addArgument(argument.getType(), op.getLoc()));
+    yielded = body();
+    YieldOp::create(builder, yielded);
+  }
+  auto loop = ReduceOp::create(builder, op.getSet(), primal(op.getNode()),
+                               op.getFieldAttr(),
+                               SmallVector<Combiner>(yielded.size(), combiner),
+                               ValueRange(yielded).getTypes());
+  loop.getBody().takeBody(region);
+  return loop.getResults();
+}
+
+void Pullback::reverseReduce(ReduceOp op, ArrayRef<Share> adjoints) {
+  Block &body = op.getBody().front();
+  OperandRange members = body.getTerminator()->getOperands();
+  SmallVector<std::function<Expr(Expr)>> rules(adjoints.size());
+  for (unsigned i = 0; i < adjoints.size(); ++i) {
+    auto overMembers = [&](Combiner combiner, function_ref<Expr(Expr)> term) {
+      return Expr(builder,
+                  loopLike(op, combiner, [&] {
+                    recompute(body);
+                    return SmallVector<Value>{term(primal(members[i]))};
+                  }).front());
+    };
+    if (adjoints[i].value)
+      rules[i] = memberAdjoint(op.getCombiner(i), primal(op.getResult(i)),
+                               adjoints[i].value, overMembers);
+  }
+
+  auto seeds = [&] {
+    SmallVector<Share> shares(adjoints.size());
+    for (unsigned i = 0; i < adjoints.size(); ++i)
+      if (rules[i])
+        shares[i] = {rules[i](primal(members[i])), adjoints[i].reached};
+    return shares;
+  };
+  SmallVector<Value> outer;
+  ValueRange carried = loopLike(op, Combiner::Sum, [&] {
+    Escaped escaped = reverse(body, seeds);
+    llvm::append_range(outer, escaped.keys());
+    return carryOut(outer, escaped);
+  });
+  carryIn(outer, carried);
+}
+
+} // namespace espalier::autodiff

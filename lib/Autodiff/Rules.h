@@ -1,0 +1,44 @@
+// What the files of derivative rules share.
+
+#ifndef ESPALIER_LIB_AUTODIFF_RULES_H
+#define ESPALIER_LIB_AUTODIFF_RULES_H
+
+#include "espalier/Autodiff/Differentiable.h"
+#include "espalier/Dialect/Tree/IR/Tree.h"
+
+namespace espalier::autodiff {
+
+/// Specialised for each op that has a derivative.
+template <typename Op>
+void rule(Op op, RuleContext &c);
+
+template <typename Op>
+struct RuleModel : Differentiable::ExternalModel<RuleModel<Op>, Op> {
+  void pullBack(mlir::Operation *op, RuleContext &context) const {
+    rule(llvm::cast<Op>(op), context);
+  }
+};
+
+template <typename... Ops>
+void attachRules(mlir::MLIRContext *context) {
+  (Ops::template attachInterface<RuleModel<Ops>>(*context), ...);
+}
+
+void attachArithRules(mlir::MLIRContext *context);
+void attachMathRules(mlir::MLIRContext *context);
+void attachTreeRules(mlir::MLIRContext *context);
+
+/// Combines something computed from each member of a reduction, and gives the
+/// result the members' shape.
+using OverMembers = llvm::function_ref<Expr(
+    tree::Combiner combiner, llvm::function_ref<Expr(Expr member)> term)>;
+
+/// The adjoint of a member of a reduction, as a function of that member. The
+/// one rule serves reductions over a tensor's axes and over sets of nodes.
+std::function<Expr(Expr member)> memberAdjoint(tree::Combiner combiner,
+                                               Expr result, Expr adjoint,
+                                               OverMembers overMembers);
+
+} // namespace espalier::autodiff
+
+#endif

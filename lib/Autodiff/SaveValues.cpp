@@ -1,0 +1,117 @@
+// Replaces costly recomputations by values that the forward pass saves.
+
+#include "Origins.h"
+
+#include "espalier/Autodiff/Passes.h"
+#include "espalier/Dialect/Tree/IR/Model.h"
+
+using namespace mlir;
+using namespace espalier::tree;
+
+namespace espalier::autodiff {
+#define GEN_PASS_DEF_SAVEVALUES
+#include "espalier/Autodiff/Passes.h.inc"
+
+static constexpr StringLiteral originAttrName = "tree.origin";
+
+/// The column that a value fills, or null.
+static Value columnFilledBy(Value value) {
+  for (OpOperand &use : value.getUses())
+    if (auto rowCase = dyn_cast<CaseOp>(use.getOwner()->getParentOp()))
+      if (isa<YieldOp>(use.getOwner()))
+        return finishedColumn(rowCase.getFills()[use.getOperandNumber()]);
+  return {};
+}
+
+static bool isWorthSaving(Operation *op) {
+  if (isa<AtOp, ParamOp, FieldOp>(op) || op->hasTrait<OpTrait::ConstantLike>())
+    return false;
+  // A product's input is stored anyway, and its weight gradient needs it again.
+  auto feedsProduct = [](Operation *user) {
+    auto product = dyn_cast<ContractOp>(user);
+    return product && weightOf(product);
+  };
+  // Products are always among these, and must be: once batched they round
+  // differently, and a condition or a maximum has to come out as it did.
+  return isCostly(op) || llvm::any_of(op->getUsers(), feedsProduct) ||
+         llvm::any_of(op->getResults(), columnFilledBy);
+}
+
+void markOrigins(ProgramOp program) {
+  Builder builder(program);
+  int64_t next = 0;
+  program.walk([&](Operation *op) {
+    if (op->getParentOfType<CaseOp>() && isWorthSaving(op) && privateRowOf(op))
+      op->setAttr(originAttrName, builder.getI64IntegerAttr(next++));
+  });
+}
+
+namespace {
+struct SaveValues : impl::SaveValuesBase<SaveValues> {
+  void runOnOperation() override;
+  void replaceIn(Block &block);
+  Value storeOf(OpResult value);
+
+  DenseMap<Attribute, Operation *> origins;
+  DenseMap<Value, Value> tapes;
+};
+} // namespace
+
+Value SaveValues::storeOf(OpResult value) {
+  if (Value column = columnFilledBy(value))
+    return column;
+  Value &tape = tapes[value];
+  if (!tape) {
+    Operation *op = value.getOwner();
+    Value row = privateRowOf(op);
+    OpBuilder builder(op->getParentOfType<CaseOp>()->getParentOp());
+    tape = TapeOp::create(builder, op->getLoc(),
+                          TapeType::get(row.getType(), value.getType()));
+    builder.setInsertionPointAfter(op);
+    SaveOp::create(builder, op->getLoc(), value, tape, row);
+  }
+  return tape;
+}
+
+/// Goes backwards, so that what only a saved value needed is dead, not saved.
+void SaveValues::replaceIn(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
+    if (Operation *origin = origins.lookup(op.removeAttr(originAttrName))) {
+      OpBuilder builder(op.getContext());
+      builder.setInsertionPointAfter(&op);
+      for (auto [again, first] :
+           llvm::zip_equal(op.getResults(), origin->getResults()))
+        if (!again.use_empty())
+          again.replaceAllUsesWith(AtOp::create(
+              builder, op.getLoc(), storeOf(first), privateRowOf(&op)));
+    }
+    if (isOpTriviallyDead(&op)) {
+      op.erase();
+      continue;
+    }
+    for (Region &region : op.getRegions())
+      for (Block &inner : region)
+        replaceIn(inner);
+  }
+}
+
+void SaveValues::runOnOperation() {
+  origins.clear();
+  tapes.clear();
+  auto program = onlyOp<ProgramOp>(getOperation());
+  if (!program)
+    return;
+  bool forward = true;
+  for (Operation &step : program.getOps()) {
+    forward &= !isa<SeedOp>(step);
+    if (forward)
+      step.walk([&](Operation *op) {
+        if (Attribute number = op->removeAttr(originAttrName))
+          origins[number] = op;
+      });
+    else if (Sweep sweep = &step)
+      replaceIn(sweep.body());
+  }
+}
+
+} // namespace espalier::autodiff

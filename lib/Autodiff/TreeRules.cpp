@@ -1,0 +1,175 @@
+// Derivative rules of the tree dialect's tensor ops and losses.
+
+#include "Rules.h"
+
+#include "espalier/Dialect/Tree/IR/TensorBuilders.h"
+
+using namespace mlir;
+using namespace espalier::tree;
+
+namespace espalier::autodiff {
+
+std::function<Expr(Expr)> memberAdjoint(Combiner combiner, Expr result, Expr g,
+                                        OverMembers overMembers) {
+  auto count = [&](function_ref<Expr(Expr)> test) {
+    return overMembers(Combiner::Sum, [&](Expr member) {
+      return zeroUnless(test(member), like(member, 1));
+    });
+  };
+  switch (combiner) {
+  case Combiner::Sum:
+    return [=](Expr) { return g; };
+  case Combiner::Max:
+  case Combiner::Min: {
+    Expr share = g / count([&](Expr member) { return member == result; });
+    return [=](Expr member) { return zeroUnless(member == result, share); };
+  }
+  case Combiner::LogSumExp:
+    return [=](Expr member) {
+      Expr weight = (member - result).apply<math::ExpOp>();
+      return zeroUnless(member != startOf(combiner), g * weight);
+    };
+  case Combiner::Prod: {
+    // The product of the others, without dividing by a zero.
+    Expr zeros = count([](Expr member) { return member == 0; });
+    Expr nonzero = overMembers(Combiner::Prod, [](Expr member) {
+      return select(member == 0, like(member, 1), member);
+    });
+    return [=](Expr member) {
+      return g * select(member == 0, zeroUnless(zeros == 1, nonzero),
+                        zeroUnless(zeros == 0, nonzero / member));
+    };
+  }
+  }
+  llvm_unreachable("unknown combiner");
+}
+
+template <>
+void rule(SigmoidOp op, RuleContext &c) {
+  Expr y = c.primal(op);
+  c.send(op.getInput(), [&] { return c.adjoint() * (y * (1 - y)); });
+}
+
+template <>
+void rule(BroadcastOp op, RuleContext &c) {
+  c.send(op.getInput(), [&] {
+    size_t rank = shapeOf(op.getType()).size();
+    Expr sum =
+        collapse(Combiner::Sum, c.adjoint(), otherAxes(rank, op.getAxes()));
+    // The sum has the input's axes in the result's order.
+    auto order = llvm::to_vector(llvm::seq<int64_t>(std::ssize(op.getAxes())));
+    llvm::sort(order, [&](int64_t a, int64_t b) {
+      return op.getAxes()[a] < op.getAxes()[b];
+    });
+    return broadcast(sum, op.getInput().getType(), order);
+  });
+}
+
+template <>
+void rule(ReshapeOp op, RuleContext &c) {
+  c.send(op.getInput(), [&] {
+    return c.adjoint().convert<ReshapeOp>(op.getInput().getType());
+  });
+}
+
+template <>
+void rule(SliceOp op, RuleContext &c) {
+  c.sendToSlice(op.getInput(), op.getAxisAttr().getInt(),
+                op.getOffsetAttr().getInt());
+}
+
+template <>
+void rule(ConcatOp op, RuleContext &c) {
+  int64_t axis = op.getAxisAttr().getInt(), offset = 0;
+  for (Value input : op.getInputs()) {
+    int64_t size = shapeOf(input.getType())[axis];
+    c.send(input, [&] { return slice(c.adjoint(), axis, offset, size); });
+    offset += size;
+  }
+}
+
+/// Indexing and placing are each other's adjoint.
+template <typename Opposite, typename Op>
+static void pullBackIndexing(Op op, RuleContext &c) {
+  c.send(op.getInput(), [&] {
+    Emitter &builder = c.adjoint().builder();
+    return Expr(builder,
+                Opposite::create(builder, op.getInput().getType(), c.adjoint(),
+                                 op.getAxis(), c.primal(op.getIndex())));
+  });
+}
+
+template <>
+void rule(IndexOp op, RuleContext &c) {
+  pullBackIndexing<PlaceOp>(op, c);
+}
+
+template <>
+void rule(PlaceOp op, RuleContext &c) {
+  pullBackIndexing<IndexOp>(op, c);
+}
+
+template <>
+void rule(CollapseOp op, RuleContext &c) {
+  c.send(op.getInput(), [&] {
+    Expr input = c.primal(op.getInput());
+    auto spread = [&](Expr value) {
+      return broadcast(value, input.type(),
+                       otherAxes(shapeOf(input.type()).size(), op.getAxes()));
+    };
+    auto overMembers = [&](Combiner combiner, function_ref<Expr(Expr)> term) {
+      return spread(collapse(combiner, term(input), op.getAxes()));
+    };
+    return memberAdjoint(op.getCombiner(), spread(c.primal(op)),
+                         spread(c.adjoint()), overMembers)(input);
+  });
+}
+
+template <>
+void rule(ContractOp op, RuleContext &c) {
+  std::array<StringRef, 3> terms = op.getTerms();
+  for (unsigned side : {0, 1})
+    c.send(op->getOperand(side), [&] {
+      Emitter &builder = c.adjoint().builder();
+      std::string spec =
+          (terms[2] + "," + terms[1 - side] + "->" + terms[side]).str();
+      return Expr(builder,
+                  ContractOp::create(builder, op->getOperand(side).getType(),
+                                     spec, c.adjoint(),
+                                     c.primal(op->getOperand(1 - side))));
+    });
+}
+
+template <>
+void rule(CrossEntropyOp op, RuleContext &c) {
+  c.send(op.getLogits(), [&] {
+    Expr logits = c.primal(op.getLogits()), g = c.adjoint();
+    Emitter &builder = g.builder();
+    // Shifting by the greatest logit, not by their logsumexp, keeps the
+    // probabilities exact however large the logits are.
+    auto everywhere = [&](Expr scalar) {
+      return broadcast(scalar, logits.type(), {});
+    };
+    Expr top = collapse(Combiner::Max, logits, {0});
+    Expr odds = (logits - everywhere(top)).apply<math::ExpOp>();
+    Expr hot(builder, PlaceOp::create(builder, logits.type(), g, 0,
+                                      c.primal(op.getTarget())));
+    return odds * everywhere(g / collapse(Combiner::Sum, odds, {0})) - hot;
+  });
+}
+
+template <>
+void rule(SquaredErrorOp op, RuleContext &c) {
+  Expr error = c.primal(op.getLhs()) - c.primal(op.getRhs());
+  Expr share = broadcast(c.adjoint(), error.type(), {}) * error;
+  c.send(op.getLhs(), [&] { return share; });
+  c.send(op.getRhs(), [&] { return -share; });
+}
+
+void attachTreeRules(MLIRContext *context) {
+  attachRules<SigmoidOp, BroadcastOp, ReshapeOp, SliceOp, ConcatOp, IndexOp,
+              PlaceOp, CollapseOp, ContractOp, CrossEntropyOp, SquaredErrorOp>(
+      context);
+}
+
+} // namespace espalier::autodiff

@@ -1,0 +1,119 @@
+// The passes that lead from each stage to the next.
+
+#include "Pipeline.h"
+
+#include "espalier/Autodiff/Passes.h"
+#include "espalier/Dialect/Batch/Transforms/Passes.h"
+#include "espalier/Dialect/Tree/Transforms/Passes.h"
+
+#include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Pass/PassManager.h"
+#include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+
+namespace espalier {
+
+static LogicalResult run(ModuleOp module,
+                         function_ref<void(PassManager &)> add) {
+  PassManager passes(module.getContext());
+#ifdef NDEBUG
+  passes.enableVerifier(false);
+#endif
+  add(passes);
+  return passes.run(module);
+}
+
+static void addCleanUp(PassManager &passes) {
+  passes.addPass(createCanonicalizerPass());
+  passes.addPass(createCSEPass());
+}
+
+static void addPruning(PassManager &passes) {
+  passes.addPass(tree::createPrune());
+  addCleanUp(passes);
+}
+
+Tuning tuningOf(const CompileOptions &options) {
+  return options.plain ? Tuning{false, false, false, false, false}
+                       : options.tuning;
+}
+
+LogicalResult tidyTree(ModuleOp module) {
+  return run(module, [](PassManager &passes) {
+    passes.addPass(tree::createSpecialize());
+    addPruning(passes);
+  });
+}
+
+LogicalResult pruneTree(ModuleOp module) {
+  return run(module, [](PassManager &passes) {
+    addCleanUp(passes);
+    addPruning(passes);
+  });
+}
+
+LogicalResult lowerToAdjoint(ModuleOp module, const CompileOptions &options,
+                             const ProgramRequest &request) {
+  // Code that moves to another row would take its credit along.
+  bool mayMove = !options.plain && !request.byNode;
+  Tuning tuning = tuningOf(options);
+  return run(module, [&](PassManager &passes) {
+    if (request.holdStopped) {
+      passes.addPass(tree::createHoldStopped());
+      addPruning(passes);
+    }
+    if (mayMove) {
+      passes.addPass(tree::createInlineMaps());
+      passes.addPass(createCSEPass());
+    }
+    passes.addPass(tree::createHoistReductions({request.byNode}));
+    passes.addPass(tree::createSpecialize());
+    addPruning(passes);
+    if (mayMove && tuning.share) {
+      passes.addPass(tree::createShareRows());
+      addPruning(passes);
+    }
+    if (mayMove && tuning.hoist) {
+      passes.addPass(tree::createHoistProducts());
+      addCleanUp(passes);
+    }
+    if (request.differentiate < 0)
+      return;
+    passes.addPass(autodiff::createAdjoint({/*linkOrigins=*/!options.plain}));
+    passes.addPass(autodiff::createSaveValues());
+    passes.addPass(createCanonicalizerPass());
+    passes.addPass(autodiff::createDropReached());
+    passes.addPass(createCanonicalizerPass());
+    addPruning(passes);
+  });
+}
+
+LogicalResult lowerToBatch(ModuleOp module, const CompileOptions &options) {
+  Tuning tuning = tuningOf(options);
+  return run(module, [&](PassManager &passes) {
+    passes.addPass(tree::createExpandLosses());
+    addCleanUp(passes);
+    passes.addPass(createTreeToBatch());
+    if (tuning.defer)
+      passes.addPass(batch::createDeferWeightGradients());
+    if (tuning.split)
+      passes.addPass(batch::createSplitProducts());
+    addCleanUp(passes);
+  });
+}
+
+LogicalResult lowerToLLVM(ModuleOp module, const BatchToCPUOptions &options,
+                          Program &program) {
+  return run(module, [&](PassManager &passes) {
+    passes.addPass(createBatchToCPU(options, program));
+    passes.addPass(createCSEPass());
+    passes.addPass(arith::createArithExpandOpsPass());
+    passes.addPass(createSCFToControlFlowPass());
+    passes.addPass(createConvertToLLVMPass());
+  });
+}
+
+} // namespace espalier

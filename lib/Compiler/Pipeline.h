@@ -1,0 +1,35 @@
+// The passes that lead from each stage to the next.
+
+#ifndef ESPALIER_LIB_COMPILER_PIPELINE_H
+#define ESPALIER_LIB_COMPILER_PIPELINE_H
+
+#include "espalier/Conversion/Passes.h"
+#include "espalier/Runtime/CompileOptions.h"
+
+namespace espalier {
+
+/// Tidies the front end's output, and splits its cases by constructor.
+mlir::LogicalResult tidyTree(mlir::ModuleOp module);
+
+/// Removes what the entry points do not need.
+mlir::LogicalResult pruneTree(mlir::ModuleOp module);
+
+/// Moves code to where it runs least, and then differentiates.
+mlir::LogicalResult lowerToAdjoint(mlir::ModuleOp module,
+                                   const CompileOptions &options,
+                                   const ProgramRequest &request);
+
+mlir::LogicalResult lowerToBatch(mlir::ModuleOp module,
+                                 const CompileOptions &options);
+
+/// Down to the LLVM dialect. Fills in the memory that `program` needs.
+mlir::LogicalResult lowerToLLVM(mlir::ModuleOp module,
+                                const BatchToCPUOptions &options,
+                                Program &program);
+
+/// The transformations that are on.
+Tuning tuningOf(const CompileOptions &options);
+
+} // namespace espalier
+
+#endif

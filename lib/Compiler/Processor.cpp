@@ -1,0 +1,148 @@
+// The processor that code is compiled for, and LLVM's back end for it.
+
+#include "Processor.h"
+
+#include "espalier/Data/Error.h"
+
+#include "mlir/Target/LLVMIR/Export.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#include "llvm/TargetParser/Host.h"
+#include "llvm/TargetParser/SubtargetFeature.h"
+
+#include <mutex>
+#include <set>
+
+using namespace mlir;
+
+namespace espalier {
+
+static void initialiseTargets() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    llvm::InitializeAllTargetInfos();
+    llvm::InitializeAllTargets();
+    llvm::InitializeAllTargetMCs();
+    llvm::InitializeAllAsmPrinters();
+  });
+}
+
+Processor::Processor(const std::string &name, bool plain) {
+  initialiseTargets();
+  bool host = name.empty() || name == "native";
+  std::string cpu = host ? llvm::sys::getHostCPUName().str() : name;
+  llvm::SubtargetFeatures features;
+  if (host)
+    for (const auto &feature : llvm::sys::getHostCPUFeatures())
+      features.AddFeature(feature.first(), feature.second);
+
+  llvm::Triple triple(llvm::sys::getProcessTriple());
+  for (auto arch :
+       {triple.getArch(), llvm::Triple::x86_64, llvm::Triple::aarch64}) {
+    triple.setArch(arch);
+    std::string why;
+    const llvm::Target *target =
+        llvm::TargetRegistry::lookupTarget(triple, why);
+    if (!target)
+      continue;
+    std::unique_ptr<llvm::MCSubtargetInfo> generic(
+        target->createMCSubtargetInfo(triple, "", ""));
+    if (!generic->isCPUStringValid(cpu))
+      continue;
+    machine.reset(target->createTargetMachine(
+        triple, cpu, features.getString(), {}, llvm::Reloc::PIC_, std::nullopt,
+        plain ? llvm::CodeGenOptLevel::None : llvm::CodeGenOptLevel::Less));
+    if (arch != llvm::Triple::x86_64 || has("64bit"))
+      return;
+  }
+  throw Error("error: --cpu " + cpu +
+              " is not one of LLVM's names for an x86-64 or AArch64 processor, "
+              "such as x86-64-v3, znver4 or neoverse-n1");
+}
+
+Processor::~Processor() = default;
+
+bool Processor::has(const std::string &feature) const {
+  return machine->getMCSubtargetInfo()->checkFeatures("+" + feature);
+}
+
+BatchToCPUOptions Processor::vectors(bool fuse) const {
+  if (!machine->getTargetTriple().isX86())
+    return {16, 32, fuse};
+  if (has("avx512f"))
+    return {64, 32, fuse};
+  return {has("avx") ? 32 : 16, 16, fuse};
+}
+
+void Processor::requireRunnable() const {
+  auto refuse = [&](const std::string &why) {
+    throw Error("error: code for --cpu " + machine->getTargetCPU().str() +
+                " cannot run on this machine, which " + why);
+  };
+  const llvm::Triple &triple = machine->getTargetTriple();
+  if (triple.getArch() != llvm::Triple(llvm::sys::getProcessTriple()).getArch())
+    refuse("is not " + triple.getArchName().str());
+  // The families of instructions that generated code may hold.
+  constexpr std::array<StringRef, 9> prefixes = {
+      "sse", "ssse", "avx", "fma", "bmi", "xop", "tbm", "lzcnt", "sve"};
+  std::set<std::string> missing;
+  for (const auto &feature : llvm::sys::getHostCPUFeatures())
+    if (!feature.second &&
+        llvm::any_of(
+            prefixes,
+            [&](StringRef p) { return feature.first().starts_with(p); }) &&
+        has(feature.first().str()))
+      missing.insert(feature.first().str());
+  if (!missing.empty())
+    refuse("lacks " + llvm::join(missing, ", "));
+}
+
+std::unique_ptr<llvm::Module>
+Processor::translate(ModuleOp module, llvm::LLVMContext &context) const {
+  std::unique_ptr<llvm::Module> result =
+      translateModuleToLLVMIR(module, context, "model");
+  if (!result)
+    return nullptr;
+  result->setTargetTriple(machine->getTargetTriple());
+  result->setDataLayout(machine->createDataLayout());
+  if (machine->getOptLevel() == llvm::CodeGenOptLevel::None)
+    return result;
+
+  llvm::LoopAnalysisManager loops;
+  llvm::FunctionAnalysisManager functions;
+  llvm::CGSCCAnalysisManager cycles;
+  llvm::ModuleAnalysisManager modules;
+  llvm::PassBuilder builder(machine.get());
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(cycles);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, cycles, modules);
+  // The code is already fused, tiled and vectorised. It needs only tidying,
+  // which takes a fraction of the time of -O2.
+  llvm::ModulePassManager passes;
+  llvm::cantFail(builder.parsePassPipeline(
+      passes, "function(simplifycfg,early-cse<memssa>,"
+              "instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),"
+              "loop(loop-unroll-full),simplifycfg,early-cse<memssa>,dce)"));
+  passes.run(*result, modules);
+  return result;
+}
+
+std::string Processor::emit(llvm::Module &module, bool assembly) const {
+  SmallString<0> bytes;
+  llvm::raw_svector_ostream out(bytes);
+  llvm::legacy::PassManager passes;
+  machine->addPassesToEmitFile(passes, out, nullptr,
+                               assembly ? llvm::CodeGenFileType::AssemblyFile
+                                        : llvm::CodeGenFileType::ObjectFile);
+  passes.run(module);
+  return std::string(bytes);
+}
+
+} // namespace espalier

@@ -1,0 +1,99 @@
+// Cuts a model down to the program that a command asks for.
+
+#include "Request.h"
+
+#include "espalier/Dialect/Tree/IR/Describe.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace espalier {
+
+template <typename Declaration>
+static void appendSymbols(ModuleOp module, ArrayRef<int> numbers,
+                          SmallVectorImpl<Attribute> &symbols) {
+  auto all = llvm::to_vector(module.getOps<Declaration>());
+  for (int number : numbers)
+    symbols.push_back(FlatSymbolRefAttr::get(all[number]));
+}
+
+void applyRequest(ModuleOp module, const ProgramRequest &request) {
+  auto program = tree::onlyOp<tree::ProgramOp>(module);
+  auto entries = llvm::to_vector(program.getOps<tree::EntryOp>());
+  OpBuilder builder = OpBuilder::atBlockEnd(&program.getBody().front());
+  for (int number : request.entries)
+    builder.clone(*entries[number]);
+  if (request.differentiate >= 0) {
+    tree::EntryOp entry = entries[request.differentiate];
+    SmallVector<Attribute> wrt;
+    appendSymbols<tree::ParameterOp>(module, request.parameters, wrt);
+    appendSymbols<tree::DatumOp>(module, request.inputs, wrt);
+    tree::GradientOp::create(builder, entry.getLoc(), entry.getKind(),
+                             entry.getLabel(), builder.getArrayAttr(wrt),
+                             request.byNode);
+  }
+  for (tree::EntryOp entry : entries)
+    entry.erase();
+  if (!request.byNode)
+    program.walk([](tree::ParamOp param) { param.getCreditMutable().clear(); });
+}
+
+Needs needsOf(ModuleOp module) {
+  Schema schema = tree::describeDeclarations(module);
+  Needs needs{std::vector<bool>(schema.columns.size()),
+              std::vector<bool>(schema.numTreeSlots), ""};
+  auto needColumn = [&](StringRef datum) {
+    needs.columns[tree::numberOf<tree::DatumOp>(module, datum)] = true;
+  };
+  auto needSet = [&](std::optional<tree::NodeSet> set) {
+    if (set == tree::NodeSet::Siblings)
+      needs.uniqueParents = "siblings";
+  };
+  module.walk([&](Operation *op) {
+    TypeSwitch<Operation *>(op)
+        .Case<tree::FieldOp, tree::HasOp>(
+            [&](auto read) { needColumn(read.getDatum()); })
+        .Case([&](tree::ArgumentOp tree) {
+          for (const FieldDecl &field : schema.arguments)
+            if (field.name == tree.getField())
+              needs.treeSlots[field.slot] = true;
+        })
+        .Case([&](tree::ParentOp) { needs.uniqueParents = "parent"; })
+        .Case([&](tree::MeasureOp place) {
+          if (place.getMeasure() != tree::Measure::Height)
+            needs.uniqueParents = stringifyMeasure(place.getMeasure());
+        })
+        .Case<tree::CountOp, tree::ReduceOp>(
+            [&](auto set) { needSet(set.getSet()); })
+        .Case([&](tree::EntryOp entry) { needSet(entry.getOver()); });
+  });
+  return needs;
+}
+
+static std::vector<int> picked(const std::vector<int> &all,
+                               const std::vector<int> &numbers) {
+  std::vector<int> some;
+  some.reserve(numbers.size());
+  for (int number : numbers)
+    some.push_back(all[number]);
+  return some;
+}
+
+void matchRequest(Program &program, const Schema &schema,
+                  const ProgramRequest &request) {
+  program.results.resize(request.entries.size());
+  for (auto [result, entry] : llvm::zip(program.results, request.entries))
+    result.entry = entry;
+  program.inputGradients = picked(program.inputGradients, request.inputs);
+  program.contributions = picked(program.contributions, request.parameters);
+  if (request.differentiate < 0)
+    return;
+  const EntryDecl &entry = schema.entries[request.differentiate];
+  for (auto [number, type] : llvm::enumerate(entry.types))
+    if (type.kind != ValueType::Kind::Real)
+      program.seeds.insert(
+          program.seeds.begin() + static_cast<ptrdiff_t>(number), -1);
+}
+
+} // namespace espalier

@@ -1,0 +1,47 @@
+// A model's file, its IR, and the diagnostics that point into it.
+
+#ifndef ESPALIER_LIB_COMPILER_SOURCE_H
+#define ESPALIER_LIB_COMPILER_SOURCE_H
+
+#include "espalier/Compiler/Compiler.h"
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/Diagnostics.h"
+#include "llvm/Support/SourceMgr.h"
+
+#include <set>
+
+namespace espalier {
+
+class Source {
+public:
+  /// Reads, checks and tidies a model. Throws `Error`.
+  Source(const std::string &path, const CompileOptions &options,
+         WarningHandler warn);
+
+  /// The whole model, in the tree dialect.
+  mlir::ModuleOp model() const { return *module; }
+
+  /// Throws the errors that have been reported, if something failed.
+  void require(mlir::LogicalResult result);
+
+private:
+  void read(const std::string &path, const CompileOptions &options);
+  void report(mlir::Diagnostic &diagnostic);
+  void render(llvm::raw_ostream &out, const mlir::Diagnostic &diagnostic);
+
+  llvm::SourceMgr sources;
+  mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+
+  std::string path;
+  WarningHandler warn;
+  bool remarks;
+  std::string errors;
+  /// Code is copied for constructors and directions, but is reported once.
+  std::set<std::string> reported;
+};
+
+} // namespace espalier
+
+#endif

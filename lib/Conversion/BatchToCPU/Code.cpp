@@ -1,0 +1,199 @@
+// Functions, loops, addresses and vectors.
+
+#include "Code.h"
+
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace espalier::cpu {
+
+static unsigned alignmentOf(Type element) {
+  return element.isIntOrFloat() ? element.getIntOrFloatBitWidth() / 8 : 8;
+}
+
+Ptr Ptr::operator+(Expr elements) const {
+  if (matchPattern(Value(elements), m_Zero()))
+    return *this;
+  Emitter &builder = address.builder();
+  return {{builder, LLVM::GEPOp::create(builder, address.type(), element,
+                                        address, ValueRange{elements})},
+          element};
+}
+
+Ptr Ptr::operator+(int64_t elements) const {
+  Emitter &builder = address.builder();
+  return *this + constant(builder, builder.getI64Type(), elements);
+}
+
+Expr Ptr::load(int64_t lanes) const {
+  Emitter &builder = address.builder();
+  return {builder, LLVM::LoadOp::create(builder, lanesOf(element, lanes),
+                                        address, alignmentOf(element))};
+}
+
+void Ptr::store(Expr value) const {
+  LLVM::StoreOp::create(address.builder(), value, address,
+                        alignmentOf(element));
+}
+
+Expr Ptr::row(Expr index) const {
+  return (*this + index).load().convert<arith::ExtSIOp>(index.type());
+}
+
+void Ptr::setRow(Expr index, Expr value) const {
+  (*this + index).store(value.convert<arith::TruncIOp>(element));
+}
+
+void Ptr::prefetch() const {
+  LLVM::Prefetch::create(address.builder(), address, /*rw=*/0, /*hint=*/3,
+                         /*cache=*/1);
+}
+
+Type lanesOf(Type element, int64_t lanes) {
+  return lanes == 1 ? element : VectorType::get(lanes, element);
+}
+
+int64_t laneCount(Expr value) {
+  auto vector = dyn_cast<VectorType>(value.type());
+  return vector ? vector.getNumElements() : 1;
+}
+
+Expr splat(Expr scalar, int64_t lanes) {
+  return lanes == 1 ? scalar
+                    : scalar.convert<vector::BroadcastOp>(
+                          lanesOf(scalar.type(), lanes));
+}
+
+Expr lane(Expr value, int64_t index) {
+  return laneCount(value) == 1 ? value : value.apply<vector::ExtractOp>(index);
+}
+
+Expr fromLanes(ArrayRef<Expr> scalars) {
+  Expr result = splat(scalars.front(), std::ssize(scalars));
+  for (int64_t i = 1; i < std::ssize(scalars); ++i)
+    result = scalars[i].apply<vector::InsertOp>(result, i);
+  return result;
+}
+
+Expr multiplyAdd(Expr a, Expr b, Expr c) {
+  if (laneCount(a) > 1)
+    return a.apply<vector::FMAOp>(b, c);
+  return a.apply<LLVM::FMulAddOp>(b, c);
+}
+
+Expr min(Expr a, Expr b) { return a.apply<arith::MinSIOp>(b); }
+Expr max(Expr a, Expr b) { return a.apply<arith::MaxSIOp>(b); }
+Expr ceilDiv(Expr a, Expr b) { return (a + b - 1) / b; }
+
+Code::Code(ModuleOp module, Location loc, StringRef name,
+           ArrayRef<Type> arguments, bool exported)
+    : Emitter(loc, module.getContext()) {
+  setInsertionPointToEnd(module.getBody());
+  definition = LLVM::LLVMFuncOp::create(
+      *this, name,
+      LLVM::LLVMFunctionType::get(getType<LLVM::LLVMVoidType>(), arguments),
+      exported ? LLVM::Linkage::External : LLVM::Linkage::Internal);
+  definition.setNoInline(true);
+  definition.setNoUnwind(true);
+  setInsertionPointToStart(definition.addEntryBlock(*this));
+  endOfEntry = arith::ConstantOp::create(*this, getI64IntegerAttr(0));
+  setInsertionPoint(LLVM::ReturnOp::create(*this, ValueRange()));
+}
+
+Expr Code::atEntry(function_ref<Expr()> build) {
+  InsertionGuard guard(*this);
+  setInsertionPoint(endOfEntry);
+  return build();
+}
+
+Exprs Code::wrapAll(ValueRange values) {
+  return llvm::map_to_vector(values, [&](Value value) { return wrap(value); });
+}
+
+void Code::call(LLVM::LLVMFuncOp callee, ArrayRef<Expr> arguments) {
+  LLVM::CallOp::create(*this, callee, valuesOf(arguments));
+}
+
+Expr Code::callLibrary(StringRef name, ArrayRef<Expr> arguments) {
+  Type real = getElementTypeOrSelf(arguments.front().type());
+  std::string symbol = (name + (real.isF32() ? "f" : "")).str();
+  auto callee = module().lookupSymbol<LLVM::LLVMFuncOp>(symbol);
+  if (!callee) {
+    InsertionGuard guard(*this);
+    setInsertionPointToEnd(module().getBody());
+    callee = LLVM::LLVMFuncOp::create(
+        *this, symbol,
+        LLVM::LLVMFunctionType::get(real,
+                                    SmallVector<Type>(arguments.size(), real)));
+  }
+  Exprs results;
+  for (int64_t i = 0; i < laneCount(arguments.front()); ++i) {
+    auto scalars = llvm::map_to_vector(
+        arguments, [&](Expr argument) -> Value { return lane(argument, i); });
+    results.push_back(
+        wrap(LLVM::CallOp::create(*this, callee, scalars).getResult()));
+  }
+  return fromLanes(results);
+}
+
+Exprs Code::fold(Expr begin, Expr end, Expr step, ArrayRef<Expr> start,
+                 function_ref<Exprs(Expr, const Exprs &)> body) {
+  auto op = scf::ForOp::create(*this, begin, end, step, valuesOf(start),
+                               [](OpBuilder &, Location, Value, ValueRange) {});
+  InsertionGuard guard(*this);
+  setInsertionPointToStart(op.getBody());
+  Exprs next =
+      body(wrap(op.getInductionVar()), wrapAll(op.getRegionIterArgs()));
+  scf::YieldOp::create(*this, valuesOf(next));
+  return wrapAll(op.getResults());
+}
+
+void Code::loop(Expr begin, Expr end, Expr step,
+                function_ref<void(Expr)> body) {
+  fold(begin, end, step, {}, [&](Expr index, const Exprs &) {
+    body(index);
+    return Exprs();
+  });
+}
+
+void Code::repeat(int64_t count, function_ref<void(Expr)> body) {
+  if (count == 1)
+    body(integer(0));
+  else if (count > 1)
+    loop(integer(0), integer(count), body);
+}
+
+void Code::pieces(Expr begin, Expr end, int64_t most, int64_t grain,
+                  function_ref<void(Expr, Expr)> body) {
+  Expr count = max(end - begin, integer(1));
+  Expr even = ceilDiv(count, ceilDiv(count, integer(most)));
+  Expr size = ceilDiv(even, integer(grain)) * grain;
+  loop(begin, end, size,
+       [&](Expr first) { body(first, min(first + size, end)); });
+}
+
+Exprs Code::branch(Expr condition, TypeRange results,
+                   function_ref<Exprs(bool)> body) {
+  auto op = scf::IfOp::create(*this, results, condition, /*addThenBlock=*/true,
+                              /*addElseBlock=*/true);
+  InsertionGuard guard(*this);
+  for (bool taken : {true, false}) {
+    setInsertionPointToStart(taken ? op.thenBlock() : op.elseBlock());
+    scf::YieldOp::create(*this, valuesOf(body(taken)));
+  }
+  return wrapAll(op.getResults());
+}
+
+void Code::when(Expr condition, function_ref<void()> body) {
+  branch(condition, {}, [&](bool taken) {
+    if (taken)
+      body();
+    return Exprs();
+  });
+}
+
+} // namespace espalier::cpu

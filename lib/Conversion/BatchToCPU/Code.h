@@ -1,0 +1,103 @@
+// Functions, loops, addresses and vectors: what all CPU code is written with.
+
+#ifndef ESPALIER_LIB_CONVERSION_BATCHTOCPU_CODE_H
+#define ESPALIER_LIB_CONVERSION_BATCHTOCPU_CODE_H
+
+#include "espalier/Dialect/Expr.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/IR/BuiltinOps.h"
+
+namespace espalier::cpu {
+
+using Exprs = llvm::SmallVector<Expr>;
+
+/// An address, and the type of the elements there.
+struct Ptr {
+  Expr address;
+  mlir::Type element;
+
+  Ptr operator+(Expr elements) const;
+  Ptr operator+(int64_t elements) const;
+  Ptr as(mlir::Type other) const { return {address, other}; }
+
+  /// `lanes` consecutive elements: a scalar if that is 1, else a vector.
+  Expr load(int64_t lanes = 1) const;
+  void store(Expr value) const;
+  /// Element `index` of an array of i32, as an i64 like every other integer.
+  Expr row(Expr index) const;
+  void setRow(Expr index, Expr value) const;
+  void prefetch() const;
+};
+
+/// A scalar if `lanes` is 1, else a vector.
+mlir::Type lanesOf(mlir::Type element, int64_t lanes);
+int64_t laneCount(Expr value);
+Expr splat(Expr scalar, int64_t lanes);
+Expr lane(Expr value, int64_t index);
+Expr fromLanes(llvm::ArrayRef<Expr> scalars);
+/// a * b + c, in one step where the processor has one.
+Expr multiplyAdd(Expr a, Expr b, Expr c);
+
+Expr min(Expr a, Expr b);
+Expr max(Expr a, Expr b);
+Expr ceilDiv(Expr a, Expr b);
+
+/// A builder for the body of one function.
+class Code : public Emitter {
+public:
+  /// Adds a function with no result to a module, and stands in its body.
+  Code(mlir::ModuleOp module, mlir::Location loc, llvm::StringRef name,
+       llvm::ArrayRef<mlir::Type> arguments, bool exported = false);
+
+  mlir::LLVM::LLVMFuncOp function() const { return definition; }
+  mlir::ModuleOp module() const {
+    return definition->getParentOfType<mlir::ModuleOp>();
+  }
+  Expr argument(unsigned number) {
+    return wrap(definition.getArgument(number));
+  }
+  Expr wrap(mlir::Value value) { return {*this, value}; }
+  Expr integer(int64_t number) { return constant(*this, getI64Type(), number); }
+  mlir::Type pointerType() { return getType<mlir::LLVM::LLVMPointerType>(); }
+
+  /// Builds something at the start of the function, where it is computed once.
+  Expr atEntry(llvm::function_ref<Expr()> build);
+
+  void call(mlir::LLVM::LLVMFuncOp callee, llvm::ArrayRef<Expr> arguments);
+  /// Calls a function of the C library's on each lane.
+  Expr callLibrary(llvm::StringRef name, llvm::ArrayRef<Expr> arguments);
+
+  /// A loop that carries values from one round to the next.
+  Exprs fold(Expr begin, Expr end, Expr step, llvm::ArrayRef<Expr> start,
+             llvm::function_ref<Exprs(Expr index, const Exprs &carried)> body);
+  void loop(Expr begin, Expr end, Expr step,
+            llvm::function_ref<void(Expr)> body);
+  void loop(Expr begin, Expr end, llvm::function_ref<void(Expr)> body) {
+    loop(begin, end, integer(1), body);
+  }
+  /// Runs over 0 up to `count`, with no loop if that is 0 or 1.
+  void repeat(int64_t count, llvm::function_ref<void(Expr)> body);
+  /// Runs over pieces of a range. They have about the same size, which is a
+  /// multiple of `grain` and no more than `most`, itself such a multiple.
+  void pieces(Expr begin, Expr end, int64_t most, int64_t grain,
+              llvm::function_ref<void(Expr begin, Expr end)> body);
+
+  Exprs branch(Expr condition, mlir::TypeRange results,
+               llvm::function_ref<Exprs(bool taken)> body);
+  void when(Expr condition, llvm::function_ref<void()> body);
+
+private:
+  Exprs wrapAll(mlir::ValueRange values);
+
+  mlir::LLVM::LLVMFuncOp definition;
+  mlir::Operation *endOfEntry;
+};
+
+inline llvm::SmallVector<mlir::Value> valuesOf(llvm::ArrayRef<Expr> exprs) {
+  return {exprs.begin(), exprs.end()};
+}
+
+} // namespace espalier::cpu
+
+#endif

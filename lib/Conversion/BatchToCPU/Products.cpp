@@ -1,0 +1,147 @@
+// Matrix steps: the loops around the microkernels.
+
+#include "Steps.h"
+#include "Tiles.h"
+
+using namespace mlir;
+
+namespace espalier::cpu {
+
+/// The packed rows of a weight gradient's right factor should leave most of the
+/// second-level cache free.
+static constexpr int64_t packedFactorBytes = int64_t{192} * 1024;
+
+/// Lists the rows that use each matrix, by a counting sort, and visits each
+/// list that is not empty.
+template <typename Op>
+static void
+forEachMatrix(FrameCode &code, Op op, Type domain,
+              function_ref<void(Expr matrix, Ptr list, Expr count)> body) {
+  auto [begin, end] = code.rangeOf(domain);
+  Ptr list = code.buffer(code.workspace.rowList(domain), code.getI32Type());
+  if (!op.getChoice()) {
+    code.loop(begin, end, [&](Expr row) { list.setRow(row - begin, row); });
+    code.when(begin < end, [&] { body(code.integer(0), list, end - begin); });
+    return;
+  }
+
+  auto count = static_cast<int64_t>(op.getCount());
+  Ptr next = code.scratch(code.getI32Type(), count + 1);
+  auto forEachChoice = [&](function_ref<void(Expr row, Expr matrix)> visit) {
+    code.loop(begin, end, [&](Expr row) {
+      Expr matrix = code.rowOf(op.getChoice(), row).load();
+      code.when(matrix >= 0, [&] { visit(row, matrix); });
+    });
+  };
+  code.clear(next, code.integer((count + 1) * 4));
+  forEachChoice([&](Expr, Expr m) { next.setRow(m + 1, next.row(m + 1) + 1); });
+  code.repeat(count, [&](Expr m) {
+    next.setRow(m + 1, next.row(m + 1) + next.row(m));
+  });
+  forEachChoice([&](Expr row, Expr m) {
+    Expr place = next.row(m);
+    list.setRow(place, row);
+    next.setRow(m, place + 1);
+  });
+  code.fold(code.integer(0), code.integer(count), code.integer(1),
+            {code.integer(0)}, [&](Expr m, const Exprs &first) {
+              Expr last = next.row(m);
+              code.when(first[0] < last,
+                        [&] { body(m, list + first[0], last - first[0]); });
+              return Exprs{last};
+            });
+}
+
+/// Visits the whole blocks of a length, and then the shorter one that ends it.
+static void forEachBlock(Code &code, int64_t length, int64_t size,
+                         function_ref<void(Expr start, int64_t size)> body) {
+  code.repeat(length / size, [&](Expr block) { body(block * size, size); });
+  if (int64_t rest = length % size)
+    body(code.integer(length - rest), rest);
+}
+
+static ListedRows rowsOf(FrameCode &code, Value buffer) {
+  return {code.rowOf(buffer, code.integer(0)),
+          code.rowBytes(buffer) / code.machine.realBytes};
+}
+
+void emitProduct(FrameCode &code, batch::ProductOp op) {
+  const Machine &machine = code.machine;
+  PackedWeight weight = code.workspace.packedFor(op);
+  int64_t outputs = machine.padded(weight.outputs);
+  ListedRows input = rowsOf(code, op.getInput());
+  ListedRows output = rowsOf(code, op.getOutput());
+  Ptr packed =
+      code.pointer(ESPALIER_FRAME(packed), machine.real) + weight.offset;
+  forEachMatrix(code, op, op.getInput().getType().getRow(),
+                [&](Expr matrix, Ptr list, Expr count) {
+                  // A panel stays in the nearest cache while all the rows pass
+                  // it.
+                  forEachBlock(code, outputs, machine.panelWidth(),
+                               [&](Expr start, int64_t width) {
+                                 multiplyPanel(
+                                     code, machine, width / machine.lanes, list,
+                                     count, input,
+                                     packed + (matrix * outputs + start) *
+                                                  weight.inputs,
+                                     code.integer(weight.inputs),
+                                     {output.base + start, output.stride});
+                               });
+                });
+}
+
+/// Copies `width` columns of the listed rows to consecutive rows of `pitch`.
+static void packColumns(Code &code, const Machine &machine, ListedRows from,
+                        Ptr list, Expr count, int64_t width, Ptr to,
+                        int64_t pitch) {
+  code.loop(code.integer(0), count, [&](Expr i) {
+    Ptr row = from.base + list.row(i) * from.stride;
+    for (int64_t done = 0; done < width; done += machine.lanes)
+      (to + i * pitch + done)
+          .store((row + done).load(std::min(machine.lanes, width - done)));
+  });
+}
+
+void emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
+  const Machine &machine = code.machine;
+  int64_t height = batch::widthOf(op.getLhs()),
+          width = batch::widthOf(op.getRhs());
+  int64_t depth = std::clamp<int64_t>(
+      packedFactorBytes / (machine.padded(width) * machine.realBytes), 32, 256);
+  Ptr packedLhs = code.scratch(machine.real, depth * machine.tileRows);
+  Ptr packedRhs = code.scratch(machine.real, depth * machine.padded(width));
+  ListedRows lhs = rowsOf(code, op.getLhs()), rhs = rowsOf(code, op.getRhs());
+  auto gradient = op.getGradient().getDefiningOp<batch::GradientOp>();
+  Ptr matrices =
+      code.gradient(code.workspace.parameterOf(gradient.getParameterAttr()));
+
+  auto addRows = [&](Ptr sum, Ptr list, Expr count) {
+    forEachBlock(code, width, machine.panelWidth(),
+                 [&](Expr column, int64_t n) {
+                   packColumns(code, machine, {rhs.base + column, rhs.stride},
+                               list, count, machine.padded(n),
+                               packedRhs + column * count, machine.padded(n));
+                 });
+    forEachBlock(code, height, machine.tileRows, [&](Expr row, int64_t rows) {
+      packColumns(code, machine, {lhs.base + row, lhs.stride}, list, count,
+                  rows, packedLhs, machine.tileRows);
+      forEachBlock(code, width, machine.panelWidth(),
+                   [&](Expr column, int64_t n) {
+                     addTile(code, machine, rows, n, packedLhs,
+                             packedRhs + column * count, count,
+                             sum + row * width + column, code.integer(width));
+                   });
+    });
+  };
+  forEachMatrix(code, op, op.getLhs().getType().getRow(),
+                [&](Expr matrix, Ptr list, Expr count) {
+                  Ptr sum =
+                      matrices + (matrix + op.getFirst()) * (height * width);
+                  code.pieces(code.integer(0), count, depth, 1,
+                              [&](Expr begin, Expr end) {
+                                addRows(sum, list + begin, end - begin);
+                              });
+                });
+}
+
+} // namespace espalier::cpu

@@ -1,0 +1,368 @@
+// Row-wise steps: branches, loops over sets, memory and reductions.
+
+#include "Fusion.h"
+#include "Steps.h"
+#include "Structure.h"
+#include "Tensors.h"
+#include "VectorMath.h"
+
+#include "espalier/Dialect/Tree/IR/TensorBuilders.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace espalier::cpu {
+
+using tree::shapeOf;
+
+namespace {
+
+class RowCode {
+public:
+  explicit RowCode(FrameCode &code) : code(code), tensors(code) {}
+  void emitRow(batch::RowsOp op, Expr row);
+
+private:
+  using Writes = SmallVector<Write>;
+
+  void emitBlock(Block &block, Writes writes);
+  void emitOp(Operation *op, Writes &writes);
+  void emitIf(scf::IfOp op);
+  void emitLoop(tree::ReduceOp op);
+  void emitCollapse(tree::CollapseOp op);
+  void emitContract(tree::ContractOp op);
+  void emitArgMax(tree::ArgMaxOp op);
+
+  View rowView(Value buffer, Value row);
+  View partOf(View whole, Type type, ValueRange indices, int parameter);
+  View targetOf(batch::AddOp op);
+  void read(Value result, const View &view);
+  void write(const Write &write, Writes &writes);
+  Exprs scalarsOf(ValueRange values);
+
+  FrameCode &code;
+  Tensors tensors;
+};
+
+} // namespace
+
+static bool isTensor(Value value) { return isa<ShapedType>(value.getType()); }
+
+/// The type in registers of a scalar. A row is its number.
+static Type loweredType(Type type) {
+  return type.isIntOrFloat() ? type : IntegerType::get(type.getContext(), 64);
+}
+
+Exprs RowCode::scalarsOf(ValueRange values) {
+  Exprs scalars;
+  for (Value value : values)
+    if (!isTensor(value))
+      scalars.push_back(tensors.scalar(value));
+  return scalars;
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+View RowCode::rowView(Value buffer, Value row) {
+  return {code.rowOf(buffer, tensors.scalar(row)),
+          code.workspace.layoutOf(buffer).strides};
+}
+
+/// The part of a parameter-shaped tensor at leading indices.
+View RowCode::partOf(View whole, Type type, ValueRange indices, int parameter) {
+  for (auto [index, size] : llvm::zip(indices, shapeOf(type))) {
+    Expr limit = ShapedType::isDynamic(size) ? code.tableRows(parameter)
+                                             : code.integer(size);
+    whole.base = whole.base +
+                 inBounds(tensors.scalar(index), limit) * whole.strides.front();
+    whole.strides.erase(whole.strides.begin());
+  }
+  return whole;
+}
+
+View RowCode::targetOf(batch::AddOp op) {
+  Type type = op.getBuffer().getType().getValue();
+  ValueRange indices = op.getIndices();
+  auto gradient = op.getBuffer().getDefiningOp<batch::GradientOp>();
+  if (!gradient)
+    return partOf(rowView(op.getBuffer(), op.getRow()), type, indices,
+                  code.workspace.layoutOf(op.getBuffer()).table);
+
+  int parameter = code.workspace.parameterOf(gradient.getParameterAttr());
+  ArrayRef<int64_t> shape = shapeOf(type);
+  Ptr base = code.gradient(parameter);
+  if (!shape.empty() && ShapedType::isDynamic(shape.front())) {
+    shape = shape.drop_front();
+    Expr row =
+        inBounds(tensors.scalar(indices.front()), code.tableRows(parameter));
+    base = code.gradientRow(parameter, row, llvm::product_of(shape));
+    indices = indices.drop_front();
+  }
+  return partOf({base, rowMajor(shape)},
+                tree::typeWithShape(code.machine.real, shape), indices,
+                parameter);
+}
+
+static Expr loadScalar(Ptr place, Type type) {
+  Expr stored = place.load();
+  if (type.isInteger(1))
+    return stored != 0;
+  return isa<tree::NodeType>(type)
+             ? stored.convert<arith::ExtSIOp>(loweredType(type))
+             : stored;
+}
+
+void RowCode::read(Value result, const View &view) {
+  if (isTensor(result))
+    tensors.define(result, view);
+  else
+    tensors.define(result, loadScalar(view.base, result.getType()));
+}
+
+/// Nothing in a step reads what it writes, so tensors can wait for the end of
+/// their block and share its loops.
+void RowCode::write(const Write &write, Writes &writes) {
+  if (isTensor(write.value)) {
+    writes.push_back(write);
+    return;
+  }
+  Type type = write.value.getType();
+  Ptr place = write.target.base;
+  Expr value = tensors.scalar(write.value);
+  if (write.combiner)
+    value = combine(code, *write.combiner, loadScalar(place, type), value);
+  if (type.isInteger(1))
+    value = value.convert<arith::ExtUIOp>(place.element);
+  else if (isa<tree::NodeType>(type))
+    value = value.convert<arith::TruncIOp>(place.element);
+  place.store(value);
+}
+
+//===----------------------------------------------------------------------===//
+// Branches and loops, which pass scalars in registers and tensors in scratch
+//===----------------------------------------------------------------------===//
+
+void RowCode::emitIf(scf::IfOp op) {
+  SmallVector<Type> types;
+  for (Value result : op.getResults())
+    if (isTensor(result))
+      tensors.define(result, tensors.allocate(result.getType()));
+    else
+      types.push_back(loweredType(result.getType()));
+
+  Exprs scalars =
+      code.branch(tensors.scalar(op.getCondition()), types, [&](bool taken) {
+        Block *block = taken ? op.thenBlock() : op.elseBlock();
+        if (!block)
+          return Exprs();
+        OperandRange yielded = block->back().getOperands();
+        Writes writes;
+        for (auto [value, result] : llvm::zip(yielded, op.getResults()))
+          if (isTensor(result))
+            writes.push_back({value, tensors.keep(result)});
+        emitBlock(*block, writes);
+        return scalarsOf(yielded);
+      });
+  for (const Expr *next = scalars.begin(); Value result : op.getResults())
+    if (!isTensor(result))
+      tensors.define(result, *next++);
+}
+
+void RowCode::emitLoop(tree::ReduceOp op) {
+  Block &body = op.getBody().front();
+  Writes writes;
+  Exprs start;
+  SmallVector<OpResult> scalarResults;
+  for (OpResult result : op.getResults()) {
+    tree::Combiner combiner = op.getCombiner(result.getResultNumber());
+    Type type = result.getType();
+    if (!isTensor(result)) {
+      start.push_back(tree::isReal(type)
+                          ? constant(code, type, tree::startOf(combiner))
+                          : constant(code, type, 0));
+      scalarResults.push_back(result);
+      continue;
+    }
+    View total = tensors.allocate(type);
+    tensors.fill(total, shapeOf(type), tree::startOf(combiner));
+    tensors.define(result, total);
+    writes.push_back(
+        {body.back().getOperand(result.getResultNumber()), total, combiner});
+  }
+
+  Members set = membersOf(code, op, op.getSet(), tensors.scalar(op.getNode()),
+                          op.getFieldAttr());
+  Exprs totals = code.fold(
+      set.begin, set.end, code.integer(1), start, [&](Expr edge, Exprs soFar) {
+        tensors.define(op.getMember(), set.rows.row(edge));
+        tensors.define(op.getEdge(), edge);
+        emitBlock(body, writes);
+        for (auto [total, result] : llvm::zip(soFar, scalarResults)) {
+          unsigned number = result.getResultNumber();
+          total = combine(code, op.getCombiner(number), total,
+                          tensors.scalar(body.back().getOperand(number)));
+        }
+        return soFar;
+      });
+  for (auto [result, total] : llvm::zip(scalarResults, totals))
+    tensors.define(result, total);
+}
+
+//===----------------------------------------------------------------------===//
+// Reductions within a tensor
+//
+// The order of their arithmetic follows from the op's types alone, so that a
+// recomputation rounds as the first computation did.
+//===----------------------------------------------------------------------===//
+
+void RowCode::emitCollapse(tree::CollapseOp op) {
+  ArrayRef<int64_t> from = shapeOf(op.getInput().getType());
+  SmallVector<int64_t> order = tree::otherAxes(from.size(), op.getAxes());
+  llvm::append_range(order, op.getAxes());
+  SmallVector<int64_t> shape, places(from.size());
+  for (int64_t axis : order) {
+    places[axis] = std::ssize(shape);
+    shape.push_back(from[axis]);
+  }
+  tensors.makeSeamless(op.getInput());
+  tensors.reduce(
+      op, shape, static_cast<int>(places[code.machine.vectorAxis(from)]),
+      op.getCombiner(), [&](const Point &point, Expr soFar) {
+        return combine(code, op.getCombiner(), soFar,
+                       tensors.element(op.getInput(), point.pick(places)));
+      });
+}
+
+void RowCode::emitContract(tree::ContractOp op) {
+  std::array<StringRef, 3> terms = op.getTerms();
+  std::array<Value, 3> values = {op.getLhs(), op.getRhs(), op.getResult()};
+  std::string letters = terms[2].str() + summedLetters(op);
+  SmallVector<int64_t> shape(letters.size());
+  int64_t largest = 0, axis = 0;
+  for (auto [term, value] : llvm::zip(terms, values)) {
+    ArrayRef<int64_t> sizes = shapeOf(value.getType());
+    SmallVector<int64_t> places = placesOf(term, letters);
+    for (auto [place, size] : llvm::zip(places, sizes))
+      shape[place] = size;
+    // Vectors run the way that the largest tensor lies in memory.
+    if (!sizes.empty() && llvm::product_of(sizes) >= largest) {
+      largest = llvm::product_of(sizes);
+      axis = places[code.machine.vectorAxis(sizes)];
+    }
+  }
+  tensors.makeSeamless(op.getLhs());
+  tensors.makeSeamless(op.getRhs());
+  tensors.reduce(op, shape, static_cast<int>(axis), tree::Combiner::Sum,
+                 [&](const Point &point, Expr soFar) {
+                   auto factor = [&](int side) {
+                     Point own = point.pick(placesOf(terms[side], letters));
+                     return splat(tensors.element(values[side], own),
+                                  point.lanes / own.lanes);
+                   };
+                   return multiplyAdd(factor(0), factor(1), soFar);
+                 });
+}
+
+/// As in NumPy, a NaN is the greatest.
+void RowCode::emitArgMax(tree::ArgMaxOp op) {
+  View input = tensors.keep(op.getInput());
+  Exprs best = code.fold(
+      code.integer(1), code.integer(op.getInput().getType().getNumElements()),
+      code.integer(1), {code.integer(0), input.base.load()},
+      [&](Expr i, const Exprs &soFar) {
+        Expr x = (input.base + i).load(), top = soFar[1];
+        Expr better = (x > top) | ((x != x) & (top == top));
+        return Exprs{select(better, i, soFar[0]), select(better, x, top)};
+      });
+  tensors.define(op, best.front());
+}
+
+//===----------------------------------------------------------------------===//
+// Blocks
+//===----------------------------------------------------------------------===//
+
+void RowCode::emitOp(Operation *op, Writes &writes) {
+  if (isLazy(op))
+    return tensors.defineLazy(op);
+  TypeSwitch<Operation *>(op)
+      .Case<arith::ConstantOp, scf::YieldOp, tree::YieldOp>([](auto) {})
+      .Case([&](scf::IfOp branch) { emitIf(branch); })
+      .Case([&](tree::ReduceOp loop) { emitLoop(loop); })
+      .Case([&](tree::CollapseOp collapse) { emitCollapse(collapse); })
+      .Case([&](tree::ContractOp product) { emitContract(product); })
+      .Case([&](tree::ArgMaxOp argmax) { emitArgMax(argmax); })
+      .Case([&](tree::ReshapeOp reshape) {
+        tensors.define(reshape,
+                       tensors.reshaped(reshape.getInput(), reshape.getType()));
+      })
+      .Case([&](tree::UnreadOp unread) {
+        if (isTensor(unread))
+          tensors.define(unread, tensors.allocate(unread.getType()));
+        else
+          tensors.define(unread,
+                         constant(code, loweredType(unread.getType()), 0));
+      })
+      .Case([&](tree::FieldOp field) {
+        read(field, {fieldAddress(code, field, tensors.scalar(field.getRow())),
+                     rowMajor(shapeOf(field.getType()))});
+      })
+      .Case([&](tree::ParamOp param) {
+        int number = code.workspace.parameterOf(param.getParameterAttr());
+        Type type =
+            tree::lookup<tree::ParameterOp>(op, param.getParameterAttr())
+                .getType();
+        View whole{code.parameter(number, param.getHeld()),
+                   rowMajor(shapeOf(type))};
+        read(param, partOf(whole, type, param.getIndices(), number));
+      })
+      .Case([&](batch::LoadOp load) {
+        read(load, rowView(load.getBuffer(), load.getRow()));
+      })
+      .Case([&](batch::StoreOp store) {
+        write({store.getValue(), rowView(store.getBuffer(), store.getRow())},
+              writes);
+      })
+      .Case([&](batch::AddOp add) {
+        write({add.getValue(), targetOf(add), tree::Combiner::Sum}, writes);
+      })
+      .Default([&](Operation *) {
+        Expr result = structure(code, op, scalarsOf(op->getOperands()));
+        assert(result && "the verifier admits no other op");
+        tensors.define(op->getResult(0), result);
+      });
+}
+
+/// Emits a block, and then its own writes together with those given.
+void RowCode::emitBlock(Block &block, Writes writes) {
+  DenseSet<Value> kept = valuesToKeep(block);
+  Location outer = code.getLoc();
+  tensors.nested([&] {
+    for (Operation &op : block) {
+      code.setLoc(op.getLoc());
+      emitOp(&op, writes);
+      for (Value result : op.getResults())
+        if (code.machine.fuse
+                ? kept.contains(result)
+                : isTensor(result) && tree::isReal(result.getType()) &&
+                      !onlyMovesElements(&op))
+          tensors.keep(result);
+    }
+    code.setLoc(outer);
+    tensors.write(writes);
+  });
+}
+
+void RowCode::emitRow(batch::RowsOp op, Expr row) {
+  tensors.define(op.getRow(), row);
+  emitBlock(op.getBody().front(), {});
+}
+
+void emitRows(FrameCode &code, batch::RowsOp op) {
+  code.loop(code.begin(), code.end(),
+            [&](Expr row) { RowCode(code).emitRow(op, row); });
+}
+
+} // namespace espalier::cpu

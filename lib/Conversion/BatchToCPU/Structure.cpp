@@ -1,0 +1,179 @@
+// Moving about the trees of a batch.
+
+#include "Structure.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace espalier::cpu {
+
+static Expr constructorOf(FrameCode &code, Expr node) {
+  return code.array(ESPALIER_FRAME(constructor)).row(node);
+}
+
+static Expr treeOf(FrameCode &code, Expr node) {
+  return code.array(ESPALIER_FRAME(tree)).row(node);
+}
+
+static Expr firstOfTree(FrameCode &code, Expr tree) {
+  return code.array(ESPALIER_FRAME(treeBegin)).row(tree);
+}
+
+static Expr rootOfTree(FrameCode &code, Expr tree) {
+  return code.array(ESPALIER_FRAME(preorder)).row(firstOfTree(code, tree));
+}
+
+/// The edges of a child field. At a constructor without the field they are some
+/// other field's or none, which is harmless: nothing there uses the result.
+static Members fieldOf(FrameCode &code, Operation *op, Expr node,
+                       StringAttr field) {
+  Expr slot;
+  for (auto constructor : tree::constructorsOf(op, op->getOperand(0).getType()))
+    for (auto [place, member] :
+         llvm::enumerate(tree::nodeFieldsOf(constructor))) {
+      if (member.getLabelAttr() != field)
+        continue;
+      Expr own = code.integer(static_cast<int64_t>(place));
+      slot = slot ? select(constructorOf(code, node) ==
+                               code.workspace.constructorOf(constructor),
+                           own, slot)
+                  : own;
+    }
+  return {code.array(ESPALIER_FRAME(edgeChild)), code.firstEdge(node, slot),
+          code.firstEdge(node, slot + 1)};
+}
+
+Members membersOf(FrameCode &code, Operation *op, tree::NodeSet set, Expr node,
+                  StringAttr field) {
+  if (field)
+    return fieldOf(code, op, node, field);
+  Ptr preorder = code.array(ESPALIER_FRAME(preorder));
+  if (set == tree::NodeSet::Nodes) {
+    Expr tree = treeOf(code, node);
+    return {preorder, firstOfTree(code, tree), firstOfTree(code, tree + 1)};
+  }
+  if (set == tree::NodeSet::Children)
+    return {code.array(ESPALIER_FRAME(edgeChild)),
+            code.firstEdge(node, code.integer(0)),
+            code.firstEdge(node + 1, code.integer(0))};
+
+  Expr parent = code.array(ESPALIER_FRAME(parent)).row(node);
+  Members family = membersOf(code, op, tree::NodeSet::Children,
+                             max(parent, code.integer(0)), {});
+  Expr alone = parent < 0, root = firstOfTree(code, treeOf(code, node));
+  return {
+      {select(alone, preorder.address, family.rows.address), preorder.element},
+      select(alone, root, family.begin),
+      select(alone, root + 1, family.end)};
+}
+
+Expr sourceOf(FrameCode &code, Type domain, Expr row) {
+  return code
+      .array(isa<tree::NodeType>(domain) ? ESPALIER_FRAME(source)
+                                         : ESPALIER_FRAME(exampleSource))
+      .row(row);
+}
+
+/// The entry of a datum's pool that a row has.
+template <typename Op>
+static Expr entryOf(FrameCode &code, Op op, size_t fields, Expr row) {
+  Ptr entries{code.ofStruct<abi::Field>(
+                  fields, code.workspace.columnOf(op.getDatumAttr()),
+                  offsetof(abi::Field, entry), code.pointerType()),
+              code.getI32Type()};
+  return entries.row(sourceOf(code, op.getRow().getType(), row));
+}
+
+Ptr fieldAddress(FrameCode &code, tree::FieldOp op, Expr row) {
+  size_t fields =
+      op.getHeld() ? ESPALIER_FRAME(heldFields) : ESPALIER_FRAME(fields);
+  Ptr pool{code.ofStruct<abi::Field>(
+               fields, code.workspace.columnOf(op.getDatumAttr()),
+               offsetof(abi::Field, pool), code.pointerType()),
+           tree::isReal(op.getType()) ? code.machine.real : code.getI64Type()};
+  return pool + entryOf(code, op, fields, row) *
+                    llvm::product_of(tree::shapeOf(op.getType()));
+}
+
+static Ptr ofKeys(FrameCode &code, tree::KeyType key, size_t member,
+                  Type element) {
+  return {code.ofStruct<abi::Keys>(ESPALIER_FRAME(keys),
+                                   code.workspace.columnOf(key.getDatum()),
+                                   member, code.pointerType()),
+          element};
+}
+
+static Expr childOf(FrameCode &code, tree::ChildOp op, Expr node) {
+  Members field = fieldOf(code, op, node, op.getFieldAttr());
+  auto position = static_cast<int64_t>(op.getPosition());
+  return code
+      .branch(field.end - field.begin > position, node.type(),
+              [&](bool present) {
+                return Exprs{present ? field.rows.row(field.begin + position)
+                                     : node};
+              })
+      .front();
+}
+
+static Expr hasConstructor(FrameCode &code, tree::IsOp op, Expr node) {
+  Expr own = constructorOf(code, node);
+  Expr result = constant(code, code.getI1Type(), false);
+  for (auto named :
+       tree::constructorsOf(op, op.getNode().getType(), op.getConstructors()))
+    result = result | (own == code.workspace.constructorOf(named));
+  return result;
+}
+
+Expr structure(FrameCode &code, Operation *op, ArrayRef<Expr> operands) {
+  const Schema &schema = code.workspace.schema;
+  Expr row = operands.empty() ? Expr() : operands.front();
+  return TypeSwitch<Operation *, Expr>(op)
+      .Case([&](tree::ChildOp child) { return childOf(code, child, row); })
+      .Case([&](tree::ParentOp) {
+        Expr parent = code.array(ESPALIER_FRAME(parent)).row(row);
+        return select(parent < 0, row, parent);
+      })
+      .Case([&](tree::RootOp) { return rootOfTree(code, treeOf(code, row)); })
+      .Case([&](tree::ExampleOfOp) {
+        return treeOf(code, row) / std::max(schema.numTreeSlots, 1);
+      })
+      .Case([&](tree::ArgumentOp argument) {
+        auto field = llvm::find_if(schema.arguments, [&](const FieldDecl &f) {
+          return f.name == argument.getField();
+        });
+        return rootOfTree(code, row * schema.numTreeSlots + field->slot);
+      })
+      .Case([&](tree::IsOp is) { return hasConstructor(code, is, row); })
+      .Case([&](tree::SameOp) { return row == operands[1]; })
+      .Case([&](tree::CountOp count) {
+        Members set =
+            membersOf(code, op, count.getSet(), row, count.getFieldAttr());
+        return set.end - set.begin;
+      })
+      .Case([&](tree::MeasureOp place) {
+        tree::Measure measure = place.getMeasure();
+        return code
+            .array(measure == tree::Measure::Index   ? ESPALIER_FRAME(index)
+                   : measure == tree::Measure::Depth ? ESPALIER_FRAME(depth)
+                                                     : ESPALIER_FRAME(height))
+            .row(row);
+      })
+      .Case([&](tree::HasOp has) {
+        return entryOf(code, has, ESPALIER_FRAME(fields), row) != 0;
+      })
+      .Case([&](tree::KeyOfOp key) {
+        return ofKeys(code, key.getType(), offsetof(abi::Keys, ofNode),
+                      code.getI32Type())
+            .row(row);
+      })
+      .Case([&](tree::KeyValueOp key) {
+        return (ofKeys(code, key.getKey().getType(), offsetof(abi::Keys, value),
+                       code.getI64Type()) +
+                row)
+            .load();
+      })
+      .Default(Expr());
+}
+
+} // namespace espalier::cpu

@@ -1,0 +1,328 @@
+// The elements of lazy tensors, and of those in memory.
+
+#include "Fusion.h"
+#include "Structure.h"
+#include "Tensors.h"
+#include "VectorMath.h"
+
+#include "espalier/Dialect/Tree/IR/TensorBuilders.h"
+
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace espalier::cpu {
+
+using tree::shapeOf;
+
+Expr inBounds(Expr index, Expr size) {
+  return min(max(index, like(index, 0)), size - 1);
+}
+
+SmallVector<int64_t> placesOf(StringRef term, StringRef letters) {
+  return llvm::map_to_vector(term, [&](char letter) {
+    return static_cast<int64_t>(letters.find(letter));
+  });
+}
+
+Point Point::pick(ArrayRef<int64_t> axes) const {
+  Point picked;
+  for (int64_t from : axes) {
+    if (from >= 0 && from == axis) {
+      picked.axis = static_cast<int>(picked.indices.size());
+      picked.lanes = lanes;
+    }
+    picked.indices.push_back(from < 0 ? Index() : indices[from]);
+  }
+  return picked;
+}
+
+Expr Tensors::scalar(Value value) {
+  if (auto op = value.getDefiningOp<arith::ConstantOp>())
+    return code.wrap(code.clone(*op)->getResult(0));
+  return scalars.at(value);
+}
+
+/// Also puts a constant's elements in the module, when first needed.
+std::optional<View> Tensors::viewOf(Value value) {
+  if (auto known = views.find(value); known != views.end())
+    return known->second;
+  DenseElementsAttr elements;
+  if (!matchPattern(value, m_Constant(&elements)) || elements.isSplat())
+    return std::nullopt;
+  ModuleOp module = code.module();
+  OpBuilder builder = OpBuilder::atBlockEnd(module.getBody());
+  int64_t count = elements.getNumElements();
+  Type element = elements.getElementType();
+  auto global = LLVM::GlobalOp::create(
+      builder, value.getLoc(), LLVM::LLVMArrayType::get(element, count),
+      /*isConstant=*/true, LLVM::Linkage::Internal,
+      "constant_" + std::to_string(module.getBody()->getOperations().size()),
+      elements.reshape(RankedTensorType::get(count, element)));
+  Expr start = code.atEntry(
+      [&] { return code.wrap(LLVM::AddressOfOp::create(code, global)); });
+  return views[value] = {{start, element}, rowMajor(shapeOf(value.getType()))};
+}
+
+Expr Tensors::position(Index index) {
+  return index.counter ? index.counter + index.offset
+                       : code.integer(index.offset);
+}
+
+Ptr Tensors::address(const View &view, const Point &point) {
+  Expr moving = code.integer(0);
+  int64_t fixed = 0;
+  for (auto [index, stride] : llvm::zip_equal(point.indices, view.strides)) {
+    if (index.counter)
+      moving = moving + index.counter * stride;
+    fixed += index.offset * stride;
+  }
+  return view.base + moving + fixed;
+}
+
+Expr Tensors::load(const View &view, const Point &point) {
+  Ptr first = address(view, point);
+  if (point.lanes == 1 || view.strides[point.axis] == 1)
+    return first.load(point.lanes);
+  return fromLanes(llvm::map_to_vector(llvm::seq(point.lanes), [&](int64_t i) {
+    return (first + i * view.strides[point.axis]).load();
+  }));
+}
+
+void Tensors::store(const View &view, const Point &point, Expr value) {
+  Ptr first = address(view, point);
+  if (point.lanes == 1 || view.strides[point.axis] == 1)
+    return first.store(value);
+  for (int64_t i = 0; i < point.lanes; ++i)
+    (first + i * view.strides[point.axis]).store(lane(value, i));
+}
+
+/// Each lane's index on an axis, as i32.
+Expr Tensors::laneIndices(const Point &point, int axis) {
+  Expr first = splat(
+      position(point.indices[axis]).convert<arith::TruncIOp>(code.getI32Type()),
+      point.lanes);
+  if (axis != point.axis || point.lanes == 1)
+    return first;
+  auto steps = llvm::to_vector(llvm::seq(static_cast<int32_t>(point.lanes)));
+  return first + code.wrap(arith::ConstantOp::create(
+                     code, code.getI32VectorAttr(steps)));
+}
+
+/// Scrambles the bits of integers, by multiplying and folding the high half
+/// down.
+static Expr scramble(Expr x) {
+  unsigned bits = getElementTypeOrSelf(x.type()).getIntOrFloatBitWidth();
+  auto fold = [&](Expr y) {
+    return y ^ y.apply<arith::ShRUIOp>(like(y, bits / 2));
+  };
+  // Odd numbers from the fractions of the golden ratio and of the root of 2.
+  for (uint64_t factor : {0x9e3779b97f4a7c15U, 0x6a09e667f3bcc909U})
+    x = fold(x) * (static_cast<int64_t>(factor) >> (64 - bits) | 1);
+  return fold(x);
+}
+
+Expr Tensors::computeMask(tree::DropoutMaskOp op, const Point &point) {
+  Expr key = scramble(code.count(ESPALIER_FRAME(dropoutKey)) + op.getSite());
+  for (Value row : op.getKeys())
+    key = scramble(key + sourceOf(code, row.getType(), scalar(row)));
+  auto word = [&](Expr wide) {
+    return splat(wide.convert<arith::TruncIOp>(code.getI32Type()), point.lanes);
+  };
+  Expr draw = word(key);
+  for (auto [axis, stride] : llvm::enumerate(rowMajor(shapeOf(op.getType()))))
+    draw = draw + laneIndices(point, static_cast<int>(axis)) * stride;
+  draw = scramble(scramble(draw) ^ word(key >> 32));
+
+  constexpr int64_t outcomes = 1 << 24; // All exact, even in f32.
+  Expr p = scalar(op.getP());
+  p = zeroUnless(code.count(ESPALIER_FRAME(training)) != 0, p);
+  Expr uniform = (draw & (outcomes - 1))
+                     .convert<arith::SIToFPOp>(lanesOf(p.type(), point.lanes));
+  return zeroUnless(uniform >= splat(p * outcomes, point.lanes),
+                    splat(1 / (1 - p), point.lanes));
+}
+
+/// For each axis of a reshape's input, the axis of its result, or -1.
+static SmallVector<int64_t> axesBefore(tree::ReshapeOp op) {
+  ArrayRef<int64_t> after = shapeOf(op.getType());
+  int64_t next = 0;
+  return llvm::map_to_vector(shapeOf(op.getInput().getType()), [&](int64_t n) {
+    while (n > 1 && after[next] == 1)
+      ++next;
+    return n > 1 ? next++ : int64_t{-1};
+  });
+}
+
+Expr Tensors::compute(Operation *op, const Point &point) {
+  // An operand's elements at some of the point's axes, in every lane.
+  auto on = [&](Value operand, ArrayRef<int64_t> axes) {
+    Point picked = point.pick(axes);
+    return splat(element(operand, picked), point.lanes / picked.lanes);
+  };
+  size_t rank = point.indices.size();
+  return TypeSwitch<Operation *, Expr>(op)
+      .Case([&](tree::BroadcastOp b) { return on(b.getInput(), b.getAxes()); })
+      .Case([&](tree::ReshapeOp r) { return on(r.getInput(), axesBefore(r)); })
+      .Case([&](tree::SliceOp slice) {
+        Point shifted = point;
+        shifted.indices[slice.getAxis()].offset +=
+            slice.getOffsetAttr().getInt();
+        return element(slice.getInput(), shifted);
+      })
+      .Case([&](tree::ConcatOp concat) {
+        // A loop stays between two seams, so its start picks the operand.
+        Point shifted = point;
+        int64_t &offset = shifted.indices[concat.getAxis()].offset;
+        OperandRange parts = concat.getInputs();
+        auto sizeOf = [&](Value v) {
+          return shapeOf(v.getType())[concat.getAxis()];
+        };
+        for (; offset >= sizeOf(parts.front()); parts = parts.drop_front())
+          offset -= sizeOf(parts.front());
+        return element(parts.front(), shifted);
+      })
+      .Case([&](tree::IndexOp index) {
+        int64_t axis = index.getAxisAttr().getInt();
+        SmallVector<int64_t> axes = tree::otherAxes(rank, {});
+        axes.insert(axes.begin() + axis, -1);
+        Point inner = point.pick(axes);
+        Expr size = code.integer(shapeOf(index.getInput().getType())[axis]);
+        inner.indices[axis].counter = inBounds(scalar(index.getIndex()), size);
+        return element(index.getInput(), inner);
+      })
+      .Case([&](tree::PlaceOp place) {
+        int64_t axis = place.getAxisAttr().getInt();
+        Expr size = code.integer(shapeOf(place.getType())[axis]);
+        Expr hot = inBounds(scalar(place.getIndex()), size)
+                       .convert<arith::TruncIOp>(code.getI32Type());
+        return zeroUnless(laneIndices(point, static_cast<int>(axis)) ==
+                              splat(hot, point.lanes),
+                          on(place.getInput(), tree::otherAxes(rank, axis)));
+      })
+      .Case([&](tree::ContractOp product) {
+        auto [lhs, rhs, result] = product.getTerms();
+        return on(product.getLhs(), placesOf(lhs, result)) *
+               on(product.getRhs(), placesOf(rhs, result));
+      })
+      .Case([&](tree::DropoutMaskOp mask) { return computeMask(mask, point); })
+      .Default([&](Operation *) {
+        // A select may have one condition for the whole tensor.
+        return elementwise(
+            code, op,
+            llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+              return element(operand, point);
+            }));
+      });
+}
+
+Expr Tensors::element(Value value, const Point &point) {
+  if (!isa<ShapedType>(value.getType()))
+    return scalar(value);
+  SmallVector<intptr_t> key = {
+      reinterpret_cast<intptr_t>(value.getAsOpaquePointer()), point.axis};
+  for (Index index : point.indices)
+    key.append(
+        {reinterpret_cast<intptr_t>(Value(index.counter).getAsOpaquePointer()),
+         index.offset});
+  if (auto known = computed.find(key); known != computed.end())
+    return known->second;
+
+  Location outer = code.getLoc();
+  code.setLoc(value.getLoc());
+  Expr result;
+  if (std::optional<View> view = viewOf(value)) {
+    result = load(*view, point);
+  } else if (SplatElementsAttr all; matchPattern(value, m_Constant(&all))) {
+    result = splat(code.wrap(arith::ConstantOp::create(
+                       code, all.getSplatValue<TypedAttr>())),
+                   point.lanes);
+  } else {
+    result = compute(value.getDefiningOp(), point);
+  }
+  code.setLoc(outer);
+  return computed[key] = result;
+}
+
+//===----------------------------------------------------------------------===//
+// Seams
+//===----------------------------------------------------------------------===//
+
+Tensors::Seams Tensors::seamsOf(Value value) {
+  auto known = seams.find(value);
+  if (known == seams.end() || views.contains(value))
+    return Seams(shapeOf(value.getType()).size());
+  return known->second;
+}
+
+Tensors::Seams Tensors::findSeams(Operation *op) {
+  ArrayRef<int64_t> shape = shapeOf(op->getResult(0).getType());
+  Seams found(shape.size());
+  // Takes over an operand's seams, with `axes` as for Point::pick.
+  auto inherit = [&](Value operand, ArrayRef<int64_t> axes,
+                     int64_t shiftedAxis = -1, int64_t shift = 0) {
+    for (auto [cuts, axis] : llvm::zip(seamsOf(operand), axes))
+      for (int64_t cut : cuts) {
+        cut += axis == shiftedAxis ? shift : 0;
+        if (axis >= 0 && cut > 0 && cut < shape[axis])
+          found[axis].insert(cut);
+      }
+  };
+  SmallVector<int64_t> same = tree::otherAxes(shape.size(), {});
+  TypeSwitch<Operation *>(op)
+      .Case([&](tree::BroadcastOp b) { inherit(b.getInput(), b.getAxes()); })
+      .Case([&](tree::ReshapeOp r) { inherit(r.getInput(), axesBefore(r)); })
+      .Case([&](tree::SliceOp slice) {
+        inherit(slice.getInput(), same, slice.getAxisAttr().getInt(),
+                -slice.getOffsetAttr().getInt());
+      })
+      .Case([&](tree::ConcatOp concat) {
+        int64_t axis = concat.getAxisAttr().getInt(), offset = 0;
+        for (Value part : concat.getInputs()) {
+          if (offset)
+            found[axis].insert(offset);
+          inherit(part, same, axis, offset);
+          offset += shapeOf(part.getType())[axis];
+        }
+      })
+      .Case([&](tree::IndexOp index) { makeSeamless(index.getInput()); })
+      .Case([&](tree::PlaceOp place) { makeSeamless(place.getInput()); })
+      .Case([&](tree::ContractOp product) {
+        auto [lhs, rhs, result] = product.getTerms();
+        inherit(product.getLhs(), placesOf(lhs, result));
+        inherit(product.getRhs(), placesOf(rhs, result));
+      })
+      .Default([&](Operation *) {
+        for (Value operand : op->getOperands())
+          inherit(operand, same);
+      });
+  return found;
+}
+
+void Tensors::makeSeamless(Value value) {
+  if (llvm::any_of(seamsOf(value), [](auto &cuts) { return !cuts.empty(); }))
+    keep(value);
+}
+
+void Tensors::defineLazy(Operation *op) {
+  // Each piece gets its own copy of the code that follows, so they must be few.
+  constexpr size_t mostPieces = 8;
+  for (Value operand : op->getOperands()) {
+    size_t pieces = 1;
+    for (const std::set<int64_t> &cuts : seamsOf(operand))
+      pieces *= cuts.size() + 1;
+    if (pieces > mostPieces && tree::isReal(operand.getType()))
+      keep(operand);
+  }
+  Value result = op->getResult(0);
+  Seams found = findSeams(op);
+  if (isa<ShapedType>(result.getType())) {
+    seams[result] = std::move(found);
+  } else {
+    computed.clear();
+    define(result, compute(op, Point()));
+  }
+}
+
+} // namespace espalier::cpu

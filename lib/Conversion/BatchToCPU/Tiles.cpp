@@ -1,0 +1,162 @@
+// The microkernels: register tiles of a matrix product.
+
+#include "Tiles.h"
+
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+
+using namespace mlir;
+
+namespace espalier::cpu {
+
+/// Calls a function of which the module has one copy, written on first use.
+static void callShared(Code &caller, const std::string &name,
+                       ArrayRef<Expr> arguments,
+                       function_ref<void(Code &)> body) {
+  auto callee = caller.module().lookupSymbol<LLVM::LLVMFuncOp>(name);
+  if (!callee) {
+    Code code(caller.module(), caller.getLoc(), name,
+              llvm::map_to_vector(arguments, [](Expr e) { return e.type(); }));
+    body(code);
+    callee = code.function();
+  }
+  caller.call(callee, arguments);
+}
+
+/// The heart of every product: `rows` by `vectors` accumulators, which stay in
+/// registers while each step broadcasts a scalar for each row and multiplies it
+/// by a row of the panel.
+static Exprs accumulateTile(Code &code, const Machine &machine, int64_t rows,
+                            int64_t vectors, Ptr panel, Expr depth,
+                            function_ref<Ptr(int64_t row, Expr k)> scalarAt) {
+  int64_t lanes = machine.lanes;
+  Exprs zeros(rows * vectors, constant(code, lanesOf(machine.real, lanes), 0));
+  return code.fold(
+      code.integer(0), depth, code.integer(1), zeros, [&](Expr k, Exprs sums) {
+        Exprs weights;
+        for (int64_t v = 0; v < vectors; ++v)
+          weights.push_back(
+              (panel + k * (vectors * lanes) + v * lanes).load(lanes));
+        for (int64_t row = 0; row < rows; ++row) {
+          Expr scalar = splat(scalarAt(row, k).load(), lanes);
+          for (int64_t v = 0; v < vectors; ++v) {
+            Expr &sum = sums[row * vectors + v];
+            sum = multiplyAdd(scalar, weights[v], sum);
+          }
+        }
+        return sums;
+      });
+}
+
+namespace {
+/// The arguments of the functions that multiply listed rows by a panel.
+struct PanelArguments {
+  Ptr list;
+  ListedRows input;
+  Ptr panel;
+  Expr depth;
+  ListedRows output;
+
+  Exprs flat() const {
+    return {list.address, input.base.address,  input.stride, panel.address,
+            depth,        output.base.address, output.stride};
+  }
+  static PanelArguments of(Code &code, Type real) {
+    return {{code.argument(0), code.getI32Type()},
+            {{code.argument(1), real}, code.argument(2)},
+            {code.argument(3), real},
+            code.argument(4),
+            {{code.argument(5), real}, code.argument(6)}};
+  }
+};
+} // namespace
+
+static void multiplyTile(Code &caller, const Machine &machine, int64_t rows,
+                         int64_t vectors, const PanelArguments &given) {
+  std::string name = llvm::formatv("tile_{0}x{1}", rows, vectors);
+  callShared(caller, name, given.flat(), [&](Code &code) {
+    auto in = PanelArguments::of(code, machine.real);
+    auto rowOf = [&](ListedRows buffer, int64_t row) {
+      return buffer.base + in.list.row(code.integer(row)) * buffer.stride;
+    };
+    auto inputs = llvm::map_to_vector(
+        llvm::seq(rows), [&](int64_t row) { return rowOf(in.input, row); });
+    Exprs sums =
+        accumulateTile(code, machine, rows, vectors, in.panel, in.depth,
+                       [&](int64_t row, Expr k) { return inputs[row] + k; });
+    for (int64_t row = 0; row < rows; ++row) {
+      Ptr output = rowOf(in.output, row);
+      for (int64_t v = 0; v < vectors; ++v)
+        (output + v * machine.lanes).store(sums[row * vectors + v]);
+    }
+  });
+}
+
+void multiplyPanel(Code &caller, const Machine &machine, int64_t vectors,
+                   Ptr list, Expr count, ListedRows input, Ptr panel,
+                   Expr depth, ListedRows output) {
+  Exprs arguments = PanelArguments{list, input, panel, depth, output}.flat();
+  arguments.push_back(count);
+  callShared(caller, "panel_" + std::to_string(vectors), arguments,
+             [&](Code &code) {
+               auto in = PanelArguments::of(code, machine.real);
+               Expr total = code.argument(arguments.size() - 1);
+               int64_t most = machine.tileRows;
+               code.fold(code.integer(0), total, code.integer(most),
+                         {code.integer(0)}, [&](Expr, const Exprs &done) {
+                           // The last two tiles share their rows: a very short
+                           // one would wait on the latency of its few
+                           // accumulators.
+                           Expr left = total - done[0];
+                           Expr rows =
+                               select(left <= most, left,
+                                      min((left + 1) >> 1, code.integer(most)));
+                           PanelArguments tile = in;
+                           tile.list = in.list + done[0];
+                           for (int64_t size = most; size > 0; --size)
+                             code.when(rows == size, [&] {
+                               multiplyTile(code, machine, size, vectors, tile);
+                             });
+                           return Exprs{done[0] + rows};
+                         });
+             });
+}
+
+/// The first lanes of a vector.
+static Expr narrowed(Expr vector, int64_t lanes) {
+  if (lanes == 1 || lanes == laneCount(vector))
+    return lanes == 1 ? lane(vector, 0) : vector;
+  return vector.apply<vector::ShuffleOp>(vector,
+                                         llvm::to_vector(llvm::seq(lanes)));
+}
+
+void addTile(Code &caller, const Machine &machine, int64_t rows,
+             int64_t columns, Ptr lhs, Ptr rhs, Expr depth, Ptr tile,
+             Expr stride) {
+  std::string name = llvm::formatv("outer_tile_{0}x{1}", rows, columns);
+  Exprs arguments = {lhs.address, rhs.address, depth, tile.address, stride};
+  callShared(caller, name, arguments, [&](Code &code) {
+    auto pointer = [&](unsigned i) {
+      return Ptr{code.argument(i), machine.real};
+    };
+    int64_t lanes = machine.lanes, vectors = machine.padded(columns) / lanes;
+    auto target = [&](int64_t row) {
+      return pointer(3) + code.argument(4) * row;
+    };
+    for (int64_t row = 0; row < rows; ++row)
+      (target(row) + (columns - 1)).prefetch();
+    Exprs sums =
+        accumulateTile(code, machine, rows, vectors, pointer(1),
+                       code.argument(2), [&](int64_t row, Expr k) {
+                         return pointer(0) + k * machine.tileRows + row;
+                       });
+    for (int64_t row = 0; row < rows; ++row)
+      for (int64_t v = 0; v < vectors; ++v) {
+        Ptr place = target(row) + v * lanes;
+        int64_t width = std::min(lanes, columns - v * lanes);
+        place.store(place.load(width) +
+                    narrowed(sums[row * vectors + v], width));
+      }
+  });
+}
+
+} // namespace espalier::cpu

@@ -1,0 +1,29 @@
+// The microkernels: register tiles of a matrix product, for any vector width.
+
+#ifndef ESPALIER_LIB_CONVERSION_BATCHTOCPU_TILES_H
+#define ESPALIER_LIB_CONVERSION_BATCHTOCPU_TILES_H
+
+#include "FrameCode.h"
+
+namespace espalier::cpu {
+
+/// Some rows of a buffer, by a list of their numbers.
+struct ListedRows {
+  Ptr base;    ///< Row 0.
+  Expr stride; ///< In elements.
+};
+
+/// For each of `count` listed rows, sets `vectors` vectors of the output to the
+/// row of the input times a packed panel of `depth` rows.
+void multiplyPanel(Code &code, const Machine &machine, int64_t vectors,
+                   Ptr list, Expr count, ListedRows input, Ptr panel,
+                   Expr depth, ListedRows output);
+
+/// Adds lhs^T rhs to a tile of `rows` by `columns`. Both are packed, with
+/// `depth` rows: `lhs` of a whole tile's rows, and `rhs` of whole vectors.
+void addTile(Code &code, const Machine &machine, int64_t rows, int64_t columns,
+             Ptr lhs, Ptr rhs, Expr depth, Ptr tile, Expr stride);
+
+} // namespace espalier::cpu
+
+#endif

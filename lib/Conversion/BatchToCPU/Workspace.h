@@ -1,0 +1,96 @@
+// Where everything lives: the layout of buffers, scratch space and packed
+// weights, for one processor.
+
+#ifndef ESPALIER_LIB_CONVERSION_BATCHTOCPU_WORKSPACE_H
+#define ESPALIER_LIB_CONVERSION_BATCHTOCPU_WORKSPACE_H
+
+#include "espalier/Conversion/Passes.h"
+#include "espalier/Dialect/Batch/IR/Batch.h"
+
+#include "llvm/ADT/MapVector.h"
+
+namespace espalier::cpu {
+
+/// The sizes that kernels are generated for.
+struct Machine {
+  Machine(const BatchToCPUOptions &options, mlir::Type real);
+
+  mlir::Type real;
+  int64_t realBytes;
+  int64_t lanes; ///< Of a vector register.
+  /// A register tile of a product is this many rows by this many vectors.
+  int64_t tileRows, tileVectors;
+  /// Whether row-wise code is fused and vectorised.
+  bool fuse;
+
+  int64_t panelWidth() const { return tileVectors * lanes; }
+  int64_t padded(int64_t elements) const {
+    return (elements + lanes - 1) / lanes * lanes;
+  }
+  /// The axis that row-wise code runs vectors along: the last, unless that is
+  /// short and another is long, as with the sites of an alignment.
+  int vectorAxis(llvm::ArrayRef<int64_t> shape) const;
+  /// The strides of a tensor that only generated code sees, which make its
+  /// vector axis contiguous.
+  llvm::SmallVector<int64_t> stridesFor(llvm::ArrayRef<int64_t> shape) const;
+};
+
+llvm::SmallVector<int64_t> rowMajor(llvm::ArrayRef<int64_t> shape);
+
+struct BufferLayout {
+  int number = -1; ///< Among the frame's buffers.
+  int64_t rowBytes = 0;
+  int table = -1; ///< As in BufferDecl.
+  bool local = false;
+  llvm::SmallVector<int64_t> strides;
+};
+
+/// The matrices of a parameter as a product reads them: for each matrix, panels
+/// of `panelWidth` outputs, each holding those outputs for every input in turn.
+/// The last panel has only as many vectors as it needs.
+struct PackedWeight {
+  int parameter;
+  bool transposed;
+  int64_t inputs, outputs;
+  int64_t first, count;
+  int64_t offset; ///< In elements.
+};
+
+class Workspace {
+public:
+  Workspace(batch::ProgramOp source, const BatchToCPUOptions &options,
+            Program &program);
+
+  const BufferLayout &layoutOf(mlir::Value buffer) const {
+    return layouts.at(buffer);
+  }
+  /// An i32 for each row of a domain, in which a matrix step lists its rows.
+  int rowList(mlir::Type row);
+  const PackedWeight &packedFor(batch::ProductOp product);
+  llvm::ArrayRef<PackedWeight> packedWeights() const { return packed; }
+  /// Notes that some function needs this much scratch space.
+  void needScratch(int64_t bytes);
+
+  int columnOf(mlir::FlatSymbolRefAttr datum) const;
+  int parameterOf(mlir::FlatSymbolRefAttr parameter) const;
+  int constructorOf(tree::ConstructorOp constructor) const;
+
+  mlir::ModuleOp module; ///< The model.
+  mlir::ModuleOp output; ///< Where functions go.
+  Schema schema;
+  Machine machine;
+
+private:
+  int addBuffer(mlir::Type row, int64_t rowBytes, int table = -1);
+  void layOut(batch::BufferOp buffer);
+  void record(batch::ExportOp op);
+
+  Program &program;
+  llvm::DenseMap<mlir::Value, BufferLayout> layouts;
+  llvm::DenseMap<mlir::Type, int> rowLists;
+  llvm::SmallVector<PackedWeight> packed;
+};
+
+} // namespace espalier::cpu
+
+#endif

@@ -1,0 +1,196 @@
+// Registers the batch dialect, with its syntax and verifiers.
+
+#include "espalier/Dialect/Batch/IR/Batch.h"
+
+#include "mlir/IR/DialectImplementation.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace espalier;
+using namespace espalier::batch;
+using tree::parseDomain;
+using tree::printDomain;
+
+static ParseResult parseRowDomain(OpAsmParser &parser, TypeAttr &row) {
+  Type type;
+  if (parseDomain(parser, type))
+    return failure();
+  row = TypeAttr::get(type);
+  return success();
+}
+
+static void printRowDomain(OpAsmPrinter &printer, Operation *, TypeAttr row) {
+  printDomain(printer, row.getValue());
+}
+
+#include "espalier/Dialect/Batch/IR/BatchDialect.cpp.inc"
+#include "espalier/Dialect/Batch/IR/BatchEnums.cpp.inc"
+#define GET_TYPEDEF_CLASSES
+#include "espalier/Dialect/Batch/IR/BatchTypes.cpp.inc"
+#define GET_OP_CLASSES
+#include "espalier/Dialect/Batch/IR/BatchOps.cpp.inc"
+
+void BatchDialect::initialize() {
+  addTypes<BufferType>();
+  addOperations<
+#define GET_OP_LIST
+#include "espalier/Dialect/Batch/IR/BatchOps.cpp.inc"
+      >();
+}
+
+int64_t batch::widthOf(Value buffer) {
+  return llvm::product_of(tree::shapeOf(bufferTypeOf(buffer).getValue()));
+}
+
+SmallVector<tree::ConstructorOp> batch::constructorsOf(RangeOp range) {
+  return tree::constructorsOf(range, range.getRow(),
+                              range.getConstructorsAttr());
+}
+
+//===----------------------------------------------------------------------===//
+// Memory
+//===----------------------------------------------------------------------===//
+
+void BufferOp::getAsmResultNames(OpAsmSetValueNameFn name) {
+  name(getResult(), tree::nameOf(*this, "buffer"));
+}
+
+LogicalResult BufferOp::verify() {
+  if (isa<NoneType>(getType().getRow()))
+    return emitOpError("needs rows; only a gradient is shared");
+  auto ranges = llvm::map_range((*this)->getUsers(), [](Operation *user) {
+    return user->getParentOfType<RangeOp>();
+  });
+  if (getLocal() &&
+      (!llvm::all_equal(ranges) || llvm::is_contained(ranges, RangeOp())))
+    return emitOpError("is local, but is used outside one range");
+  return success();
+}
+
+void GradientOp::getAsmResultNames(OpAsmSetValueNameFn name) {
+  name(getResult(), ("d" + getParameter()).str());
+}
+
+LogicalResult GradientOp::verify() {
+  auto parameter = tree::lookup<tree::ParameterOp>(*this, getParameterAttr());
+  if (!parameter || !isa<NoneType>(getType().getRow()) ||
+      getType().getValue() != parameter.getType())
+    return emitOpError("must be shared, with the type of a parameter");
+  return success();
+}
+
+LogicalResult ExportOp::verify() {
+  if (!isa<tree::NodeType, tree::ExampleType>(getBuffer().getType().getRow()))
+    return emitOpError("needs a buffer of nodes or of examples");
+  return success();
+}
+
+LogicalResult AddOp::verify() {
+  BufferType type = getBuffer().getType();
+  if (isa<NoneType>(type.getRow()) == static_cast<bool>(getRow()))
+    return emitOpError("needs a row exactly if the buffer is not shared");
+  return tree::verifyPart(*this, type.getValue(), getIndices().size(),
+                          getValue().getType());
+}
+
+//===----------------------------------------------------------------------===//
+// Loops
+//===----------------------------------------------------------------------===//
+
+template <typename... Ops>
+static LogicalResult verifyHoldsOnly(Operation *owner) {
+  for (Operation &op : owner->getRegion(0).getOps())
+    if (!isa<Ops...>(op))
+      return op.emitOpError("cannot stand directly in ") << owner->getName();
+  return success();
+}
+
+LogicalResult PhaseOp::verify() {
+  for (auto other : (*this)->getBlock()->getOps<PhaseOp>())
+    if (other.getPhase() == getPhase() && other->isBeforeInBlock(*this))
+      return emitOpError("repeats an earlier phase");
+  return verifyHoldsOnly<ClearOp, LevelsOp, RangeOp>(*this);
+}
+
+LogicalResult LevelsOp::verify() { return verifyHoldsOnly<RangeOp>(*this); }
+
+LogicalResult RangeOp::verify() {
+  if (isa<tree::EdgeType>(getRow()))
+    return emitOpError("reaches edges only through their parents");
+  if (isa<LevelsOp>((*this)->getParentOp()) && !isa<tree::NodeType>(getRow()))
+    return emitOpError("is in a level loop, so it must be over nodes");
+  if (getConstructors() &&
+      failed(tree::verifyConstructors(*this, getRow(), getConstructorsAttr())))
+    return failure();
+  return verifyHoldsOnly<RowsOp, ProductOp, OuterSumOp>(*this);
+}
+
+//===----------------------------------------------------------------------===//
+// Steps
+//===----------------------------------------------------------------------===//
+
+ParseResult RowsOp::parse(OpAsmParser &parser, OperationState &state) {
+  OpAsmParser::Argument row;
+  return failure(parser.parseArgument(row) || parser.parseColon() ||
+                 parseDomain(parser, row.type) ||
+                 parser.parseOptionalAttrDictWithKeyword(state.attributes) ||
+                 parser.parseRegion(*state.addRegion(), row));
+}
+
+void RowsOp::print(OpAsmPrinter &printer) {
+  printer << ' ' << getRow() << ": ";
+  printDomain(printer, getRow().getType());
+  printer.printOptionalAttrDictWithKeyword((*this)->getAttrs());
+  printer << ' ';
+  printer.printRegion(getBody(), /*printEntryBlockArgs=*/false);
+}
+
+void RowsOp::getAsmBlockArgumentNames(Region &body, OpAsmSetValueNameFn name) {
+  for (Value row : body.getArguments())
+    name(row, tree::nameOfRow(row.getType()));
+}
+
+LogicalResult RowsOp::verify() {
+  if (getBody().getNumArguments() != 1 ||
+      getRow().getType() != cast<RangeOp>((*this)->getParentOp()).getRow())
+    return emitOpError("takes one row, of its range's domain");
+  return success();
+}
+
+template <typename Op>
+static LogicalResult verifyMatrixStep(Op op, Value a, Value b, Type whole) {
+  Type row = bufferTypeOf(a).getRow();
+  Type range = cast<RangeOp>(op->getParentOp()).getRow();
+  bool edges = isa<tree::EdgeType>(row) && isa<tree::NodeType>(range);
+  if ((row != range && !edges) || bufferTypeOf(b).getRow() != row ||
+      !isa<RankedTensorType>(bufferTypeOf(a).getValue()) ||
+      !isa<RankedTensorType>(bufferTypeOf(b).getValue()))
+    return op.emitOpError(
+        "needs tensors for the range's rows, or for its edges");
+  Type number = IntegerType::get(op.getContext(), 64);
+  if (op.getChoice() ? op.getChoice().getType() != BufferType::get(row, number)
+                     : op.getCount() != 1)
+    return op.emitOpError("needs an i64 for each row to choose its matrix");
+  auto tensor = dyn_cast_or_null<RankedTensorType>(whole);
+  if (!tensor || !tensor.hasStaticShape())
+    return op.emitOpError("needs a parameter of a fixed shape");
+  int64_t size = widthOf(a) * widthOf(b);
+  uint64_t matrices = tensor.getNumElements() / size;
+  if (tensor.getNumElements() % size || op.getFirst() > matrices ||
+      op.getCount() > matrices - op.getFirst())
+    return op.emitOpError("uses matrices that ") << whole << " does not hold";
+  return success();
+}
+
+LogicalResult ProductOp::verify() {
+  auto weight = tree::lookup<tree::ParameterOp>(*this, getParameterAttr());
+  return verifyMatrixStep(*this, getOutput(), getInput(),
+                          weight ? weight.getType() : Type());
+}
+
+LogicalResult OuterSumOp::verify() {
+  if (!getGradient().getDefiningOp<GradientOp>())
+    return emitOpError("adds to a parameter's gradient");
+  return verifyMatrixStep(*this, getLhs(), getRhs(),
+                          getGradient().getType().getValue());
+}

@@ -1,0 +1,98 @@
+// What it takes to lift a product out of row-wise code.
+
+#include "MatrixSteps.h"
+
+#include "espalier/Dialect/Expr.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+
+namespace espalier::batch {
+
+Value newBuffer(Operation *near, StringRef name, Value row, Type value) {
+  auto program = near->getParentOfType<ProgramOp>();
+  OpBuilder builder(*program.getOps<PhaseOp>().begin());
+  return BufferOp::create(
+      builder, NameLoc::get(builder.getStringAttr(name), near->getLoc()),
+      BufferType::get(row.getType(), value), /*local=*/false);
+}
+
+Held hold(OpBuilder &builder, Value value, Operation *user, StringRef name) {
+  Value row = tree::privateRowOf(user);
+  if (auto load = value.getDefiningOp<LoadOp>(); load && load.getRow() == row)
+    return {load.getBuffer(), load};
+  for (Operation *other : value.getUsers())
+    if (auto store = dyn_cast<StoreOp>(other))
+      if (store.getValue() == value && store.getRow() == row &&
+          store->getBlock()->findAncestorOpInBlock(*user))
+        return {store.getBuffer(), store};
+  Value buffer = newBuffer(user, name, row, value.getType());
+  return {buffer, StoreOp::create(builder, user->getLoc(), value, buffer, row)};
+}
+
+/// Whether an op runs for every row of its range, or for every edge below them.
+static bool runsForAll(Operation *op) {
+  auto loop = dyn_cast<tree::ReduceOp>(op->getParentOp());
+  if (!loop)
+    return isa<RowsOp>(op->getParentOp());
+  if (loop.getField())
+    for (tree::ConstructorOp constructor :
+         constructorsOf(op->getParentOfType<RangeOp>()))
+      for (tree::MemberOp member : tree::nodeFieldsOf(constructor))
+        if (member.getLabelAttr() != loop.getFieldAttr())
+          return false;
+  return runsForAll(loop);
+}
+
+/// Makes every row, or every edge, start out as taking no part.
+static void leaveAllOut(RowsOp rows, Value choice) {
+  Emitter builder(rows.getLoc(), rows.getContext());
+  builder.setInsertionPointToStart(&rows.getBody().front());
+  Value row = rows.getRow();
+  if (isa<tree::EdgeType>(bufferTypeOf(choice).getRow())) {
+    auto loop = tree::ReduceOp::create(builder, tree::NodeSet::Children, row,
+                                       StringAttr(), ArrayRef<tree::Combiner>(),
+                                       TypeRange());
+    builder.setInsertionPointToStart(&loop.getBody().front());
+    builder.setInsertionPoint(tree::YieldOp::create(builder, ValueRange()));
+    row = loop.getEdge();
+  }
+  StoreOp::create(builder, constant(builder, builder.getI64Type(), -1), choice,
+                  row);
+}
+
+Choice choose(Operation *user, ValueRange indices, ArrayRef<int64_t> shape) {
+  Emitter builder(user->getLoc(), user);
+  Expr number = constant(builder, builder.getI64Type(), 0);
+  Choice choice;
+  for (auto [index, size] : llvm::zip(indices, shape)) {
+    Expr inRange = Expr(builder, index)
+                       .apply<arith::MaxSIOp>(like(number, 0))
+                       .apply<arith::MinSIOp>(like(number, size - 1));
+    number = number * size + inRange;
+    choice.count *= size;
+  }
+  if (std::optional<int64_t> fixed = getConstantIntValue(Value(number))) {
+    choice = {{}, {}, *fixed, 1};
+    if (runsForAll(user))
+      return choice;
+    number = like(number, 0);
+  }
+  Value row = tree::privateRowOf(user);
+  choice.buffer = newBuffer(user, "choice", row, number.type());
+  choice.store = StoreOp::create(builder, number, choice.buffer, row);
+  if (!runsForAll(user))
+    leaveAllOut(user->getParentOfType<RowsOp>(), choice.buffer);
+  return choice;
+}
+
+StringRef obstacleTo(Operation *op, Type parameter) {
+  if (!cast<ShapedType>(parameter).hasStaticShape())
+    return "each word has a matrix of its own";
+  if (!tree::privateRowOf(op))
+    return "it is in a loop over other nodes than the node's own children";
+  return {};
+}
+
+} // namespace espalier::batch

@@ -1,0 +1,219 @@
+// Makes each product with a shared matrix one step over all rows.
+
+#include "MatrixSteps.h"
+
+#include "espalier/Dialect/Batch/Transforms/Passes.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+
+namespace espalier::batch {
+#define GEN_PASS_DEF_SPLITPRODUCTS
+#include "espalier/Dialect/Batch/Transforms/Passes.h.inc"
+
+namespace {
+
+/// Cuts one row-wise step into stages. The stage of a value or a write is the
+/// longest chain of products that it waits for.
+class Splitter {
+public:
+  explicit Splitter(RowsOp rows) : rows(rows) {}
+  void run();
+
+private:
+  struct Product {
+    LoadOp result;
+    FlatSymbolRefAttr parameter;
+    bool transposed;
+    Held input;
+    Choice choice;
+  };
+
+  void liftOut(tree::ContractOp op);
+  int stageOf(Value value);
+  int stageOf(Operation *op);
+  void planReloads(int stage);
+  void writeStage(OpBuilder &builder, int stage);
+
+  RowsOp rows;
+  llvm::MapVector<Operation *, Product> products; ///< By their result's load.
+  DenseMap<Value, int> stages;
+  llvm::MapVector<Operation *, int> writes;
+  /// The first stage that computes each value.
+  DenseMap<Value, int> computed;
+  /// By stage: values from earlier stages, with their buffers.
+  DenseMap<int, SmallVector<std::pair<Value, Value>>> reloads;
+};
+
+struct SplitProducts : impl::SplitProductsBase<SplitProducts> {
+  void runOnOperation() override;
+};
+
+} // namespace
+
+/// Replaces a product by a store of its input and a load of its result.
+void Splitter::liftOut(tree::ContractOp op) {
+  tree::ParamOp weight = tree::weightOf(op);
+  if (!weight || op->use_empty())
+    return;
+  unsigned side = op.getLhs() == weight.getResult() ? 0 : 1;
+  std::array<StringRef, 3> terms = op.getTerms();
+  StringRef matrix = terms[side], input = terms[1 - side], output = terms[2];
+  bool transposed = matrix == (input + output).str();
+  Type parameter =
+      tree::lookup<tree::ParameterOp>(op, weight.getParameterAttr()).getType();
+
+  StringRef obstacle = obstacleTo(op, parameter);
+  if (input.empty() || output.empty() ||
+      (!transposed && matrix != (output + input).str()))
+    obstacle = "it is not a matrix times a vector";
+  if (weight.getHeld())
+    return;
+  if (!obstacle.empty()) {
+    emitRemark(op.getLoc()) << "this product with " << weight.getParameter()
+                            << " runs a node at a time: " << obstacle;
+    return;
+  }
+
+  OpBuilder builder(op);
+  Held held = hold(builder, op->getOperand(1 - side), op, "x");
+  Choice choice = choose(op, weight.getIndices(), tree::shapeOf(parameter));
+  Value row = tree::privateRowOf(op);
+  auto result = LoadOp::create(builder, op.getLoc(),
+                               newBuffer(op, "y", row, op.getType()), row);
+  products[result] = {result, weight.getParameterAttr(), transposed, held,
+                      choice};
+  op.replaceAllUsesWith(result.getResult());
+  op.erase();
+}
+
+/// What an op waits for: its operands, and those of the ops around it.
+static SmallVector<Value> prerequisitesOf(Operation *op) {
+  SmallVector<Value> values;
+  for (; !isa<RowsOp>(op); op = op->getParentOp())
+    llvm::append_range(values, op->getOperands());
+  return values;
+}
+
+int Splitter::stageOf(Operation *op) {
+  int stage = 0;
+  for (Value value : prerequisitesOf(op))
+    stage = std::max(stage, stageOf(value));
+  return stage;
+}
+
+int Splitter::stageOf(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!op || !rows->isProperAncestor(op))
+    return 0;
+  if (auto known = stages.find(value); known != stages.end())
+    return known->second;
+  int stage = stageOf(op);
+  for (Value input : tree::inputsOf(value))
+    stage = std::max(stage, stageOf(input));
+  if (auto *product = products.find(op); product != products.end()) {
+    Operation *input = product->second.input.access;
+    stage = std::max(stage, isa<LoadOp>(input) ? stageOf(input->getResult(0))
+                                               : stageOf(input));
+    if (StoreOp choice = product->second.choice.store)
+      stage = std::max(stage, stageOf(choice.getOperation()));
+    ++stage;
+  }
+  return stages[value] = stage;
+}
+
+/// Finds the costly values that a stage needs and an earlier one has computed.
+void Splitter::planReloads(int stage) {
+  llvm::SetVector<Value> needed;
+  for (auto [write, itsStage] : writes)
+    if (itsStage == stage)
+      needed.insert_range(prerequisitesOf(write));
+  for (size_t next = 0; next < needed.size(); ++next) {
+    Value value = needed[next];
+    Operation *op = value.getDefiningOp();
+    if (!op || !rows->isProperAncestor(op))
+      continue;
+    int first = computed.try_emplace(value, stage).first->second;
+    if (first == stage || !tree::isCostly(op) || !tree::privateRowOf(op)) {
+      needed.insert_range(tree::inputsOf(value));
+      continue;
+    }
+    OpBuilder builder(op->getContext());
+    builder.setInsertionPointAfter(op);
+    Held held = hold(builder, value, op, "carried");
+    writes.insert({held.access, first});
+    reloads[stage].emplace_back(value, held.buffer);
+  }
+}
+
+void Splitter::writeStage(OpBuilder &builder, int stage) {
+  for (auto &[load, product] : products)
+    if (stageOf(product.result.getResult()) == stage)
+      ProductOp::create(builder, load->getLoc(), product.result.getBuffer(),
+                        product.parameter.getValue(), product.transposed,
+                        product.input.buffer, product.choice.buffer,
+                        product.choice.first, product.choice.count);
+  IRMapping copies;
+  builder.clone(*rows, copies);
+  for (auto [write, itsStage] : writes)
+    if (itsStage != stage)
+      copies.lookup(write)->erase();
+  for (auto [value, buffer] : reloads.lookup(stage)) {
+    Value copy = copies.lookup(value);
+    OpBuilder after(copy.getContext());
+    after.setInsertionPointAfterValue(copy);
+    copy.replaceAllUsesWith(
+        LoadOp::create(after, copy.getLoc(), buffer,
+                       tree::privateRowOf(copy.getDefiningOp())));
+  }
+}
+
+void Splitter::run() {
+  SmallVector<tree::ContractOp> candidates;
+  rows.walk([&](tree::ContractOp op) { candidates.push_back(op); });
+  for (tree::ContractOp op : candidates)
+    liftOut(op);
+  if (products.empty())
+    return;
+
+  // In order, so that no query goes deep.
+  int last = 0;
+  rows.getBody().walk([&](Operation *op) {
+    for (Value result : op->getResults())
+      last = std::max(last, stageOf(result));
+    if (isa<StoreOp, AddOp>(op))
+      writes[op] = stageOf(op);
+  });
+  for (int stage = 0; stage <= last; ++stage)
+    planReloads(stage);
+  OpBuilder builder(rows);
+  for (int stage = 0; stage <= last; ++stage)
+    writeStage(builder, stage);
+  rows.erase();
+}
+
+/// Whether a buffer is used only within one range, and at private rows.
+static bool staysInOneRange(BufferOp buffer) {
+  DenseSet<Operation *> ranges;
+  for (Operation *user : buffer->getUsers()) {
+    bool atOwnRow = isa<LoadOp, StoreOp>(user) &&
+                    user->getOperands().back() == tree::privateRowOf(user);
+    if (!atOwnRow && !isa<ProductOp>(user))
+      return false;
+    ranges.insert(user->getParentOfType<RangeOp>());
+  }
+  return ranges.size() == 1;
+}
+
+void SplitProducts::runOnOperation() {
+  SmallVector<RowsOp> steps;
+  getOperation().walk([&](RowsOp rows) { steps.push_back(rows); });
+  for (RowsOp rows : steps)
+    Splitter(rows).run();
+  getOperation().walk(
+      [](BufferOp buffer) { buffer.setLocal(staysInOneRange(buffer)); });
+}
+
+} // namespace espalier::batch

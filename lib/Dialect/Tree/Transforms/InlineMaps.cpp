@@ -1,0 +1,87 @@
+// Computes a node function where it is read, if that is less work.
+
+#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/Transforms/Passes.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+
+namespace espalier::tree {
+#define GEN_PASS_DEF_INLINEMAPS
+#include "espalier/Dialect/Tree/Transforms/Passes.h.inc"
+
+namespace {
+struct InlineMaps : impl::InlineMapsBase<InlineMaps> {
+  void runOnOperation() override;
+};
+
+/// The reads of a map's columns, by the node that they read at.
+using Reads = llvm::MapVector<Value, SmallVector<AtOp>>;
+} // namespace
+
+/// Each copy of a function's code is compiled separately.
+static constexpr size_t maxCopies = 4;
+
+static bool isWorthInlining(const Reads &reads) {
+  auto caseOf = [](AtOp read) { return read->getParentOfType<CaseOp>(); };
+  if (reads.size() == 1) {
+    const auto &[node, at] = reads.front();
+    CaseOp reader = caseOf(at.front());
+    if (node == reader.getRow() && isa<MapOp>(reader->getParentOp()))
+      return true;
+  }
+  return reads.size() <= maxCopies && llvm::all_of(reads, [&](auto &entry) {
+           Operation *node = entry.first.getDefiningOp();
+           Value row = node ? privateRowOf(node) : Value();
+           return row && isa<ExampleType>(row.getType());
+         });
+}
+
+static void inlineAt(CaseOp function, Value node, ArrayRef<AtOp> reads) {
+  OpBuilder builder(node.getContext());
+  builder.setInsertionPointAfterValue(node);
+  IRMapping copies;
+  copies.map(function.getRow(), node);
+  Block &body = function.getBody().front();
+  for (Operation &op : body.without_terminator())
+    builder.clone(op, copies);
+  for (auto [column, value] :
+       llvm::zip_equal(function.getFills(), body.back().getOperands()))
+    for (AtOp read : reads)
+      if (read.getStore() == finishedColumn(column))
+        read.replaceAllUsesWith(copies.lookupOrDefault(value));
+  for (AtOp read : reads)
+    read.erase();
+}
+
+static void inlineMap(Sweep map) {
+  if (!isa<MapOp>(map.operation()) || !isa<NodeType>(map.row()) ||
+      map.cases().size() != 1 || map->use_empty())
+    return;
+  Reads reads;
+  for (Operation *user : map->getUsers()) {
+    auto read = dyn_cast<AtOp>(user);
+    if (!read || isa<NodeType>(read.getType()))
+      return;
+    reads[read.getRow()].push_back(read);
+  }
+  if (!isWorthInlining(reads))
+    return;
+  for (auto &[node, at] : reads)
+    inlineAt(map.cases().front(), node, at);
+  map->erase();
+}
+
+void InlineMaps::runOnOperation() {
+  auto program = onlyOp<ProgramOp>(getOperation());
+  if (!program || !program.getOps<SeedOp>().empty())
+    return;
+  // Callers first, so that a chain of functions of the root goes whole.
+  SmallVector<Sweep> sweeps = sweepsOf(program);
+  for (Sweep sweep : llvm::reverse(sweeps))
+    inlineMap(sweep);
+}
+
+} // namespace espalier::tree
