@@ -62,7 +62,7 @@ int32_t TextIndex::find(std::string_view text) const {
 }
 
 int32_t TextIndex::insert(std::string_view text) {
-  if (2 * ends.size() >= slots.size())
+  if (3 * ends.size() >= 2 * slots.size())
     grow();
   uint64_t signature = signatureOf(text);
   Slot &slot = slots[locate(text, signature)];

@@ -24,12 +24,13 @@ void sortByCount(std::vector<int32_t> &texts,
 
 void settle(Vocabulary &vocabulary, const TextIndex &seen, const Tally &tally) {
   const VocabularyDecl &decl = vocabulary.decl();
-  TextIndex distinct;
+  TextIndex folded;
   std::vector<int64_t> counts;
   for (int32_t text : tally.order) {
-    int32_t place = decl.lowercase ? distinct.insert(foldCase(seen[text]))
-                                   : distinct.insert(seen[text]);
-    counts.resize(distinct.size());
+    size_t place =
+        decl.lowercase ? folded.insert(foldCase(seen[text])) : counts.size();
+    if (place == counts.size())
+      counts.push_back(0);
     counts[place] += tally.uses[text];
   }
   std::vector<int32_t> order(counts.size());
@@ -37,13 +38,16 @@ void settle(Vocabulary &vocabulary, const TextIndex &seen, const Tally &tally) {
   sortByCount(order, counts);
 
   std::vector<std::string> texts = {std::string(Vocabulary::unknown)};
-  for (int32_t text : order) {
+  texts.reserve(order.size() + 1);
+  for (int32_t place : order) {
     bool full = decl.kind == VocabularyDecl::Kind::Sized &&
                 std::ssize(texts) >= decl.size;
-    if (full || counts[text] < decl.minCount)
+    if (full || counts[place] < decl.minCount)
       break;
-    if (distinct[text] != Vocabulary::unknown)
-      texts.emplace_back(distinct[text]);
+    std::string_view text =
+        decl.lowercase ? folded[place] : seen[tally.order[place]];
+    if (text != Vocabulary::unknown)
+      texts.emplace_back(text);
   }
   vocabulary.settle(std::move(texts), "<data>");
 }
