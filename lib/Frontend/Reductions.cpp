@@ -2,7 +2,7 @@
 
 #include "Emitter.h"
 
-#include <cmath>
+#include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
 namespace espalier::frontend {
 
@@ -24,15 +24,9 @@ struct Emitter::Reduction {
 
 /// What a member that fails the test contributes.
 static Value startingValue(Combiner combiner, const Value &like) {
-  if (combiner == Combiner::Sum || combiner == Combiner::Prod) {
-    int start = combiner == Combiner::Prod;
-    return like.type.kind == Type::Real ? Value::ofReal(start, like.shape())
-                                        : Value::ofInteger(start);
-  }
-  bool fromAbove = combiner == Combiner::Min;
   return like.type.kind == Type::Real
-             ? Value::ofReal(fromAbove ? HUGE_VAL : -HUGE_VAL, like.shape())
-             : Value::ofInteger(fromAbove ? INT64_MAX : INT64_MIN);
+             ? Value::ofReal(tree::startOf(combiner), like.shape())
+             : Value::ofInteger(tree::integerStartOf(combiner));
 }
 
 Value Emitter::emitSet(const Expr &over) {

@@ -180,9 +180,10 @@ void RowCode::emitLoop(tree::ReduceOp op) {
     tree::Combiner combiner = op.getCombiner(result.getResultNumber());
     Type type = result.getType();
     if (!isTensor(result)) {
-      start.push_back(tree::isReal(type)
-                          ? constant(code, type, tree::startOf(combiner))
-                          : constant(code, type, 0));
+      start.push_back(
+          tree::isReal(type)
+              ? constant(code, type, tree::startOf(combiner))
+              : constant(code, type, tree::integerStartOf(combiner)));
       scalarResults.push_back(result);
       continue;
     }

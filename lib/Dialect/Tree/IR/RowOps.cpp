@@ -145,7 +145,8 @@ LogicalResult ReduceOp::verifyRegions() {
       getCombiners().size() != getNumResults())
     return emitOpError("needs a combiner and a yielded value for each result");
   for (auto [type, combiner] : llvm::zip(getResultTypes(), getAllCombiners()))
-    if (!isReal(type) && !(isa<IntegerType>(type) && combiner == Combiner::Sum))
+    if (!isReal(type) && !(type.isInteger(1) && combiner == Combiner::Sum) &&
+        !(type.isInteger(64) && combiner != Combiner::LogSumExp))
       return emitOpError("cannot take the ")
              << stringifyCombiner(combiner) << " of " << type;
   return verifySet(*this);

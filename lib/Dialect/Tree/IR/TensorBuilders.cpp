@@ -25,6 +25,12 @@ double startOf(Combiner combiner) {
   return combiner == Combiner::Min ? infinity : -infinity;
 }
 
+int64_t integerStartOf(Combiner combiner) {
+  if (combiner == Combiner::Sum || combiner == Combiner::Prod)
+    return combiner == Combiner::Sum ? 0 : 1;
+  return combiner == Combiner::Min ? INT64_MAX : INT64_MIN;
+}
+
 Expr broadcast(Expr input, Type to, ArrayRef<int64_t> axes) {
   Emitter &builder = input.builder();
   return {builder, builder.createOrFold<BroadcastOp>(to, input, axes)};

@@ -44,11 +44,14 @@ static void applyAnswers(CaseOp rowCase, ConstructorOp constructor) {
     Emitter builder(op->getLoc(), op);
     for (OpResult result : op->getResults()) {
       Type type = result.getType();
+      if (!loop) {
+        result.replaceAllUsesWith(constant(builder, type, *known));
+        continue;
+      }
+      Combiner combiner = loop.getCombiner(result.getResultNumber());
       result.replaceAllUsesWith(
-          isReal(type)
-              ? constant(builder, type,
-                         startOf(loop.getCombiner(result.getResultNumber())))
-              : constant(builder, type, *known));
+          isReal(type) ? constant(builder, type, startOf(combiner))
+                       : constant(builder, type, integerStartOf(combiner)));
     }
     op->erase();
   });

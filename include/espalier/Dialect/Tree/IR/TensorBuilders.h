@@ -14,6 +14,7 @@ llvm::SmallVector<int64_t> otherAxes(size_t rank, llvm::ArrayRef<int64_t> axes);
 mlir::Type resized(mlir::Type type, int64_t axis, int64_t size);
 /// What a reduction of no members gives.
 double startOf(Combiner combiner);
+int64_t integerStartOf(Combiner combiner);
 
 Expr broadcast(Expr input, mlir::Type to, llvm::ArrayRef<int64_t> axes);
 Expr slice(Expr input, int64_t axis, int64_t offset, int64_t size);
