@@ -1,0 +1,284 @@
+/* The C API of Espalier: a compiled model inside another program.
+ *
+ * Calls that can fail return a status and leave a message. None exits, aborts,
+ * prints or throws, and a refused call leaves its handles usable. Handles may
+ * be freed in any order, and freeing NULL does nothing.
+ *
+ * Any number of threads may share a model and its data. A context or a trainer
+ * serves one thread at a time. A call that changes the parameters waits for the
+ * calls that read them.
+ *
+ * `options` is NULL, or a NULL-terminated list of the command line's flags,
+ * spelled as in a model's `defaults`: {"epochs=3", "no_shuffle", NULL}. */
+
+#ifndef ESPALIER_ESPALIER_H
+#define ESPALIER_ESPALIER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* NOLINTBEGIN(readability-identifier-naming, modernize-use-using) */
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Changes whenever a declaration here does. */
+#define ESPALIER_ABI 1
+
+#define ESPALIER_API __attribute__((visibility("default")))
+
+typedef enum espalier_status {
+  ESPALIER_OK = 0,
+  ESPALIER_ERROR = 1,        /* A bad model, bad data or bad weights. */
+  ESPALIER_BAD_ARGUMENT = 2, /* A null pointer, a wrong shape, a bad option. */
+  ESPALIER_OUT_OF_MEMORY = 3,
+  ESPALIER_ABI_MISMATCH = 4, /* The header is not this library's. */
+  ESPALIER_INTERRUPTED = 5
+} espalier_status;
+
+typedef struct espalier_model espalier_model;
+typedef struct espalier_data espalier_data;
+typedef struct espalier_context espalier_context;
+typedef struct espalier_trainer espalier_trainer;
+typedef struct espalier_result espalier_result;
+
+enum {
+  ESPALIER_F32 = 1,
+  ESPALIER_F64 = 2,
+  ESPALIER_I32 = 3,
+  ESPALIER_I64 = 4,
+  ESPALIER_BOOL = 5, /* A byte. */
+  ESPALIER_TEXT = 6  /* A `const char *`, in UTF-8. */
+};
+
+/* A view of a row-major array. One that a call takes is not kept; reals of
+ * either width are converted. */
+typedef struct espalier_tensor {
+  const char *name;
+  int32_t type; /* ESPALIER_F32... */
+  int32_t rank;
+  const int64_t *shape;
+  const void *data;
+} espalier_tensor;
+
+/* ---- Messages and results ---- */
+
+/* What this thread's last call had to say: the diagnostic of a failure, or else
+ * its warnings, or "". It lasts until the thread's next call. */
+ESPALIER_API const char *espalier_message(void);
+/* Replaces it. Libraries that share a process report through this. */
+ESPALIER_API void espalier_set_message(const char *message);
+ESPALIER_API const char *espalier_version(void);
+
+/* A result is the command line's JSON. With the option "raw_tensors", each
+ * tensor in it is {"$tensor": [offset, dimension...]}, and its elements, of the
+ * model's precision, begin at that byte of `espalier_result_tensors`. */
+ESPALIER_API const char *espalier_result_json(const espalier_result *result);
+ESPALIER_API const void *espalier_result_tensors(const espalier_result *result,
+                                                 size_t *bytes);
+ESPALIER_API void espalier_result_free(espalier_result *result);
+
+/* ---- Models ---- */
+
+/* In a library from `espalier build --emit lib`: opens its model, with any
+ * weights that were embedded. Pass ESPALIER_ABI. A program that links several
+ * such libraries calls each one's NAME_open, which is the same function. */
+ESPALIER_API espalier_status espalier_open(int abi, espalier_model **model);
+/* In libespalier, which holds the compiler: compiles a .esp file. */
+ESPALIER_API espalier_status espalier_compile(int abi, const char *path,
+                                              const char *const *options,
+                                              espalier_model **model);
+/* Sets options for all later calls, such as "threads=1" or "seed=7". */
+ESPALIER_API espalier_status espalier_configure(espalier_model *model,
+                                                const char *const *options);
+ESPALIER_API void espalier_model_free(espalier_model *model);
+
+/* The precision, parameters, vocabularies, constructors and entry points. */
+ESPALIER_API espalier_status espalier_describe(espalier_model *model,
+                                               espalier_result **result);
+/* A vocabulary's texts, by number. */
+ESPALIER_API espalier_status espalier_vocabulary(espalier_model *model,
+                                                 const char *name,
+                                                 espalier_result **result);
+/* The number of "Name", or of "Tree.Name", for `espalier_arrays`. */
+ESPALIER_API espalier_status espalier_constructor(espalier_model *model,
+                                                  const char *name,
+                                                  int32_t *number);
+
+/* ---- Parameters ---- */
+
+/* The parameter's own memory, which lasts as long as the model. After writing
+ * to it, call `espalier_parameters_changed`. */
+ESPALIER_API espalier_status espalier_parameter(espalier_model *model,
+                                                const char *name,
+                                                espalier_tensor *view);
+ESPALIER_API espalier_status espalier_parameters_changed(espalier_model *model);
+ESPALIER_API espalier_status
+espalier_set_parameter(espalier_model *model, const espalier_tensor *values);
+/* Weights with other vocabularies call for data, and views, to be made anew. */
+ESPALIER_API espalier_status espalier_load_weights(espalier_model *model,
+                                                   const char *path);
+ESPALIER_API espalier_status espalier_save_weights(espalier_model *model,
+                                                   const char *path);
+
+/* ---- Data ----
+ *
+ * A model with no weights takes its vocabularies from the first data. A field
+ * that the data lacks is an error only in a call that needs it. The option
+ * "for=train", "for=eval" or "for=predict" reads just what that command does.
+ */
+
+ESPALIER_API espalier_status espalier_read_files(espalier_model *model,
+                                                 const char *const *paths,
+                                                 size_t count,
+                                                 const char *const *options,
+                                                 espalier_data **data);
+/* `name` stands for a file's name, in messages and for its extension. */
+ESPALIER_API espalier_status espalier_read_text(espalier_model *model,
+                                                const char *text, size_t bytes,
+                                                const char *name,
+                                                const char *const *options,
+                                                espalier_data **data);
+
+/* A data field, with a row for each example or for each node; the rows of nodes
+ * whose constructor lacks the field are not looked at. If examples and nodes
+ * both have a field x, the nodes' is "node.x". A vocabulary takes texts or
+ * numbers. */
+typedef struct espalier_column {
+  espalier_tensor values;
+  /* NULL, or by row: 0 where an optional or defaulted field has no value. */
+  const uint8_t *present;
+} espalier_column;
+
+/* Nodes may come in any order, and parents may share a child. */
+typedef struct espalier_arrays {
+  int32_t num_examples, num_nodes;
+  const int32_t *roots;        /* By example, then by its tree arguments. */
+  const int32_t *constructors; /* By node. */
+  /* Node n has children[child_begin[n]] up to children[child_begin[n + 1]]. */
+  const int32_t *child_begin;
+  const int32_t *children;
+  int32_t num_children;
+  /* By child: which of its parent's child fields it is in, from 0 and in order.
+   * With NULL, `T` takes one child, `T?` one if any is left, `[T]` the rest. */
+  const int32_t *child_fields;
+  const espalier_column *columns;
+  int32_t num_columns;
+} espalier_arrays;
+
+ESPALIER_API espalier_status espalier_read_arrays(espalier_model *model,
+                                                  const espalier_arrays *arrays,
+                                                  espalier_data **data);
+/* A copy of some of the examples, in this order. */
+ESPALIER_API espalier_status espalier_data_select(const espalier_data *data,
+                                                  const int64_t *examples,
+                                                  size_t count,
+                                                  espalier_data **selection);
+/* The number of examples; 0 for NULL. */
+ESPALIER_API int64_t espalier_data_size(const espalier_data *data);
+ESPALIER_API void espalier_data_free(espalier_data *data);
+
+/* ---- The commands ---- */
+
+ESPALIER_API espalier_status espalier_eval(espalier_model *model,
+                                           const espalier_data *data,
+                                           const char *const *options,
+                                           espalier_result **result);
+ESPALIER_API espalier_status espalier_grad(espalier_model *model,
+                                           const espalier_data *data,
+                                           const char *const *options,
+                                           espalier_result **result);
+/* A whole run, with a new optimiser; the result has a line for each epoch.
+ * `dev` may be NULL. So may `stop`: once another thread or a signal handler
+ * sets it, the run ends between two steps, with ESPALIER_INTERRUPTED. */
+ESPALIER_API espalier_status espalier_train(espalier_model *model,
+                                            const espalier_data *data,
+                                            const espalier_data *dev,
+                                            const char *const *options,
+                                            const volatile int *stop,
+                                            espalier_result **result);
+
+/* ---- Training step by step ---- */
+
+/* Keeps the optimiser's state from step to step. */
+ESPALIER_API espalier_status espalier_trainer_new(espalier_model *model,
+                                                  const char *const *options,
+                                                  espalier_trainer **trainer);
+/* One update, with all of `batch`. `loss` may be NULL. A step that is not
+ * finite is an error, and is not applied. */
+ESPALIER_API espalier_status espalier_step(espalier_trainer *trainer,
+                                           const espalier_data *batch,
+                                           double *loss);
+ESPALIER_API void espalier_trainer_free(espalier_trainer *trainer);
+
+/* ---- Contexts: prediction, forward and backward ---- */
+
+/* `threads` is 1 to work on the caller's thread alone, or 0 for the model's
+ * option, by default every core. */
+ESPALIER_API espalier_status espalier_context_new(espalier_model *model,
+                                                  int threads,
+                                                  espalier_context **context);
+ESPALIER_API void espalier_context_free(espalier_context *context);
+
+/* All outputs, as a line of JSON for each example. */
+ESPALIER_API espalier_status espalier_predict(espalier_context *context,
+                                              const espalier_data *data,
+                                              const char *const *options,
+                                              espalier_result **result);
+
+/* What `espalier_forward` runs. All but `entry` may be zero. */
+typedef struct espalier_call {
+  const char *entry; /* An output's name, or "loss". */
+  /* Real fields, in place of the data's: a row for each example, or for each
+   * node that has the field, in pre-order, example after example. */
+  const espalier_tensor *fields;
+  int32_t num_fields;
+  /* Parameters to use, for this call, in place of the model's. */
+  const espalier_tensor *parameters;
+  int32_t num_parameters;
+  int32_t backward;          /* Whether `espalier_backward` will follow. */
+  const char *const *wrt;    /* NULL-terminated: fields that get a gradient. */
+  const char *const *freeze; /* NULL-terminated: parameters that get none. */
+  int32_t training;          /* Whether dropout acts, */
+  uint64_t dropout_key;      /* and what decides its masks. */
+} espalier_call;
+
+ESPALIER_API espalier_status espalier_forward(espalier_context *context,
+                                              const espalier_data *data,
+                                              const espalier_call *call);
+
+/* The views below last until the context's next forward or backward call. */
+
+/* The entry's value or, of a tuple, value number `index` from the left. It has
+ * a row for each example or, with `for`, each selected node. Integers, classes
+ * and a vocabulary's numbers are ESPALIER_I64. */
+ESPALIER_API espalier_status espalier_output(espalier_context *context,
+                                             int32_t index,
+                                             espalier_tensor *view);
+/* ESPALIER_I64: where each example's rows begin, and where the last's end. */
+ESPALIER_API espalier_status espalier_output_offsets(espalier_context *context,
+                                                     espalier_tensor *view);
+
+/* Computes the gradient of the sum of each value times its seed. There is a
+ * seed for each value, in its shape; one whose `type` is 0 is all zeros. */
+ESPALIER_API espalier_status espalier_backward(espalier_context *context,
+                                               const espalier_tensor *seeds,
+                                               int32_t count);
+/* In the parameter's shape. For the table of an open vocabulary, `rows` may ask
+ * for just the rows that were read: it gets their numbers, in rising order. */
+ESPALIER_API espalier_status
+espalier_parameter_gradient(espalier_context *context, const char *name,
+                            espalier_tensor *view, espalier_tensor *rows);
+/* With the rows that a supplied field has. */
+ESPALIER_API espalier_status espalier_field_gradient(espalier_context *context,
+                                                     const char *name,
+                                                     espalier_tensor *view);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* NOLINTEND(readability-identifier-naming, modernize-use-using) */
+
+#endif
