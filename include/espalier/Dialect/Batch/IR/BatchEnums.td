@@ -14,4 +14,5 @@ def Batch_Phase : Batch_Enum<"Phase", "a half of a program",
 def Batch_Direction : Batch_Enum<"Direction", "an order of the levels",
     ["Up", "Down"]>;
 def Batch_Role : Batch_Enum<"Role", "what the runtime does with a buffer",
-    ["Value", "Anchor", "Selected", "Seed", "Seeded", "Input", "Contribution"]>;
+    ["Value", "Anchor", "Selected", "Seed", "Seeded", "Input", "Contribution",
+     "Probe"]>;

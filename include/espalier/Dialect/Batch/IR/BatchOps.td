@@ -74,7 +74,8 @@ def Batch_ExportOp : Batch_Op<"export", [HasParent<"ProgramOp">]> {
   let summary = "Shares a buffer with the runtime";
   let description = [{
     `number` is the entry point's place in the program or, for an input and a
-    contribution, the datum's or the parameter's place in the module.
+    contribution, the datum's or the parameter's place in the module. A probe's
+    is its place among the probes.
 
     ```mlir
     batch.export value 0 %loss : <example, f32>
