@@ -2,6 +2,7 @@
 
 #include "Console.h"
 
+#include "Capture.h"
 #include "espalier/Data/Error.h"
 
 #include <algorithm>
@@ -40,6 +41,10 @@ size_t terminalWidth() {
 } // namespace
 
 void printResult(std::string_view text) {
+  if (Capture::current) {
+    Capture::current->results += text;
+    return;
+  }
   eraseBar();
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() ||
       std::fflush(stdout) != 0)
@@ -50,6 +55,11 @@ void printResult(std::string_view text) {
 void printDiagnostic(std::string_view text) {
   if (text.empty())
     return;
+  if (Capture::current) {
+    Capture::current->diagnostics.append(text).append(
+        text.ends_with('\n') ? "" : "\n");
+    return;
+  }
   eraseBar();
   std::fwrite(text.data(), 1, text.size(), stderr);
   if (!text.ends_with('\n'))
@@ -90,9 +100,13 @@ std::string tabulate(const std::vector<std::vector<std::string>> &rows) {
   return text;
 }
 
-ProgressBar::ProgressBar(bool wanted) : shown(wanted && errorsGoToTerminal()) {}
+ProgressBar::ProgressBar(bool wanted)
+    : shown(wanted && !Capture::current && errorsGoToTerminal()) {}
 
-ProgressBar::~ProgressBar() { eraseBar(); }
+ProgressBar::~ProgressBar() {
+  if (shown)
+    eraseBar();
+}
 
 bool ProgressBar::due() const {
   return shown && std::chrono::steady_clock::now() - lastDrawn >

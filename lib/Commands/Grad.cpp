@@ -2,8 +2,7 @@
 
 #include "Console.h"
 #include "Json.h"
-#include "Workbench.h"
-#include "espalier/Training/Gradient.h"
+#include "Work.h"
 
 #include <algorithm>
 #include <cmath>
@@ -247,7 +246,7 @@ void reportElements(std::span<const GradientCheck::Element> elements,
 
 } // namespace
 
-int runGrad(Workbench &bench) {
+GradientOptions planGradient(const Workbench &bench) {
   const Settings &settings = bench.settings;
   const Schema &schema = bench.schema();
   GradientOptions options = {gradientRequest(schema, {}),
@@ -260,19 +259,31 @@ int runGrad(Workbench &bench) {
           [](const FieldDecl &argument) { return argument.tree >= 0; }))
     throw InvalidOption("--by-node credits the gradient to a tree's nodes, but "
                         "the loss takes no tree; leave the flag out");
-  std::vector<Input> inputs = requestInputs(schema, settings.wrt, request);
+  requestInputs(schema, settings.wrt, request);
+  return options;
+}
 
+int runGrad(Workbench &bench) {
+  GradientOptions options = planGradient(bench);
   Dataset data =
       bench.read(bench.invocation.data, needsOf(*bench.module, options));
-  std::unique_ptr<Model> model = bench.makeModel();
+  return printGradient(bench, *bench.makeModel(), data, options);
+}
+
+int printGradient(const Workbench &bench, Model &model, const Dataset &data,
+                  GradientOptions options) {
+  const Settings &settings = bench.settings;
+  ProgramRequest &request = options.request;
+  std::vector<Input> inputs =
+      requestInputs(model.schema, settings.wrt, request);
   ThreadPool pool(settings.threads);
-  LossGradient gradient = differentiate(*model, data, options, pool);
+  LossGradient gradient = differentiate(model, data, options, pool);
   std::vector<GradientCheck> checks;
   if (settings.check)
-    checks = checkGradient(*model, data, options, gradient,
+    checks = checkGradient(model, data, options, gradient,
                            settings.training.seed, pool);
 
-  GradientPrinter printer(*model, data, request, gradient, inputs);
+  GradientPrinter printer(model, data, request, gradient, inputs);
   if (settings.json) {
     Json json;
     printer.printJson(json);

@@ -58,6 +58,15 @@ Json &Json::tensor(const void *reals, Precision precision,
   size_t stride = bytesOf(precision);
   for (int64_t size : shape.subspan(1))
     stride *= size;
+  if (tensors) {
+    std::scoped_lock lock(tensors->mutex);
+    beginObject().key("$tensor").beginArray().integer(
+        std::ssize(tensors->bytes));
+    tensors->bytes.append(static_cast<const char *>(reals), shape[0] * stride);
+    for (int64_t size : shape)
+      integer(size);
+    return endArray().endObject();
+  }
   beginArray();
   for (int64_t i = 0; i < shape[0]; ++i)
     tensor(static_cast<const std::byte *>(reals) + i * stride, precision,

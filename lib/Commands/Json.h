@@ -3,6 +3,7 @@
 #ifndef ESPALIER_LIB_COMMANDS_JSON_H
 #define ESPALIER_LIB_COMMANDS_JSON_H
 
+#include "Capture.h"
 #include "espalier/Data/Schema.h"
 
 #include <span>
@@ -17,6 +18,9 @@ namespace espalier::commands {
 /// Puts in the commas by itself.
 class Json {
 public:
+  explicit Json(RawTensors *tensors = Capture::rawTensors())
+      : tensors(tensors) {}
+
   Json &beginObject() { return open('{'); }
   Json &endObject() { return close('}'); }
   Json &beginArray() { return open('['); }
@@ -29,7 +33,7 @@ public:
   /// The shortest text that reads back the same; null if it is not finite.
   Json &real(double value, Precision precision = Precision::F64);
   Json &string(std::string_view value);
-  /// Nested arrays, from row-major reals.
+  /// Nested arrays, from row-major reals; or their place among the raw tensors.
   Json &tensor(const void *reals, Precision precision,
                std::span<const int64_t> shape);
   Json &evaluation(const Evaluation &scores);
@@ -45,6 +49,7 @@ private:
   Json &open(char bracket);
   Json &close(char bracket);
 
+  RawTensors *tensors;
   std::string text;
   bool needsComma = false;
 };

@@ -2,8 +2,7 @@
 
 #include "Console.h"
 #include "Json.h"
-#include "Workbench.h"
-#include "espalier/Runtime/Executor.h"
+#include "Work.h"
 
 namespace espalier::commands {
 namespace {
@@ -47,8 +46,9 @@ struct RowWriter {
 };
 
 std::string describeExample(const Model &model, const Program &program,
-                            Context &context, int32_t example) {
-  Json json;
+                            Context &context, int32_t example,
+                            RawTensors *tensors) {
+  Json json(tensors);
   json.beginObject();
   for (int r = 0; r < std::ssize(program.results); ++r) {
     const ResultDecl &result = program.results[r];
@@ -67,6 +67,23 @@ std::string describeExample(const Model &model, const Program &program,
 
 } // namespace
 
+void printPredictions(const Model &model, Executor &executor,
+                      const Dataset &data, int64_t batchSize) {
+  RawTensors *tensors = Capture::rawTensors();
+  forEachBatch(data, batchSize, [&](std::span<const int32_t> batch) {
+    std::vector<std::string> lines(batch.size());
+    executor.run(data, batch, {}, [&](const Chunk &chunk) {
+      for (int32_t row = 0; row < std::ssize(chunk.places); ++row)
+        lines[chunk.places[row]] = describeExample(
+            model, executor.bound().program, chunk.context, row, tensors);
+    });
+    std::string text;
+    for (const std::string &line : lines)
+      text += line;
+    printResult(text);
+  });
+}
+
 int runPredict(Workbench &bench) {
   ProgramRequest request = predictionRequest(bench.schema());
   const Program &program = bench.module->program(request);
@@ -75,19 +92,7 @@ int runPredict(Workbench &bench) {
   bench.noteIfUntrained();
   ThreadPool pool(bench.settings.threads);
   Executor executor(*bench.module, request, model->parameters, pool);
-
-  forEachBatch(data, bench.batch(), [&](std::span<const int32_t> batch) {
-    std::vector<std::string> lines(batch.size());
-    executor.run(data, batch, {}, [&](const Chunk &chunk) {
-      for (int32_t row = 0; row < std::ssize(chunk.places); ++row)
-        lines[chunk.places[row]] =
-            describeExample(*model, program, chunk.context, row);
-    });
-    std::string text;
-    for (const std::string &line : lines)
-      text += line;
-    printResult(text);
-  });
+  printPredictions(*model, executor, data, bench.batch());
   return 0;
 }
 

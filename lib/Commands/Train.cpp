@@ -3,7 +3,7 @@
 #include "Console.h"
 #include "Plot.h"
 #include "TrainingLog.h"
-#include "Workbench.h"
+#include "Work.h"
 #include "espalier/Data/Files.h"
 #include "espalier/Data/Text.h"
 
@@ -83,7 +83,10 @@ private:
   void stepDone(const StepRecord &record) override;
   void epochDone(const EpochRecord &record) override;
   void warn(const std::string &message) override { printDiagnostic(message); }
-  bool wantsStop() override { return StopSignals::received != 0; }
+  bool wantsStop() override {
+    return Capture::current ? Capture::current->wantsStop()
+                            : StopSignals::received != 0;
+  }
 
   void drawBar(const StepRecord &record);
   void save();
@@ -173,7 +176,9 @@ std::string Run::describeSaved() const {
 }
 
 int Run::complete() {
-  StopSignals signals;
+  std::optional<StopSignals> signals;
+  if (!Capture::current)
+    signals.emplace();
   Trainer::Outcome outcome = Trainer::Outcome::Finished;
   try {
     outcome = trainer.run(*this);
@@ -231,31 +236,44 @@ void checkOutputs(const Workbench &bench) {
 
 } // namespace
 
-int runTrain(Workbench &bench) {
-  const Settings &settings = bench.settings;
-  const Schema &schema = bench.schema();
+ProgramRequest planTraining(const Workbench &bench) {
   checkOutputs(bench);
-  ProgramRequest request = gradientRequest(schema, settings.training.freeze);
+  ProgramRequest request =
+      gradientRequest(bench.schema(), bench.settings.training.freeze);
   if (request.parameters.empty())
     throw InvalidOption("there is nothing to train: the model has no 'param' "
                         "that is not frozen");
+  return request;
+}
 
+int runTrain(Workbench &bench) {
+  const Settings &settings = bench.settings;
+  const Schema &schema = bench.schema();
+  ProgramRequest request = planTraining(bench);
   Dataset data =
       bench.read(bench.invocation.data, bench.module->program(request).needs);
   std::optional<Dataset> dev;
   if (!settings.dev.empty())
     dev = bench.read(settings.dev,
                      bench.module->program(evaluationRequest(schema)).needs);
-  std::unique_ptr<Model> model = bench.makeModel();
+  return trainModel(bench, *bench.makeModel(), data, dev ? &*dev : nullptr);
+}
+
+int trainModel(Workbench &bench, Model &model, const Dataset &data,
+               const Dataset *dev) {
+  const Settings &settings = bench.settings;
   ThreadPool pool(settings.threads);
-  Trainer trainer(*model, data, dev ? &*dev : nullptr, settings.training, pool);
+  Trainer trainer(model, data, dev, settings.training, pool);
   if (bench.resuming()) {
     trainer.resume(*bench.weights);
     bench.note("resuming " + printable(settings.output) + " after " +
                counted(trainer.progress().steps, "step"));
   }
   bench.weights.reset();
-  return Run(bench, trainer).complete();
+  int status = Run(bench, trainer).complete();
+  if (&trainer.keptParameters() != &model.parameters)
+    model.parameters.assign(trainer.keptParameters());
+  return status;
 }
 
 } // namespace espalier::commands

@@ -25,12 +25,13 @@ std::string describeSource(const FieldDecl &field) {
   for (Ref ref = record[example.fields].attributes; ref != none;
        ref = record[ref].next)
     if (record.keys.nameOf(record[ref].key) == argument.from)
-      fail(record[ref].place, "the example has no value for ",
-           describeSource(argument),
-           "; only a field with a '?' or a default "
-           "may be empty");
-  fail(example.place, "the example has no ", describeSource(argument), "; ",
-       record.describeAttributes(example.fields));
+      failForLackOf(argument, record[ref].place,
+                    "the example has no value for ", describeSource(argument),
+                    "; only a field with a '?' or a default "
+                    "may be empty");
+  failForLackOf(argument, example.place, "the example has no ",
+                describeSource(argument), "; ",
+                record.describeAttributes(example.fields));
 }
 
 } // namespace
@@ -285,6 +286,7 @@ void Binder::failMissing(Record &record, Ref node, int constructor,
   Fault fault(record[node].place,
               concat("this ", name, " node has no ", describeSource(field),
                      "; ", record.describeAttributes(node)));
+  fault.missing = &field;
   if (std::string why = attachments.explainAbsence(record, node); !why.empty())
     fault.notes.push_back(why);
   else if (field.from == "sequence")

@@ -4,6 +4,7 @@
 #include "Folders.h"
 #include "Readers.h"
 
+#include "espalier/Data/MissingField.h"
 #include "espalier/Data/Text.h"
 
 #include <algorithm>
@@ -119,8 +120,10 @@ private:
   [[noreturn]] static void failMissing(const std::string &path,
                                        const FieldDecl &argument,
                                        const std::string &file) {
-    failInFile(path, concat("found no file ", inQuotes(file),
-                            " for the argument '", argument.name, "'"));
+    throw MissingField(concat(printable(path), ": error: found no file ",
+                              inQuotes(file), " for the argument '",
+                              argument.name, "'"),
+                       argument);
   }
 
   std::string stemFor(const FieldDecl &argument, const char *suffix) const {

@@ -8,7 +8,7 @@
 #include "Formats.h"
 #include "Readers.h"
 
-#include "espalier/Data/Error.h"
+#include "espalier/Data/MissingField.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -45,6 +45,13 @@ private:
   const char *position;
   int64_t line = 1;
 };
+
+[[noreturn]] void refuse(const std::string &diagnostic,
+                         const FieldDecl *missing) {
+  if (missing)
+    throw MissingField(diagnostic, *missing);
+  throw Error(diagnostic);
+}
 
 class DatasetReader {
 public:
@@ -89,9 +96,10 @@ public:
     if (binder.mark().examples == 0) {
       if (report.skipped == 0)
         throw Error("error: the data has no examples");
-      throw Error(
-          concat(report.firstCauses.front(), "\nnote: --skip-invalid dropped ",
-                 counted(report.skipped, "example"), ", and none is left"));
+      refuse(concat(report.firstCauses.front(),
+                    "\nnote: --skip-invalid dropped ",
+                    counted(report.skipped, "example"), ", and none is left"),
+             firstMissing);
     }
     for (const std::string &file : attachments.unmatchedFiles())
       sources.warn(file, "no node has a name that is in this file");
@@ -121,7 +129,7 @@ private:
     try {
       readInBestDialect(input);
     } catch (const Fault &fault) {
-      throw Error(describe(fault, input));
+      refuse(describe(fault, input), fault.missing);
     } catch (const std::bad_alloc &) {
       failInFile(input.name, "there is not enough memory for the data");
     }
@@ -243,7 +251,8 @@ private:
         if (!skipInvalid || fault.fatal)
           throw;
         binder.goBack(before);
-        ++report.skipped;
+        if (report.skipped++ == 0)
+          firstMissing = fault.missing;
         if (report.firstCauses.size() < mostCauses)
           report.firstCauses.push_back(describe(fault, input));
       }
@@ -283,6 +292,7 @@ private:
   Record record;
   Binder binder;
   std::vector<std::string> files;
+  const FieldDecl *firstMissing = nullptr; ///< Of the first skipped example.
 };
 
 [[noreturn]] void failForMemory() {

@@ -12,6 +12,10 @@
 #include <string_view>
 #include <vector>
 
+namespace espalier {
+struct FieldDecl;
+} // namespace espalier
+
 namespace espalier::data {
 
 /// Something wrong at a place in a source. Finding the line takes time, so it
@@ -28,12 +32,22 @@ struct Fault : std::exception {
   bool fatal = false;
   /// Whether the text breaks the rules of a bracket format, whatever the model.
   bool malformed = false;
+  /// The field, if all that is wrong is that it has no value.
+  const FieldDecl *missing = nullptr;
 };
 
 template <typename... Pieces>
 [[noreturn, gnu::noinline]] void fail(const char *place,
                                       const Pieces &...pieces) {
   throw Fault(place, concat(pieces...));
+}
+
+template <typename... Pieces>
+[[noreturn]] void failForLackOf(const FieldDecl &field, const char *place,
+                                const Pieces &...pieces) {
+  Fault fault(place, concat(pieces...));
+  fault.missing = &field;
+  throw Fault(fault);
 }
 
 /// Throws a Fault that `--skip-invalid` does not excuse.

@@ -146,8 +146,9 @@ private:
       if (std::optional<size_t> column = columnOf(argument))
         map(argument, *column);
       else if (isNeeded(argument) && isRequired(argument) && !documentColumn)
-        fail(layout.place, "the table has no column ", inQuotes(argument.from),
-             "; its header has ", quotedList(layout.header));
+        failForLackOf(argument, layout.place, "the table has no column ",
+                      inQuotes(argument.from), "; its header has ",
+                      quotedList(layout.header));
     }
   }
 
