@@ -10,6 +10,7 @@ espalier_runtime_library(EspalierCommands
   Json.cpp
   Plot.cpp
   Predict.cpp
+  ProfileReport.cpp
   Train.cpp
   TrainingLog.cpp
   Workbench.cpp

@@ -4,6 +4,7 @@
 
 #include "Arguments.h"
 #include "Console.h"
+#include "ProfileReport.h"
 #include "Workbench.h"
 #include "espalier/Data/Text.h"
 
@@ -33,7 +34,10 @@ int runCommand(Workbench &bench) {
 int runInvocation(const Host &host, const Invocation &invocation) {
   try {
     Workbench bench(host, invocation);
-    return runCommand(bench);
+    int status = runCommand(bench);
+    if (bench.profile)
+      printDiagnostic(describeProfile(*bench.profile, invocation.model));
+    return status;
   } catch (const InvalidOption &error) {
     // The flags are well formed by now, so it is the model that does not fit.
     throw Error(printable(invocation.model) + ": error: " + error.what());

@@ -140,6 +140,8 @@ const Flag flags[] = {
      [](Settings &s, Text t) { s.json = isOn(t); }},
     {&general, "-q,--quiet", "", "Print no progress and no notes",
      [](Settings &s, Text t) { s.quiet = isOn(t); }},
+    {&general, "--profile", "", "Report the time by phase and by source line",
+     [](Settings &s, Text t) { s.profile = isOn(t); }, Flag::Compiles},
 
     {&reading, "--format", "NAME",
      "ptb, sexp, parens, conllu, newick, json, parents or table",

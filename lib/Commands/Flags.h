@@ -29,7 +29,7 @@ struct Settings {
   std::string target = "cpu", emit = "exe";
   std::string weights, output;
   int threads = 0; ///< 0 is every core.
-  bool json = false, quiet = false;
+  bool json = false, quiet = false, profile = false;
 
   ReadOptions read;
   std::vector<Assignment> vectors, vocab;

@@ -32,6 +32,8 @@ void Workbench::load() {
   if (settings.target != "cpu")
     throw Error(host.name + ": error: --target " + settings.target +
                 " is not supported yet; use --target cpu");
+  if (settings.profile)
+    profile.emplace();
   std::error_code ignored;
   resumed = settings.resume &&
             std::filesystem::is_regular_file(settings.output, ignored);
@@ -74,6 +76,7 @@ int64_t Workbench::batch() const {
 
 Dataset Workbench::read(const std::vector<std::string> &paths,
                         const Needs &needs) {
+  Profile::Timer timer("reading the data");
   Dataset data =
       readDataset(schema(), needs, paths, settings.read, vocabularies, report);
   printDiagnostic(warningsOf(report));
@@ -81,6 +84,7 @@ Dataset Workbench::read(const std::vector<std::string> &paths,
 }
 
 std::unique_ptr<Model> Workbench::makeModel() const {
+  Profile::Timer timer("setting the weights");
   auto model = std::make_unique<Model>(*module, vocabularies);
   if (weights)
     weights->loadParameters(model->parameters);

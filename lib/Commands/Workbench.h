@@ -5,6 +5,7 @@
 
 #include "Flags.h"
 #include "espalier/Commands/Commands.h"
+#include "espalier/Runtime/Profile.h"
 #include "espalier/Training/Weights.h"
 
 #include <set>
@@ -42,6 +43,7 @@ public:
   const Host &host;
   const Invocation &invocation;
   Settings settings;
+  std::optional<Profile> profile; ///< With `--profile`.
   std::optional<WeightsFile> weights;
   std::unique_ptr<Module> module;
   Vocabularies vocabularies;

@@ -5,6 +5,7 @@ espalier_compiler_library(EspalierConversion
   BatchToCPU/Fusion.cpp
   BatchToCPU/Packing.cpp
   BatchToCPU/Products.cpp
+  BatchToCPU/Ranges.cpp
   BatchToCPU/RowCode.cpp
   BatchToCPU/Structure.cpp
   BatchToCPU/TensorElements.cpp

@@ -56,6 +56,7 @@ BoundProgram::BoundProgram(Module &module, const ProgramRequest &request,
 void BoundProgram::refresh(ThreadPool &pool) {
   if (!program.pack || packedVersion == parameters.version())
     return;
+  Profile::Timer timer("packing the weights");
   int numParts = int(std::clamp<int64_t>(
       program.packedBytes / packedBytesPerThread, 1, pool.size()));
   pool.run(numParts, [&](int part) {
@@ -68,10 +69,11 @@ void BoundProgram::refresh(ThreadPool &pool) {
   packedVersion = parameters.version();
 }
 
-Context::Context(const BoundProgram &bound)
-    : bound(bound), scheduler(bound.schema, bound.program),
-      ownGradients(bound.parameters, bound.request.parameters),
-      scratch(bound.program.scratchBytes, Memory::Use::Whole, "scratch space"),
+Context::Context(const BoundProgram &bound, Memory::Use use)
+    : bound(bound), use(use), scheduler(bound.schema, bound.program),
+      ownGradients(bound.parameters, bound.request.parameters, use),
+      times(bound.program),
+      scratch(bound.program.scratchBytes, use, "scratch space"),
       buffers(bound.program.buffers.size()), capacities(buffers.size()) {
   for (const BufferDecl &buffer : bound.program.buffers)
     strides.push_back(strideOf(buffer, bound.parameters));
@@ -80,6 +82,50 @@ Context::Context(const BoundProgram &bound)
   current.packed = bound.packed.data();
   current.buffers = buffers.data();
   current.scratch = scratch.data();
+  current.owner = this;
+  if (times.isOn())
+    current.mark = [](abi::Frame *frame, int64_t step, int64_t multiplyAdds) {
+      static_cast<Context *>(frame->owner)->times.mark(step, multiplyAdds);
+    };
+}
+
+void Context::spreadWith(Spreader *helpers) {
+  spreader = helpers;
+  current.spread = helpers ? spread : nullptr;
+}
+
+void Context::spread(abi::Frame *frame, abi::RangeFunction range, int64_t begin,
+                     int64_t end, int64_t rowCost, int64_t needsTrees) {
+  auto &self = *static_cast<Context *>(frame->owner);
+  if ((needsTrees && self.scheduler.sharesSubtrees()) ||
+      !self.spreader->spread(range, begin, end, rowCost))
+    range(frame, begin, end);
+  else
+    self.times.restart();
+}
+
+void Context::assist(const Context &leader, abi::RangeFunction range,
+                     int64_t begin, int64_t end) {
+  abi::Frame frame = leader.current;
+  if (this != &leader) {
+    borrowed = leader.buffers;
+    for (size_t b = 0; b < buffers.size(); ++b)
+      if (bound.program.buffers[b].local)
+        borrowed[b] = buffers[b];
+    frame.buffers = borrowed.data();
+    frame.gradients = current.gradients;
+    frame.scratch = current.scratch;
+    frame.owner = this;
+  }
+  FlushDenormals flush;
+  times.restart();
+  range(&frame, begin, end);
+}
+
+void Context::prepareToAssist(const Context &leader) {
+  reserveBuffers([&](int b) {
+    return bound.program.buffers[b].local ? leader.rowsOf(b) : 0;
+  });
 }
 
 int64_t Context::rowsOf(int buffer) const {
@@ -99,11 +145,12 @@ int64_t Context::rowsOf(int buffer) const {
 
 /// Buffers keep their places until one outgrows its own, so that a step finds
 /// the last step's lines in the cache.
-void Context::reserveBuffers() {
+template <typename Rows>
+void Context::reserveBuffers(Rows rowsNeeded) {
   int count = int(buffers.size());
   bool fits = workspace.data() != nullptr;
   for (int b = 0; b < count && fits; ++b)
-    fits = rowsOf(b) <= capacities[b];
+    fits = rowsNeeded(b) <= capacities[b];
   if (fits)
     return;
 
@@ -112,14 +159,14 @@ void Context::reserveBuffers() {
   };
   int64_t total = 0;
   for (int b = 0; b < count; ++b) {
-    capacities[b] = std::max({capacities[b], rowsOf(b) * 5 / 4, int64_t(1)});
+    capacities[b] =
+        std::max({capacities[b], rowsNeeded(b) * 5 / 4, int64_t(1)});
     total += bytesOfBuffer(b);
   }
   workspace = {};
-  workspace = Memory(
-      total,
-      total <= hugeWorkspaceBytes ? Memory::Use::Whole : Memory::Use::Sparse,
-      "the values of " + std::to_string(current.numNodes) + " nodes");
+  workspace =
+      Memory(total, total <= hugeWorkspaceBytes ? use : Memory::Use::Sparse,
+             "the values of " + std::to_string(current.numNodes) + " nodes");
   std::byte *next = workspace.data();
   for (int b = 0; b < count; ++b) {
     buffers[b] = next;
@@ -132,8 +179,11 @@ void Context::forward(const Dataset &data, std::span<const int32_t> examples,
   assert((!bound.program.pack ||
           bound.packedVersion == bound.parameters.version()) &&
          "the parameters have changed since the last refresh");
+  times.restart();
   scheduler.schedule(data, examples, current);
-  reserveBuffers();
+  reserveBuffers([&](int b) { return rowsOf(b); });
+  if (spreader)
+    spreader->prepare();
   viewColumns(data, fields);
   viewColumns(mode.heldData ? *mode.heldData : data, heldFields);
   current.fields = fields.data();
@@ -142,6 +192,7 @@ void Context::forward(const Dataset &data, std::span<const int32_t> examples,
       mode.heldParameters ? mode.heldParameters->abi() : current.parameters;
   current.training = mode.training;
   current.dropoutKey = mode.dropoutKey;
+  times.markScheduled();
   FlushDenormals flush;
   bound.program.forward(&current);
 }
@@ -232,6 +283,7 @@ void Context::addSeed(int value, int32_t row, std::span<const double> adjoint) {
 }
 
 void Context::backward() {
+  times.restart();
   FlushDenormals flush;
   bound.program.backward(&current);
 }

@@ -7,6 +7,10 @@
 
 namespace espalier {
 
+/// A thread is worth waking for this many operations. With fewer rows than this
+/// it would spend its time reading the weights.
+static constexpr int64_t leastCost = 1 << 19, leastRows = 16;
+
 Executor::Executor(Module &module, const ProgramRequest &request,
                    const Parameters &parameters, ThreadPool &pool,
                    ChunkLimits limits)
@@ -22,22 +26,28 @@ Executor::Executor(Module &module, const ProgramRequest &request,
 Context &Executor::context(int thread) {
   std::unique_ptr<Context> &context = parts[thread].context;
   if (!context)
-    context = std::make_unique<Context>(boundProgram);
+    context = std::make_unique<Context>(
+        boundProgram, pool.size() > limits.fullThreads ? Memory::Use::Sparse
+                                                       : Memory::Use::Whole);
   return *context;
 }
 
 /// The largest example left goes to the thread with the least to do.
 void Executor::share(const Dataset &data, std::span<const int32_t> batch) {
-  active = int(std::min(parts.size(), batch.size()));
+  sizes.clear();
+  for (int32_t example : batch)
+    sizes.push_back(nodesOf(boundProgram.schema, data, example).size() + 1);
+  int64_t total = std::accumulate(sizes.begin(), sizes.end(), int64_t(0));
+  byRows = parts.size() > 1 && total > 2 * leastRows &&
+           std::ranges::max(sizes) > total * 3 / 4;
+
+  active = byRows ? 1 : int(std::min(parts.size(), batch.size()));
   std::span<Part> busy(parts.data(), active);
   for (Part &part : busy) {
     part.places.clear();
     part.examples.clear();
     part.rows = 0;
   }
-  sizes.clear();
-  for (int32_t example : batch)
-    sizes.push_back(nodesOf(boundProgram.schema, data, example).size() + 1);
 
   largestFirst.resize(batch.size());
   std::iota(largestFirst.begin(), largestFirst.end(), 0);
@@ -62,15 +72,41 @@ int64_t Executor::countChunks(const Part &part) const {
   int64_t examples = std::ssize(part.examples);
   double bytes = double(examples) * double(bytesPerExample) +
                  double(part.rows - examples) * double(bytesPerNode);
-  int64_t count = std::max((part.rows - 1) / limits.rows,
+  int64_t rows = std::min(
+      limits.rows, std::max(limits.fewestRows,
+                            limits.rows * limits.fullThreads / pool.size()));
+  int64_t count = std::max((part.rows - 1) / rows,
                            int64_t(bytes / double(limits.workspaceBytes)));
   return std::min(count + 1, examples);
+}
+
+void Executor::prepare() {
+  for (int thread = 1; thread < pool.size(); ++thread)
+    context(thread).prepareToAssist(context(0));
+}
+
+bool Executor::spread(abi::RangeFunction range, int64_t begin, int64_t end,
+                      int64_t rowCost) {
+  int64_t rows = end - begin;
+  int count = int(
+      std::min({rows / leastRows, saturatingProduct(rows, rowCost) / leastCost,
+                int64_t(pool.size())}));
+  if (count < 2)
+    return false;
+  active = std::max(active, count);
+  pool.run(count, [&](int thread) {
+    context(thread).assist(context(0), range, begin + rows * thread / count,
+                           begin + rows * (thread + 1) / count);
+  });
+  return true;
 }
 
 void Executor::run(const Dataset &data, std::span<const int32_t> batch,
                    const RunMode &mode, FunctionRef<const Chunk &> visit) {
   boundProgram.refresh(pool);
+  Profile::Timer timer("running the model");
   share(data, batch);
+  context(0).spreadWith(byRows ? this : nullptr);
   pool.run(active, [&](int thread) {
     const Part &part = parts[thread];
     Context &own = context(thread);

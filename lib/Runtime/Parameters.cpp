@@ -115,7 +115,8 @@ void Parameters::initialize(uint64_t seed) {
   }
 }
 
-Gradients::Gradients(const Parameters &parameters, std::span<const int> wanted)
+Gradients::Gradients(const Parameters &parameters, std::span<const int> wanted,
+                     Memory::Use dense)
     : parameters(parameters), storage(parameters.size()),
       views(parameters.size()) {
   const Schema &schema = parameters.schema();
@@ -124,7 +125,7 @@ Gradients::Gradients(const Parameters &parameters, std::span<const int> wanted)
     bool table = parameters.isTable(p);
     own.values = Reals(parameters.values(p).size(), schema.precision,
                        "the gradient of " + schema.parameters[p].name,
-                       table ? Memory::Use::Sparse : Memory::Use::Whole);
+                       table ? Memory::Use::Sparse : dense);
     if (table) {
       own.slotOfRow.assign(parameters.shape(p)[0], -1);
       own.rowOfSlot.resize(own.slotOfRow.size());

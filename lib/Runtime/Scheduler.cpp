@@ -52,6 +52,7 @@ void Scheduler::schedule(const Dataset &data, std::span<const int32_t> examples,
 
 void Scheduler::listTrees(const Dataset &data) {
   numLevels = 0;
+  numRoots = 0;
   treeSource.clear();
   treeBegin.assign(1, 0);
   for (int32_t example : exampleSource) {
@@ -60,6 +61,7 @@ void Scheduler::listTrees(const Dataset &data) {
       int32_t root = data.treeBegin[t], size = data.treeBegin[t + 1] - root;
       treeSource.push_back(root);
       treeBegin.push_back(treeBegin.back() + size);
+      numRoots += size > 0;
       if (size > 0)
         numLevels = std::max<int64_t>(numLevels, data.height[root] + 1);
     }

@@ -60,6 +60,7 @@ double GradientSum::sumSlots(int p, int64_t begin, int64_t end, Tally &tally) {
 }
 
 std::span<const double> GradientSum::gather(int numSets) {
+  Profile::Timer timer("summing and checking the gradient");
   const std::vector<int> &trained = executor.bound().request.parameters;
   others.clear();
   for (int thread = 1; thread < numSets; ++thread)

@@ -4,6 +4,7 @@
 
 #include "Kernels.h"
 #include "espalier/Runtime/Denormals.h"
+#include "espalier/Runtime/Profile.h"
 
 #include <cmath>
 #include <numeric>
@@ -116,6 +117,7 @@ double Optimizer::updateShare(size_t t, Gradients &gradient, const Step &step,
 }
 
 double Optimizer::apply(Gradients &gradient, const Step &step) {
+  Profile::Timer timer("updating the weights");
   for (size_t t = 0; t < targets.size(); ++t)
     targets[t].weights = parameters.edit(trained[t]).at();
   int numThreads =

@@ -39,6 +39,11 @@ struct Gradient {
   int64_t numSlots;
 };
 
+struct Frame;
+
+/// Runs some steps over a range of rows.
+using RangeFunction = void (*)(Frame *frame, int64_t begin, int64_t end);
+
 /// One thread's part of a batch, in rows.
 ///
 /// Node rows are sorted by constructor, then height. Edge rows follow their
@@ -87,6 +92,17 @@ struct Frame {
 
   int64_t training;    ///< Whether dropout acts.
   uint64_t dropoutKey; ///< A hash of the seed and the epoch.
+
+  /// If set, it runs each range whose rows several threads may share, each with
+  /// its own scratch, gradients and local buffers. `rowCost` is about a row's
+  /// number of operations. With `needsTrees`, rows may add to their children,
+  /// so they are independent only if no subtree is shared.
+  void (*spread)(Frame *frame, RangeFunction range, int64_t begin, int64_t end,
+                 int64_t rowCost, int64_t needsTrees);
+  /// If set, it is called as each of the program's steps ends, with the number
+  /// of multiply-adds in its matrix products.
+  void (*mark)(Frame *frame, int64_t step, int64_t multiplyAdds);
+  void *owner; ///< For those two.
 };
 
 /// Runs one direction of a program over a frame.

@@ -4,6 +4,7 @@
 #define ESPALIER_RUNTIME_CONTEXT_H
 
 #include "espalier/Runtime/Parameters.h"
+#include "espalier/Runtime/Profile.h"
 #include "espalier/Runtime/Scheduler.h"
 
 namespace espalier {
@@ -41,10 +42,24 @@ struct RunMode {
   const Parameters *heldParameters = nullptr;
 };
 
+/// Shares the rows of one context's ranges among threads.
+class Spreader {
+public:
+  virtual ~Spreader() = default;
+  /// Gets ready for the rows that the context has just scheduled. Unlike
+  /// `spread`, which generated code calls, it may throw.
+  virtual void prepare() = 0;
+  /// Runs the range by way of `Context::assist`, or declines.
+  virtual bool spread(abi::RangeFunction range, int64_t begin, int64_t end,
+                      int64_t rowCost) = 0;
+};
+
 /// One thread's schedule, workspace and gradient. It allocates only to grow.
 class Context {
 public:
-  explicit Context(const BoundProgram &bound);
+  /// `Use::Sparse` forgoes huge pages, for when there are many contexts.
+  explicit Context(const BoundProgram &bound,
+                   Memory::Use use = Memory::Use::Whole);
 
   /// The bound program must be fresh. Results, and what `backward` needs, last
   /// until the next call; so must `data`.
@@ -64,6 +79,15 @@ public:
   /// Adds to `gradients()`. It may follow each `forward` once.
   void backward();
 
+  /// Offers it the ranges of later runs; null for none.
+  void spreadWith(Spreader *helpers);
+  /// Makes room to assist another context in its present run.
+  void prepareToAssist(const Context &leader);
+  /// Runs some rows of a range that `leader`, which may be this context, has
+  /// reached. Their gradient goes to this context.
+  void assist(const Context &leader, abi::RangeFunction range, int64_t begin,
+              int64_t end);
+
   const abi::Frame &frame() const { return current; }
   Gradients &gradients() { return ownGradients; }
 
@@ -78,17 +102,23 @@ public:
 
 private:
   int64_t rowsOf(int buffer) const;
-  void reserveBuffers();
+  template <typename Rows>
+  void reserveBuffers(Rows rowsNeeded);
+  static void spread(abi::Frame *frame, abi::RangeFunction range, int64_t begin,
+                     int64_t end, int64_t rowCost, int64_t needsTrees);
   void listSet(const EntryDecl &entry, int32_t anchor);
 
   const BoundProgram &bound;
+  Memory::Use use;
   Scheduler scheduler;
   Gradients ownGradients;
   abi::Frame current = {};
+  Spreader *spreader = nullptr;
+  StepTimes times;
   std::vector<abi::Field> fields, heldFields;
   Memory scratch, workspace;
   // By buffer.
-  std::vector<void *> buffers;
+  std::vector<void *> buffers, borrowed;
   std::vector<int64_t> strides, capacities;
   std::vector<int32_t> rows;
 };

@@ -9,11 +9,16 @@
 namespace espalier {
 
 /// How much a thread takes on at once: enough rows to fill the products'
-/// tiles, few enough for their values to stay in the cache. A single example
-/// is never divided.
+/// tiles, few enough for their values to stay in the cache. An example is in
+/// one chunk.
 struct ChunkLimits {
   int64_t rows = 1500; ///< Nodes and examples.
   int64_t workspaceBytes = 64 << 20;
+  /// More threads than this divide as many chunks' rows among them, down to
+  /// `fewestRows` each, and use no huge pages. Otherwise a small model would
+  /// take gigabytes on a large machine.
+  int fullThreads = 4;
+  int64_t fewestRows = 250;
 };
 
 /// Some of a batch's examples, after the forward pass.
@@ -23,7 +28,7 @@ struct Chunk {
   std::span<const int32_t> places;
 };
 
-class Executor {
+class Executor final : private Spreader {
 public:
   Executor(Module &module, const ProgramRequest &request,
            const Parameters &parameters, ThreadPool &pool,
@@ -31,7 +36,8 @@ public:
 
   /// Shares the batch among the threads. Each runs forward over its chunks in
   /// turn and calls `visit`, which may read results and run backward. The same
-  /// batch is always shared in the same way.
+  /// batch is always shared in the same way. If one example is most of the
+  /// batch, the threads share the rows of its wide ranges instead.
   void run(const Dataset &data, std::span<const int32_t> batch,
            const RunMode &mode, FunctionRef<const Chunk &> visit);
 
@@ -50,12 +56,16 @@ private:
 
   void share(const Dataset &data, std::span<const int32_t> batch);
   int64_t countChunks(const Part &part) const;
+  void prepare() override;
+  bool spread(abi::RangeFunction range, int64_t begin, int64_t end,
+              int64_t rowCost) override;
 
   BoundProgram boundProgram;
   ThreadPool &pool;
   ChunkLimits limits;
   int64_t bytesPerExample = 0, bytesPerNode = 0;
   int active = 0;
+  bool byRows = false;
   std::vector<Part> parts;
   /// By place in the batch.
   std::vector<int32_t> sizes, owners;

@@ -23,6 +23,11 @@ struct ProgramRequest {
   bool byNode = false;
   /// Compute the arguments of `stop_gradient` from the frame's held values.
   bool holdStopped = false;
+  /// Take the plain path, and report in `Program::probes` every node's values
+  /// and adjoints, or where a number that is not finite came from. Only a
+  /// module that has the compiler behind it can.
+  enum class Probe : uint8_t { None, Values, Faults };
+  Probe probe = Probe::None;
 
   auto operator<=>(const ProgramRequest &) const = default;
 };
@@ -37,6 +42,15 @@ struct BufferDecl {
   int64_t rowBytes = 0;
   /// If not -1, a row is `rowBytes` times the rows of this table parameter.
   int table = -1;
+  /// It carries values within one range, so each thread has its own.
+  bool local = false;
+};
+
+/// A step of generated code, for a profile.
+struct StepDecl {
+  std::string what;
+  int64_t line = 0; ///< In the model's source; 0 if it has none.
+  bool backward = false;
 };
 
 /// The buffers of one entry point.
@@ -48,12 +62,32 @@ struct ResultDecl {
   int selected = -1; ///< With `over ... if`: by node, a bool.
 };
 
+/// A buffer that a probing program shows to the runtime.
+struct ProbeDecl {
+  enum class Kind : uint8_t {
+    Value,     ///< By node: a node function's.
+    Recursive, ///< Likewise, of a function that recurses.
+    LossTerm,  ///< By node: what the loss is a weighted sum of.
+    Adjoint,   ///< That of the probe before it.
+    // As Runtime/Fault.h describes:
+    Place,         ///< By node.
+    LossFault,     ///< By example.
+    GradientFault, ///< By example.
+  };
+  Kind kind = Kind::Value;
+  std::string name;
+  int tree = -1; ///< The type of the nodes that have it.
+  ValueType type;
+  int buffer = -1;
+};
+
 struct Program {
   Needs needs;
   std::vector<int> keyColumns; ///< The columns whose `Frame::keys` it reads.
   std::vector<BufferDecl> buffers;
   int64_t scratchBytes = 0;
   int64_t packedBytes = 0;
+  std::vector<StepDecl> steps;
 
   std::vector<ResultDecl> results; ///< In the order requested.
 
@@ -65,6 +99,10 @@ struct Program {
   /// By the request's inputs and parameters; -1 where all of it is zero.
   std::vector<int> inputGradients;
   std::vector<int> contributions;
+
+  std::vector<ProbeDecl> probes;
+  /// By a fault's site: a finished note that points at the model's source.
+  std::vector<std::string> sites;
 
   /// Must run whenever the parameters have changed.
   abi::PackFunction pack = nullptr;

@@ -59,7 +59,8 @@ private:
 class Gradients {
 public:
   /// Zero, with room only for the parameters in `wanted`.
-  Gradients(const Parameters &parameters, std::span<const int> wanted);
+  Gradients(const Parameters &parameters, std::span<const int> wanted,
+            Memory::Use dense);
 
   abi::Gradient &operator[](int p) { return views[p]; }
   const abi::Gradient &operator[](int p) const { return views[p]; }

@@ -31,6 +31,10 @@ public:
   /// scheduler, and last until the next call.
   void schedule(const Dataset &data, std::span<const int32_t> examples,
                 abi::Frame &frame);
+  /// Whether some node of the last schedule is the child of two edges.
+  bool sharesSubtrees() const {
+    return edgeChild.size() + numRoots > source.size();
+  }
 
 private:
   struct KeyTable {
@@ -47,6 +51,7 @@ private:
   const Schema &schema;
   const Program &program;
   int64_t numLevels = 0;
+  size_t numRoots = 0;
   /// By tree: the number of its root in the dataset.
   std::vector<int32_t> treeSource;
   std::vector<int32_t> buckets;

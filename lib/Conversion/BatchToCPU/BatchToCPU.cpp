@@ -1,6 +1,6 @@
-// Turns a batch program into functions: its phases, with their level loops, and
-// one for each step.
+// Turns a batch program into functions: its phases, with their level loops.
 
+#include "Ranges.h"
 #include "Steps.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -14,10 +14,6 @@ namespace espalier {
 
 namespace cpu {
 
-/// What a piece of a range may hold in its products' inputs and outputs, so
-/// that they pass from step to step in the second-level cache.
-static constexpr int64_t pieceBytes = int64_t{384} * 1024;
-
 namespace {
 
 /// Writes `forward` or `backward`.
@@ -29,58 +25,24 @@ public:
 
 private:
   void emitRange(batch::RangeOp range, Expr level);
-  LLVM::LLVMFuncOp emitStep(Operation *step);
-  int64_t rowsInPiece(batch::RangeOp range);
 
   FrameCode code;
-  int64_t numSteps = 0;
 };
 
 } // namespace
 
-LLVM::LLVMFuncOp PhaseCode::emitStep(Operation *step) {
-  std::string name = llvm::formatv("{0}_{1}_{2}", code.function().getName(),
-                                   numSteps++, step->getName().stripDialect());
-  FrameCode body(code.workspace, step->getLoc(), name, FrameCode::Kind::Step);
-  TypeSwitch<Operation *>(step)
-      .Case([&](batch::RowsOp op) { emitRows(body, op); })
-      .Case([&](batch::ProductOp op) { emitProduct(body, op); })
-      .Case([&](batch::OuterSumOp op) { emitOuterSum(body, op); });
-  return body.function();
-}
-
-/// 0 if the range is best left whole.
-int64_t PhaseCode::rowsInPiece(batch::RangeOp range) {
-  int64_t bytes = 0, matrices = 1;
-  for (auto product : range.getOps<batch::ProductOp>()) {
-    bytes += code.workspace.layoutOf(product.getInput()).rowBytes +
-             code.workspace.layoutOf(product.getOutput()).rowBytes;
-    matrices = std::max(matrices, static_cast<int64_t>(product.getCount()));
-  }
-  if (!bytes)
-    return 0;
-  // Every piece reads all the weights, so each matrix needs a few tiles of
-  // rows.
-  int64_t tile = code.machine.tileRows;
-  return std::max(std::min<int64_t>(pieceBytes / bytes / tile, 64),
-                  4 * matrices) *
-         tile;
-}
-
 void PhaseCode::emitRange(batch::RangeOp range, Expr level) {
-  auto steps = llvm::map_to_vector(
-      range.getOps(), [&](Operation &step) { return emitStep(&step); });
-  auto runSteps = [&](Expr begin, Expr end) {
-    for (LLVM::LLVMFuncOp step : steps)
-      code.call(step, {code.frame(), begin, end});
-  };
-  int64_t most = rowsInPiece(range);
+  RangeCode steps = emitRangeFunction(code.workspace, range);
   auto run = [&](Expr begin, Expr end) {
+    auto alone = [&] { code.call(steps.function, {code.frame(), begin, end}); };
     code.when(begin < end, [&] {
-      if (most)
-        code.pieces(begin, end, most, code.machine.tileRows, runSteps);
-      else
-        runSteps(begin, end);
+      if (steps.sharing == Sharing::Never)
+        return alone();
+      code.callHook(ESPALIER_FRAME(spread),
+                    {code.wrap(LLVM::AddressOfOp::create(code, steps.function)),
+                     begin, end, code.integer(steps.rowCost),
+                     code.integer(steps.sharing == Sharing::InTrees)},
+                    alone);
     });
   };
   if (!isa<tree::NodeType>(range.getRow()))
@@ -116,6 +78,7 @@ void PhaseCode::emit(Operation *op) {
         code.clear(code.rowOf(buffer, code.integer(0)),
                    code.rowCount(batch::bufferTypeOf(buffer).getRow()) *
                        code.rowBytes(buffer));
+        markEnd(code, addStep(code.workspace, op), code.integer(0));
       })
       .Case([&](batch::LevelsOp loop) {
         Expr levels = code.count(ESPALIER_FRAME(numLevels));

@@ -150,6 +150,23 @@ Ptr FrameCode::scratch(Type element, int64_t elements) {
   return (pointer(ESPALIER_FRAME(scratch), getI8Type()) + offset).as(element);
 }
 
+void FrameCode::callHook(size_t member, ArrayRef<Expr> arguments,
+                         function_ref<void()> otherwise) {
+  Expr hook = pointer(member, getI8Type()).address;
+  SmallVector<Value> operands = {hook, frame()};
+  llvm::append_range(operands, arguments);
+  auto type = LLVM::LLVMFunctionType::get(
+      getType<LLVM::LLVMVoidType>(),
+      llvm::to_vector(ValueRange(operands).drop_front().getTypes()));
+  branch(hook.convert<LLVM::PtrToIntOp>(getI64Type()) != 0, {}, [&](bool set) {
+    if (set)
+      LLVM::CallOp::create(*this, type, operands);
+    else
+      otherwise();
+    return Exprs();
+  });
+}
+
 void FrameCode::clear(Ptr start, Expr bytes) {
   LLVM::MemsetOp::create(*this, start.address, constant(*this, getI8Type(), 0),
                          bytes, /*isVolatile=*/false);

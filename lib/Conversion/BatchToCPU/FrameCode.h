@@ -66,6 +66,11 @@ public:
 
   void clear(Ptr start, Expr bytes);
 
+  /// Calls one of the frame's functions with the frame and further arguments
+  /// or, if it is not set, runs `otherwise`.
+  void callHook(size_t member, llvm::ArrayRef<Expr> arguments,
+                llvm::function_ref<void()> otherwise);
+
   Workspace &workspace;
   const Machine &machine;
 

@@ -12,9 +12,9 @@ namespace espalier::cpu {
 static constexpr int64_t packedFactorBytes = int64_t{192} * 1024;
 
 /// Lists the rows that use each matrix, by a counting sort, and visits each
-/// list that is not empty.
+/// list that is not empty. Returns the number of rows listed.
 template <typename Op>
-static void
+static Expr
 forEachMatrix(FrameCode &code, Op op, Type domain,
               function_ref<void(Expr matrix, Ptr list, Expr count)> body) {
   auto [begin, end] = code.rangeOf(domain);
@@ -22,7 +22,7 @@ forEachMatrix(FrameCode &code, Op op, Type domain,
   if (!op.getChoice()) {
     code.loop(begin, end, [&](Expr row) { list.setRow(row - begin, row); });
     code.when(begin < end, [&] { body(code.integer(0), list, end - begin); });
-    return;
+    return end - begin;
   }
 
   auto count = static_cast<int64_t>(op.getCount());
@@ -50,6 +50,7 @@ forEachMatrix(FrameCode &code, Op op, Type domain,
                         [&] { body(m, list + first[0], last - first[0]); });
               return Exprs{last};
             });
+  return next.row(code.integer(count));
 }
 
 /// Visits the whole blocks of a length, and then the shorter one that ends it.
@@ -65,7 +66,7 @@ static ListedRows rowsOf(FrameCode &code, Value buffer) {
           code.rowBytes(buffer) / code.machine.realBytes};
 }
 
-void emitProduct(FrameCode &code, batch::ProductOp op) {
+Expr emitProduct(FrameCode &code, batch::ProductOp op) {
   const Machine &machine = code.machine;
   PackedWeight weight = code.workspace.packedFor(op);
   int64_t outputs = machine.padded(weight.outputs);
@@ -73,21 +74,22 @@ void emitProduct(FrameCode &code, batch::ProductOp op) {
   ListedRows output = rowsOf(code, op.getOutput());
   Ptr packed =
       code.pointer(ESPALIER_FRAME(packed), machine.real) + weight.offset;
-  forEachMatrix(code, op, op.getInput().getType().getRow(),
-                [&](Expr matrix, Ptr list, Expr count) {
-                  // A panel stays in the nearest cache while all the rows pass
-                  // it.
-                  forEachBlock(code, outputs, machine.panelWidth(),
-                               [&](Expr start, int64_t width) {
-                                 multiplyPanel(
-                                     code, machine, width / machine.lanes, list,
+  Expr rows = forEachMatrix(
+      code, op, op.getInput().getType().getRow(),
+      [&](Expr matrix, Ptr list, Expr count) {
+        // A panel stays in the nearest cache while all the rows pass
+        // it.
+        forEachBlock(code, outputs, machine.panelWidth(),
+                     [&](Expr start, int64_t width) {
+                       multiplyPanel(code, machine, width / machine.lanes, list,
                                      count, input,
                                      packed + (matrix * outputs + start) *
                                                   weight.inputs,
                                      code.integer(weight.inputs),
                                      {output.base + start, output.stride});
-                               });
-                });
+                     });
+      });
+  return rows * (weight.inputs * weight.outputs);
 }
 
 /// Copies `width` columns of the listed rows to consecutive rows of `pitch`.
@@ -102,7 +104,7 @@ static void packColumns(Code &code, const Machine &machine, ListedRows from,
   });
 }
 
-void emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
+Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
   const Machine &machine = code.machine;
   int64_t height = batch::widthOf(op.getLhs()),
           width = batch::widthOf(op.getRhs());
@@ -133,15 +135,16 @@ void emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
                    });
     });
   };
-  forEachMatrix(code, op, op.getLhs().getType().getRow(),
-                [&](Expr matrix, Ptr list, Expr count) {
-                  Ptr sum =
-                      matrices + (matrix + op.getFirst()) * (height * width);
-                  code.pieces(code.integer(0), count, depth, 1,
-                              [&](Expr begin, Expr end) {
-                                addRows(sum, list + begin, end - begin);
-                              });
-                });
+  Expr rows = forEachMatrix(
+      code, op, op.getLhs().getType().getRow(),
+      [&](Expr matrix, Ptr list, Expr count) {
+        Ptr sum = matrices + (matrix + op.getFirst()) * (height * width);
+        code.pieces(code.integer(0), count, depth, 1,
+                    [&](Expr begin, Expr end) {
+                      addRows(sum, list + begin, end - begin);
+                    });
+      });
+  return rows * (height * width);
 }
 
 } // namespace espalier::cpu

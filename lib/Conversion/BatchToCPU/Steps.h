@@ -9,8 +9,9 @@
 namespace espalier::cpu {
 
 void emitRows(FrameCode &code, batch::RowsOp op);
-void emitProduct(FrameCode &code, batch::ProductOp op);
-void emitOuterSum(FrameCode &code, batch::OuterSumOp op);
+/// These two return their number of multiply-adds.
+Expr emitProduct(FrameCode &code, batch::ProductOp op);
+Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op);
 
 /// Fills the body of `pack`, once every product has been emitted.
 void emitPacking(FrameCode &code);

@@ -56,7 +56,7 @@ Workspace::Workspace(batch::ProgramOp source, const BatchToCPUOptions &options,
     record(op);
 }
 
-int Workspace::addBuffer(Type row, int64_t rowBytes, int table) {
+int Workspace::addBuffer(Type row, int64_t rowBytes, int table, bool local) {
   using Domain = BufferDecl::Domain;
   auto key = dyn_cast<tree::KeyType>(row);
   Domain domain = key                        ? Domain::Key
@@ -66,7 +66,7 @@ int Workspace::addBuffer(Type row, int64_t rowBytes, int table) {
   int column = key ? columnOf(key.getDatum()) : -1;
   if (key && !llvm::is_contained(program.keyColumns, column))
     program.keyColumns.push_back(column);
-  program.buffers.push_back({domain, column, rowBytes, table});
+  program.buffers.push_back({domain, column, rowBytes, table, local});
   return static_cast<int>(program.buffers.size()) - 1;
 }
 
@@ -103,10 +103,10 @@ void Workspace::layOut(batch::BufferOp buffer) {
   // Contributions from the nodes of different trees go to one buffer.
   int *shared =
       contribution ? &program.contributions[exported.getNumber()] : nullptr;
-  layout.number =
-      shared && *shared >= 0
-          ? *shared
-          : addBuffer(buffer.getType().getRow(), layout.rowBytes, layout.table);
+  layout.number = shared && *shared >= 0
+                      ? *shared
+                      : addBuffer(buffer.getType().getRow(), layout.rowBytes,
+                                  layout.table, layout.local);
   if (shared)
     *shared = layout.number;
 }
@@ -139,13 +139,19 @@ void Workspace::record(batch::ExportOp op) {
     break;
   case batch::Role::Contribution:
     break;
+  case batch::Role::Probe:
+    program.probes.resize(
+        std::max<size_t>(program.probes.size(), op.getNumber() + 1));
+    program.probes[op.getNumber()].buffer = buffer;
+    break;
   }
 }
 
 int Workspace::rowList(Type row) {
   auto [found, isNew] = rowLists.try_emplace(row);
   if (isNew)
-    found->second = addBuffer(row, sizeof(int32_t));
+    found->second =
+        addBuffer(row, sizeof(int32_t), /*table=*/-1, /*local=*/true);
   return found->second;
 }
 
@@ -169,6 +175,11 @@ const PackedWeight &Workspace::packedFor(batch::ProductOp product) {
   program.packedBytes += static_cast<int64_t>(
       llvm::alignTo(elements * machine.realBytes, abi::alignment));
   return packed.emplace_back(wanted);
+}
+
+int64_t Workspace::addStep(StepDecl step) {
+  program.steps.push_back(std::move(step));
+  return std::ssize(program.steps) - 1;
 }
 
 void Workspace::needScratch(int64_t bytes) {

@@ -68,6 +68,8 @@ public:
   int rowList(mlir::Type row);
   const PackedWeight &packedFor(batch::ProductOp product);
   llvm::ArrayRef<PackedWeight> packedWeights() const { return packed; }
+  /// Lists a step for profiles, and returns its number.
+  int64_t addStep(StepDecl step);
   /// Notes that some function needs this much scratch space.
   void needScratch(int64_t bytes);
 
@@ -81,7 +83,7 @@ public:
   Machine machine;
 
 private:
-  int addBuffer(mlir::Type row, int64_t rowBytes, int table = -1);
+  int addBuffer(mlir::Type row, int64_t rowBytes, int table, bool local);
   void layOut(batch::BufferOp buffer);
   void record(batch::ExportOp op);
 

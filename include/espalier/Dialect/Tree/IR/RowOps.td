@@ -217,7 +217,7 @@ def Tree_ReduceOp : Tree_Op<"reduce",
     children in one field. The region takes the member and the edge that leads
     to it; the edge means something only for children. Values combine element by
     element, from 0, 1, -inf, inf and -inf for sum, prod, max, min and logsumexp.
-    An `i64` can be summed, and the sum of `i1` is a logical or. A member is left
+    An `i64` takes all but logsumexp, and the sum of `i1` is a logical or. A member is left
     out by yielding the starting value.
 
     ```mlir

@@ -1,0 +1,165 @@
+// The function that runs a range's steps, and whether threads may share it.
+
+#include "Ranges.h"
+#include "Steps.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace espalier::cpu {
+
+/// What a piece of a range may hold in its products' inputs and outputs, so
+/// that they pass from step to step in the second-level cache.
+static constexpr int64_t pieceBytes = int64_t{384} * 1024;
+
+static int64_t lineOf(Operation *op) {
+  auto place = op->getLoc()->findInstanceOf<FileLineColLoc>();
+  return place ? place.getLine() : 0;
+}
+
+/// A row-wise step is put down to its first costly op, or else to its last op.
+static int64_t lineOfWork(Operation *step) {
+  int64_t costly = 0, last = lineOf(step);
+  step->walk([&](Operation *op) {
+    if (!costly && tree::isCostly(op))
+      costly = lineOf(op);
+    if (isa<batch::StoreOp, batch::AddOp>(op) &&
+        op->getOperand(0).getDefiningOp())
+      last = std::max(last, lineOf(op->getOperand(0).getDefiningOp()));
+  });
+  return costly ? costly : last;
+}
+
+int64_t addStep(Workspace &workspace, Operation *step) {
+  std::string what =
+      TypeSwitch<Operation *, std::string>(step)
+          .Case([](batch::ProductOp op) {
+            return "product with " + op.getParameter().str();
+          })
+          .Case([](batch::OuterSumOp op) {
+            auto sum = op.getGradient().getDefiningOp<batch::GradientOp>();
+            return "gradient of " + sum.getParameter().str();
+          })
+          .Case([](batch::ClearOp) { return "clearing"; })
+          .Default(std::string("row-wise"));
+  return workspace.addStep(
+      {what, isa<batch::ClearOp>(step) ? 0 : lineOfWork(step),
+       step->getParentOfType<batch::PhaseOp>().getPhase() ==
+           batch::Phase::Backward});
+}
+
+void markEnd(FrameCode &code, int64_t step, Expr multiplyAdds) {
+  code.callHook(ESPALIER_FRAME(mark), {code.integer(step), multiplyAdds},
+                [] {});
+}
+
+static LLVM::LLVMFuncOp emitStep(Workspace &workspace, Operation *step) {
+  int64_t number = addStep(workspace, step);
+  std::string name =
+      llvm::formatv("{0}_{1}", step->getName().stripDialect(), number);
+  FrameCode code(workspace, step->getLoc(), name, FrameCode::Kind::Step);
+  markEnd(
+      code, number,
+      TypeSwitch<Operation *, Expr>(step)
+          .Case([&](batch::ProductOp op) { return emitProduct(code, op); })
+          .Case([&](batch::OuterSumOp op) { return emitOuterSum(code, op); })
+          .Case([&](batch::RowsOp op) {
+            emitRows(code, op);
+            return code.integer(0);
+          }));
+  return code.function();
+}
+
+/// 0 if the range is best left whole.
+static int64_t rowsInPiece(const Workspace &workspace, batch::RangeOp range) {
+  int64_t bytes = 0, matrices = 1;
+  for (auto product : range.getOps<batch::ProductOp>()) {
+    bytes += workspace.layoutOf(product.getInput()).rowBytes +
+             workspace.layoutOf(product.getOutput()).rowBytes;
+    matrices = std::max(matrices, static_cast<int64_t>(product.getCount()));
+  }
+  if (!bytes)
+    return 0;
+  // Every piece reads all the weights, so each matrix needs a few tiles of
+  // rows.
+  int64_t tile = workspace.machine.tileRows;
+  return std::max(std::min<int64_t>(pieceBytes / bytes / tile, 64),
+                  4 * matrices) *
+         tile;
+}
+
+/// Whether a node is a child of a step's own row.
+static bool isOwnChild(Value node, Value own) {
+  if (auto child = node.getDefiningOp<tree::ChildOp>())
+    return child.getNode() == own;
+  auto loop = dyn_cast<tree::ReduceOp>(node.getParentBlock()->getParentOp());
+  return loop && node == loop.getMember() && loop.getNode() == own &&
+         loop.getSet() == tree::NodeSet::Children;
+}
+
+/// Stores go to a row's own places, and each thread has its own gradients. So
+/// it depends on where the other additions go.
+static Sharing sharingOf(batch::RangeOp range) {
+  // The nodes of one level have subtrees that are apart. Elsewhere a row's
+  // child may be another thread's own row.
+  bool oneLevel = isa<batch::LevelsOp>(range->getParentOp());
+  DenseSet<Value> atOwnRow, atChildren;
+  bool elsewhere = false;
+  range.walk([&](batch::AddOp add) {
+    Value own = add->getParentOfType<batch::RowsOp>().getRow();
+    if (add.getRow() == own)
+      atOwnRow.insert(add.getBuffer());
+    else if (add.getRow() && isOwnChild(add.getRow(), own))
+      atChildren.insert(add.getBuffer());
+    else if (add.getRow())
+      elsewhere = true;
+  });
+  if (elsewhere || (!oneLevel && llvm::any_of(atChildren, [&](Value buffer) {
+        return atOwnRow.contains(buffer);
+      })))
+    return Sharing::Never;
+  return atChildren.empty() ? Sharing::Always : Sharing::InTrees;
+}
+
+static int64_t rowCostOf(batch::RangeOp range) {
+  // A row-wise op takes about as long as this many of a product's
+  // multiply-adds.
+  constexpr int64_t rowWiseCost = 4;
+  int64_t cost = 1;
+  range.walk([&](Operation *op) {
+    if (auto product = dyn_cast<batch::ProductOp>(op))
+      cost += batch::widthOf(product.getInput()) *
+              batch::widthOf(product.getOutput());
+    if (auto sum = dyn_cast<batch::OuterSumOp>(op))
+      cost += batch::widthOf(sum.getLhs()) * batch::widthOf(sum.getRhs());
+    for (Type type : op->getResultTypes())
+      cost += rowWiseCost * llvm::product_of(tree::shapeOf(type));
+  });
+  return cost;
+}
+
+RangeCode emitRangeFunction(Workspace &workspace, batch::RangeOp range) {
+  auto steps = llvm::map_to_vector(range.getOps(), [&](Operation &step) {
+    return emitStep(workspace, &step);
+  });
+  int64_t most = rowsInPiece(workspace, range);
+  if (steps.size() == 1 && !most)
+    return {steps.front(), sharingOf(range), rowCostOf(range)};
+
+  size_t unique = workspace.output.getBody()->getOperations().size();
+  FrameCode code(workspace, range.getLoc(), "range_" + std::to_string(unique),
+                 FrameCode::Kind::Step);
+  auto runSteps = [&](Expr begin, Expr end) {
+    for (LLVM::LLVMFuncOp step : steps)
+      code.call(step, {code.frame(), begin, end});
+  };
+  if (most)
+    code.pieces(code.begin(), code.end(), most, code.machine.tileRows,
+                runSteps);
+  else
+    runSteps(code.begin(), code.end());
+  return {code.function(), sharingOf(range), rowCostOf(range)};
+}
+
+} // namespace espalier::cpu
