@@ -23,6 +23,7 @@ config.environment["PATH"] = os.pathsep.join(
 )
 config.environment["PYTHONDONTWRITEBYTECODE"] = "1"
 config.environment["PYTHONUTF8"] = "1"
+config.environment["ESPALIER_CACHE_DIR"] = str(build / "test" / "cache")
 
 # These come before lit's own substitutions, so %s and %p do not eat their first letters.
 for name, path in {

@@ -1,10 +1,14 @@
 espalier_compiler_library(EspalierCompiler
+  Cache.cpp
   Compiler.cpp
   Loader.cpp
+  Lowering.cpp
   Pipeline.cpp
   Processor.cpp
   Registration.cpp
   Request.cpp
   Source.cpp
   LINK EspalierAutodiff EspalierConversion EspalierFrontend
-       EspalierTreeTransforms)
+       EspalierTreeTransforms EspalierData EspalierRuntime)
+# The cache tells builds of the compiler apart by it.
+target_link_options(EspalierCompiler INTERFACE LINKER:--build-id)

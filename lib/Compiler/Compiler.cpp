@@ -1,95 +1,113 @@
-// The way from a model's file to each stage, and to programs that run.
+// A model whose programs are compiled, or fetched from the cache, on request.
 
+#include "Cache.h"
 #include "Loader.h"
-#include "Pipeline.h"
-#include "Processor.h"
-#include "Request.h"
-#include "Source.h"
+#include "Lowering.h"
 
-#include "espalier/Dialect/Tree/IR/Describe.h"
+#include "espalier/Runtime/Serialize.h"
 
 #include "llvm/IR/Module.h"
 
 #include <mutex>
 
-using namespace mlir;
-
 namespace espalier {
 
 namespace {
 
+struct ObjectCode {
+  Program program;
+  std::string object;
+};
+
+/// An entry of the cache.
+template <typename Result>
+struct Outcome {
+  Result result;
+  std::vector<std::string> warnings;
+};
+
 class CompiledModel final : public Module {
 public:
   CompiledModel(const std::string &path, const CompileOptions &options,
-                const WarningHandler &warn)
-      : options(options), processor(options.cpu, options.plain),
-        source(path, options, warn),
-        description(tree::describe(source.model())) {}
+                const WarningHandler &warn);
 
   const Schema &schema() const override { return description; }
   const Program &program(const ProgramRequest &request) override;
 
-  /// The text at a stage or, with none, an object file.
-  std::string lower(const ProgramRequest &request, std::optional<Stage> stage,
-                    Program &program);
-
 private:
+  /// What `compute` returns, with its warnings, now or in an earlier run.
+  template <typename Compute>
+  auto remembered(const std::string &key, Compute compute);
+  /// The front end runs only when the cache misses.
+  Lowering &lowering();
+
   CompileOptions options;
   Processor processor;
-  Source source;
+  ModelFile file;
+  WarningHandler warn;
+  Cache cache;
   Schema description;
 
   std::mutex compiling;
+  std::optional<Lowering> loweringIfNeeded;
+  std::vector<std::string> freshWarnings;
   Loader loader;
   std::map<ProgramRequest, Program> programs;
 };
 
 } // namespace
 
-template <typename Printable>
-static std::string printed(Printable &ir) {
-  std::string text;
-  llvm::raw_string_ostream(text) << ir << '\n';
-  return text;
+template <typename Compute>
+auto CompiledModel::remembered(const std::string &key, Compute compute) {
+  using Entry = Outcome<std::invoke_result_t<Compute, Lowering &>>;
+  if (std::optional<std::string> bytes = cache.find(key)) {
+    auto entry = deserialize<Entry>(*bytes);
+    for (const std::string &warning : entry.warnings)
+      warn(warning);
+    return entry.result;
+  }
+  freshWarnings.clear();
+  Entry entry = {compute(lowering())};
+  entry.warnings = freshWarnings;
+  cache.store(key, serialize(entry));
+  return entry.result;
 }
 
-std::string CompiledModel::lower(const ProgramRequest &request,
-                                 std::optional<Stage> stage, Program &program) {
-  OwningOpRef<ModuleOp> copy = source.model().clone();
-  ModuleOp module = *copy;
-  if (stage == Stage::Tree) {
-    source.require(tidyTree(module));
-    return printed(module);
-  }
-  applyRequest(module, request);
-  source.require(pruneTree(module));
-  program.needs = needsOf(module);
-  source.require(lowerToAdjoint(module, options, request));
-  if (stage == Stage::Adjoint)
-    return printed(module);
-  source.require(lowerToBatch(module, options));
-  if (stage == Stage::Batched)
-    return printed(module);
+Lowering &CompiledModel::lowering() {
+  if (!loweringIfNeeded)
+    loweringIfNeeded.emplace(file, options, processor,
+                             [this](const std::string &warning) {
+                               freshWarnings.push_back(warning);
+                               warn(warning);
+                             });
+  return *loweringIfNeeded;
+}
 
-  source.require(
-      lowerToLLVM(module, processor.vectors(tuningOf(options).fuse), program));
-  matchRequest(program, description, request);
-  llvm::LLVMContext context;
-  std::unique_ptr<llvm::Module> code = processor.translate(module, context);
-  source.require(success(code != nullptr));
-  if (stage == Stage::LLVM)
-    return printed(*code);
-  return processor.emit(*code, stage == Stage::Assembly);
+CompiledModel::CompiledModel(const std::string &path,
+                             const CompileOptions &options,
+                             const WarningHandler &warn)
+    : options(options), processor(options.cpu, options.plain),
+      file(readModel(path)), warn(withoutRepeats(warn)),
+      // The path is part of it because warnings quote it.
+      cache(serialize(file, options, processor.instructions())) {
+  description =
+      remembered("schema", [](Lowering &model) { return model.schema(); });
 }
 
 const Program &CompiledModel::program(const ProgramRequest &request) {
   std::scoped_lock lock(compiling);
   if (auto known = programs.find(request); known != programs.end())
     return known->second;
-  processor.requireRunnable();
-  Program program;
-  loader.load(lower(request, std::nullopt, program), program);
-  return programs[request] = std::move(program);
+  processor.instructions().requireRunnable();
+  ObjectCode code = remembered(serialize(request), [&](Lowering &model) {
+    ObjectCode fresh;
+    llvm::LLVMContext context;
+    fresh.object = processor.emit(
+        *model.toLLVM(request, fresh.program, context), /*assembly=*/false);
+    return fresh;
+  });
+  loader.load(code.object, code.program);
+  return programs[request] = std::move(code.program);
 }
 
 std::unique_ptr<Module> compileModel(const std::string &path,
@@ -117,9 +135,9 @@ static ProgramRequest requestToShow(const Schema &schema) {
 
 std::string printStage(const std::string &path, const CompileOptions &options,
                        Stage stage, const WarningHandler &warn) {
-  CompiledModel model(path, options, warn);
-  Program unused;
-  return model.lower(requestToShow(model.schema()), stage, unused);
+  Processor processor(options.cpu, options.plain);
+  Lowering model(readModel(path), options, processor, withoutRepeats(warn));
+  return model.print(requestToShow(model.schema()), stage);
 }
 
 } // namespace espalier

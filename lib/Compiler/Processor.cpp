@@ -16,7 +16,6 @@
 #include "llvm/TargetParser/SubtargetFeature.h"
 
 #include <mutex>
-#include <set>
 
 using namespace mlir;
 
@@ -79,27 +78,18 @@ BatchToCPUOptions Processor::vectors(bool fuse) const {
   return {has("avx") ? 32 : 16, 16, fuse};
 }
 
-void Processor::requireRunnable() const {
-  auto refuse = [&](const std::string &why) {
-    throw Error("error: code for --cpu " + machine->getTargetCPU().str() +
-                " cannot run on this machine, which " + why);
-  };
-  const llvm::Triple &triple = machine->getTargetTriple();
-  if (triple.getArch() != llvm::Triple(llvm::sys::getProcessTriple()).getArch())
-    refuse("is not " + triple.getArchName().str());
-  // The families of instructions that generated code may hold.
-  constexpr std::array<StringRef, 9> prefixes = {
-      "sse", "ssse", "avx", "fma", "bmi", "xop", "tbm", "lzcnt", "sve"};
-  std::set<std::string> missing;
-  for (const auto &feature : llvm::sys::getHostCPUFeatures())
-    if (!feature.second &&
-        llvm::any_of(
-            prefixes,
-            [&](StringRef p) { return feature.first().starts_with(p); }) &&
-        has(feature.first().str()))
-      missing.insert(feature.first().str());
-  if (!missing.empty())
-    refuse("lacks " + llvm::join(missing, ", "));
+InstructionSet Processor::instructions() const {
+  InstructionSet set = {machine->getTargetTriple().getArchName().str(),
+                        machine->getTargetCPU().str()};
+  for (const llvm::SubtargetFeatureKV &feature :
+       machine->getMCSubtargetInfo()->getEnabledProcessorFeatures())
+    set.features.emplace_back(feature.Key);
+  return set;
+}
+
+void Processor::adopt(llvm::Module &module) const {
+  module.setTargetTriple(machine->getTargetTriple());
+  module.setDataLayout(machine->createDataLayout());
 }
 
 std::unique_ptr<llvm::Module>
@@ -108,8 +98,7 @@ Processor::translate(ModuleOp module, llvm::LLVMContext &context) const {
       translateModuleToLLVMIR(module, context, "model");
   if (!result)
     return nullptr;
-  result->setTargetTriple(machine->getTargetTriple());
-  result->setDataLayout(machine->createDataLayout());
+  adopt(*result);
   if (machine->getOptLevel() == llvm::CodeGenOptLevel::None)
     return result;
 

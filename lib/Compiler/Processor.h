@@ -4,6 +4,7 @@
 #define ESPALIER_LIB_COMPILER_PROCESSOR_H
 
 #include "espalier/Conversion/Passes.h"
+#include "espalier/Runtime/InstructionSet.h"
 
 #include <memory>
 
@@ -27,9 +28,10 @@ public:
   /// Its vector registers, for the kernel generator.
   BatchToCPUOptions vectors(bool fuse) const;
 
-  /// Throws `Error` unless its code can run in this process.
-  void requireRunnable() const;
+  InstructionSet instructions() const;
 
+  /// Makes it the module's target.
+  void adopt(llvm::Module &module) const;
   /// Optimised LLVM IR from the LLVM dialect, or null after a diagnostic.
   std::unique_ptr<llvm::Module> translate(mlir::ModuleOp module,
                                           llvm::LLVMContext &context) const;

@@ -16,9 +16,26 @@ using namespace mlir;
 
 namespace espalier {
 
-Source::Source(const std::string &path, const CompileOptions &options,
+ModelFile readModel(const std::string &path) {
+  // Far above any model's size, and far below the memory there is.
+  constexpr uint64_t mostBytes = uint64_t{256} << 20;
+  llvm::sys::fs::file_status status;
+  if (!llvm::sys::fs::status(path, status) &&
+      (status.getSize() > mostBytes ||
+       status.type() == llvm::sys::fs::file_type::character_file) &&
+      path != "/dev/stdin")
+    throw Error(path + ": error: this is not a model: it is a device, or has "
+                       "more than 256 MiB");
+  auto buffer = llvm::MemoryBuffer::getFile(path, /*IsText=*/true);
+  if (!buffer)
+    throw Error(path + ": error: cannot read the model: " +
+                buffer.getError().message());
+  return {path, (*buffer)->getBuffer().str()};
+}
+
+Source::Source(const ModelFile &file, const CompileOptions &options,
                WarningHandler warn)
-    : path(path), warn(std::move(warn)), remarks(options.remarks) {
+    : path(file.path), warn(std::move(warn)), remarks(options.remarks) {
   DialectRegistry registry;
   registerDialects(registry);
   context.appendDialectRegistry(registry);
@@ -27,7 +44,7 @@ Source::Source(const std::string &path, const CompileOptions &options,
   context.getDiagEngine().registerHandler(
       [this](Diagnostic &diagnostic) { report(diagnostic); });
 
-  read(path, options);
+  read(file, options);
   require(autodiff::checkLoss(*module));
 }
 
@@ -55,22 +72,9 @@ static LogicalResult acceptIR(ModuleOp module, const CompileOptions &options) {
   return success();
 }
 
-void Source::read(const std::string &path, const CompileOptions &options) {
-  // Far above any model's size, and far below the memory there is.
-  constexpr uint64_t mostBytes = uint64_t{256} << 20;
-  llvm::sys::fs::file_status status;
-  if (!llvm::sys::fs::status(path, status) &&
-      (status.getSize() > mostBytes ||
-       status.type() == llvm::sys::fs::file_type::character_file) &&
-      path != "/dev/stdin")
-    throw Error(path + ": error: this is not a model: it is a device, or has "
-                       "more than 256 MiB");
-  auto buffer = llvm::MemoryBuffer::getFile(path, /*IsText=*/true);
-  if (!buffer)
-    throw Error(path + ": error: cannot read the model: " +
-                buffer.getError().message());
-  sources.AddNewSourceBuffer(std::move(*buffer), SMLoc());
-
+void Source::read(const ModelFile &file, const CompileOptions &options) {
+  sources.AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBufferCopy(file.text, path), SMLoc());
   if (StringRef(path).ends_with(".mlir")) {
     module = parseSourceFile<ModuleOp>(sources, &context);
     require(success(module && succeeded(acceptIR(*module, options))));
@@ -125,12 +129,10 @@ void Source::report(Diagnostic &diagnostic) {
   render(out, diagnostic);
   for (const Diagnostic &note : diagnostic.getNotes())
     render(out, note);
-  if (!reported.insert(text).second)
-    return;
-  if (diagnostic.getSeverity() == DiagnosticSeverity::Error)
-    errors += text;
-  else if (warn)
+  if (diagnostic.getSeverity() != DiagnosticSeverity::Error)
     warn(StringRef(text).rtrim('\n').str());
+  else if (reported.insert(text).second)
+    errors += text;
 }
 
 } // namespace espalier

@@ -13,10 +13,18 @@
 
 namespace espalier {
 
+struct ModelFile {
+  std::string path, text;
+};
+
+/// Throws `Error`.
+ModelFile readModel(const std::string &path);
+
 class Source {
 public:
-  /// Reads, checks and tidies a model. Throws `Error`.
-  Source(const std::string &path, const CompileOptions &options,
+  /// Parses and checks a model. `warn` may get a warning many times. Throws
+  /// `Error`.
+  Source(const ModelFile &file, const CompileOptions &options,
          WarningHandler warn);
 
   /// The whole model, in the tree dialect.
@@ -26,7 +34,7 @@ public:
   void require(mlir::LogicalResult result);
 
 private:
-  void read(const std::string &path, const CompileOptions &options);
+  void read(const ModelFile &file, const CompileOptions &options);
   void report(mlir::Diagnostic &diagnostic);
   void render(llvm::raw_ostream &out, const mlir::Diagnostic &diagnostic);
 
@@ -38,7 +46,7 @@ private:
   WarningHandler warn;
   bool remarks;
   std::string errors;
-  /// Code is copied for constructors and directions, but is reported once.
+  /// Code is copied for constructors and directions, but fails once.
   std::set<std::string> reported;
 };
 

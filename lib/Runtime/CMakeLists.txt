@@ -2,8 +2,10 @@ espalier_runtime_library(EspalierRuntime
   Context.cpp
   Denormals.cpp
   Executor.cpp
+  InstructionSet.cpp
   Memory.cpp
   Parameters.cpp
+  Profile.cpp
   Scheduler.cpp
   ThreadPool.cpp
   LINK Threads::Threads)

@@ -18,7 +18,8 @@ using WarningHandler = std::function<void(const std::string &)>;
 enum class Stage : uint8_t { Tree, Adjoint, Batched, LLVM, Assembly };
 
 /// Reads and checks a `.esp` file, or a `.mlir` file in the tree dialect. Each
-/// program is compiled by the JIT when first requested. Throws `Error`.
+/// program is compiled by the JIT when first requested. Both steps are skipped
+/// if the cache on disk has their results. Throws `Error`.
 std::unique_ptr<Module> compileModel(const std::string &path,
                                      const CompileOptions &options,
                                      const WarningHandler &warn);

@@ -1,0 +1,43 @@
+// The way from a model's text to each stage, for one program at a time.
+
+#ifndef ESPALIER_LIB_COMPILER_LOWERING_H
+#define ESPALIER_LIB_COMPILER_LOWERING_H
+
+#include "Processor.h"
+#include "Source.h"
+
+namespace espalier {
+
+/// Everything here throws `Error`.
+class Lowering {
+public:
+  Lowering(const ModelFile &file, const CompileOptions &options,
+           const Processor &processor, const WarningHandler &warn);
+
+  const Schema &schema() const { return description; }
+
+  /// Defines `pack`, `forward` and `backward`, and fills in the rest of
+  /// `program`.
+  std::unique_ptr<llvm::Module> toLLVM(const ProgramRequest &request,
+                                       Program &program,
+                                       llvm::LLVMContext &context);
+  std::string print(const ProgramRequest &request, Stage stage);
+
+private:
+  /// Stops at the stage or, for a later one, at the LLVM dialect.
+  void lower(mlir::ModuleOp module, const ProgramRequest &request, Stage stage,
+             Program &program);
+
+  CompileOptions options;
+  const Processor &processor;
+  Source source;
+  Schema description;
+};
+
+/// Passes each warning on once: code is copied for constructors, directions and
+/// programs.
+WarningHandler withoutRepeats(WarningHandler warn);
+
+} // namespace espalier
+
+#endif
