@@ -39,10 +39,13 @@ void Workbench::load() {
             std::filesystem::is_regular_file(settings.output, ignored);
   const std::string &path = resumed ? settings.output : settings.weights;
   CompileOptions options = settings.compile;
-  if (!path.empty()) {
+  if (!path.empty())
     weights.emplace(SafetensorsReader(path));
+  else if (!host.builtInWeights.empty())
+    weights.emplace(SafetensorsReader(
+        std::as_bytes(std::span(host.builtInWeights)), "the built-in weights"));
+  if (weights)
     options.storedConstants = weights->constants();
-  }
   module = host.load(invocation.model, options,
                      [this](const std::string &text) { warn(text); });
 }

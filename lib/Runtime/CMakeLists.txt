@@ -2,6 +2,7 @@ espalier_runtime_library(EspalierRuntime
   Context.cpp
   Denormals.cpp
   Executor.cpp
+  Image.cpp
   InstructionSet.cpp
   Memory.cpp
   Parameters.cpp

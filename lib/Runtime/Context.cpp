@@ -32,6 +32,18 @@ void viewColumns(const Dataset &data, std::vector<abi::Field> &fields) {
     fields[c] = {data.columns[c].entry.data(), data.columns[c].pool.data()};
 }
 
+/// A module that cannot compile may serve a request with a program that
+/// computes every gradient. Room that is never touched takes no memory.
+std::vector<int> writtenGradients(const BoundProgram &bound) {
+  std::vector<int> written;
+  for (int p = 0; p < bound.parameters.size(); ++p)
+    if (std::ranges::count(bound.request.parameters, p) ||
+        (bound.request.differentiate >= 0 &&
+         !bound.schema.parameters[p].frozen))
+      written.push_back(p);
+  return written;
+}
+
 template <typename T>
 T load(const std::byte *address) {
   T value;
@@ -71,7 +83,7 @@ void BoundProgram::refresh(ThreadPool &pool) {
 
 Context::Context(const BoundProgram &bound, Memory::Use use)
     : bound(bound), use(use), scheduler(bound.schema, bound.program),
-      ownGradients(bound.parameters, bound.request.parameters, use),
+      ownGradients(bound.parameters, writtenGradients(bound), use),
       times(bound.program),
       scratch(bound.program.scratchBytes, use, "scratch space"),
       buffers(bound.program.buffers.size()), capacities(buffers.size()) {

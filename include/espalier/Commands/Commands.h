@@ -3,6 +3,7 @@
 #ifndef ESPALIER_COMMANDS_COMMANDS_H
 #define ESPALIER_COMMANDS_COMMANDS_H
 
+#include "espalier/Runtime/Binary.h"
 #include "espalier/Runtime/CompileOptions.h"
 #include "espalier/Runtime/Module.h"
 
@@ -22,16 +23,23 @@ struct Host {
   /// If empty, each command begins with MODEL.esp. Otherwise the model is built
   /// in, and diagnostics call it this.
   std::string builtInModel;
+  /// Of a built-in model. Flags that would change them are refused.
+  const CompileOptions *builtWith = nullptr;
+  /// A safetensors file that stands in for `--weights`, or no bytes.
+  std::string_view builtInWeights;
 
-  /// Both throw `Error`.
+  /// These throw `Error`.
   std::function<std::unique_ptr<Module>(
       const std::string &model, const CompileOptions &options, const Warn &)>
       load;
-  /// Without it, there is no `build` command.
+  /// Without these two, there is no `build` command.
   std::function<std::string(const std::string &model,
                             const CompileOptions &options, EmitStage stage,
                             const Warn &)>
       print;
+  std::function<Binary(const std::string &model, const CompileOptions &options,
+                       const BinaryOptions &binary, const Warn &)>
+      emit;
 };
 
 /// Runs a command line, and returns the exit status.

@@ -1,0 +1,95 @@
+// The `main` of an emitted executable: the commands, on the model in its image.
+
+#include "Executable.h"
+
+#include "Console.h"
+#include "espalier/Commands/Commands.h"
+#include "espalier/Data/Text.h"
+#include "espalier/Runtime/Image.h"
+#include "espalier/Runtime/Serialize.h"
+
+namespace espalier::commands {
+namespace {
+
+/// Weights bring their constants along, and a compiler would have used them.
+void checkConstants(const Descriptor &descriptor,
+                    const CompileOptions &options) {
+  const Options &built = descriptor.modules.front().schema.constants;
+  for (const auto &[name, stored] : options.storedConstants) {
+    auto own = built.find(name);
+    if (own != built.end() && own->second != stored &&
+        !descriptor.options.defines.contains(name) &&
+        !options.defines.contains(name))
+      throw Error("error: the weights were made with " + name + " = " +
+                  inQuotes(stored) + ", but this executable was built with " +
+                  inQuotes(own->second) +
+                  "; build it again with these --weights");
+  }
+}
+
+std::unique_ptr<Module> load(const Descriptor &descriptor,
+                             const CompileOptions &options) {
+  checkConstants(descriptor, options);
+  for (const ModuleDescriptor &module : descriptor.modules)
+    if (!options.precision || options.precision == module.schema.precision)
+      return makeBuiltModule(module);
+  throw Error("error: --check needs the model in f64, and this executable was "
+              "built from IR in f32");
+}
+
+/// With what was left open filled in, so that a flag may repeat it.
+CompileOptions settledOptions(const Descriptor &descriptor) {
+  const Schema &schema = descriptor.modules.front().schema;
+  CompileOptions options = descriptor.options;
+  options.precision = schema.precision;
+  options.defines.insert(schema.constants.begin(), schema.constants.end());
+  return options;
+}
+
+int run(const Image &image, int argc, const char *const *argv) {
+  std::string path = argc > 0 && *argv[0] ? argv[0] : "model";
+  std::string name = printable(path.substr(path.rfind('/') + 1));
+  Descriptor descriptor;
+  try {
+    descriptor = openImage(image);
+  } catch (const Error &error) {
+    printDiagnostic(name + ": " + error.what());
+    return 1;
+  }
+  CompileOptions built = settledOptions(descriptor);
+  Host host = {
+      .name = name,
+      .builtInModel = path,
+      .builtWith = &built,
+      .builtInWeights = image.weightsFile(),
+      .load = [&](const std::string &, const CompileOptions &options,
+                  const Host::Warn &) { return load(descriptor, options); }};
+  return runCommandLine(host, argc, argv);
+}
+
+} // namespace
+
+void refuseRecompiling(const CompileOptions &built,
+                       const Invocation &invocation) {
+  bool checks = makeSettings(invocation, {}).check;
+  for (const auto &[flag, text] : invocation.flags) {
+    Settings settings = {.compile = built};
+    flag->apply(settings, text);
+    if (checks)
+      settings.compile.precision = built.precision;
+    if (serialize(settings.compile) != serialize(built))
+      throw UsageError(
+          std::string(flag->name()) +
+          (flag->value.empty() ? "" : " " + printable(text)) +
+          " would need the model compiled again, which this executable cannot "
+          "do; give the flag to 'espalier build'");
+  }
+}
+
+} // namespace espalier::commands
+
+/// The emitted `main` calls it.
+extern "C" int espalierRunImage(const espalier::Image *image, int argc,
+                                const char *const *argv) {
+  return espalier::commands::run(*image, argc, argv);
+}
