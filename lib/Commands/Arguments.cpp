@@ -26,9 +26,13 @@ std::vector<CommandInfo> commandsOf(const Host &host) {
       {Command::Predict, "predict", "DATA...",
        "Print each example's outputs, as a line of JSON"},
       {Command::Grad, "grad", "DATA...", "Print the loss and its gradient"}};
+  if (host.builtInModel.empty())
+    commands.push_back({Command::Inspect, "inspect",
+                        "DATA... [--example N] [-o OUT.html|OUT.svg|OUT.dot]",
+                        "Draw one example's tree, with its gradient"});
   if (host.print)
-    commands.push_back({Command::Build, "build", "--emit KIND [-o OUT]",
-                        "Print the model at a stage of the compiler"});
+    commands.push_back({Command::Build, "build", "-o OUT [--emit KIND]",
+                        "Write an executable, a library or a compiler stage"});
   return commands;
 }
 
@@ -78,8 +82,8 @@ CommandInfo findCommand(const Host &host, const std::string &name) {
     names.push_back(info.name);
   }
   if (name == "inspect")
-    throw Error(host.name + ": error: 'inspect' is not supported yet; 'grad "
-                            "--by-node' prints what each node contributes");
+    throw UsageError("'inspect' needs the compiler; run 'espalier inspect' on "
+                     "the model's source, or use 'grad --by-node'");
   throw UsageError("unknown command " + inQuotes(name) + "; expected " +
                    listAlternatives(names));
 }

@@ -42,14 +42,16 @@ double positive(Text text) {
 const Flag::Group general = {"General"}, reading = {"Data"},
                   compiling = {"Compiling"}, training = {"Training", {Train}},
                   results = {"Files and safeguards", {Train}},
-                  writing = {"Output", {Train, Build}},
+                  writing = {"Output", {Train, Inspect, Build}},
                   building = {"Output", {Build}},
-                  gradient = {"Gradient", {Grad}};
+                  gradient = {"Gradient", {Grad}},
+                  inspecting = {"What to show", {Inspect}};
 
 const Flag flags[] = {
     {&writing, "-o,--output", "FILE", "The file to write",
      [](Settings &s, Text t) { s.output = path(t); }, Flag::CommandLineOnly},
-    {&building, "--emit", "KIND", "tree, adjoint, batched, llvm or asm",
+    {&building, "--emit", "KIND",
+     "exe, lib, object, tree, adjoint, batched, llvm or asm (exe)",
      [](Settings &s, Text t) {
        s.emit = oneOf(t, {"tree", "adjoint", "batched", "llvm", "asm", "exe",
                           "lib", "object", "ptx", "spirv"});
@@ -121,6 +123,11 @@ const Flag flags[] = {
      [](Settings &s, Text t) { s.byNode = isOn(t); }},
     {&gradient, "--check", "", "Compare with central differences, in f64",
      [](Settings &s, Text t) { s.check = isOn(t); }, Flag::Compiles},
+
+    {&inspecting, "--example", "N", "Which example, counting from 1 (1)",
+     [](Settings &s, Text t) { s.example = parseInteger(t, 1); }},
+    {&inspecting, "--param", "NAME", "Whose gradient to divide among the nodes",
+     [](Settings &s, Text t) { s.parameter = t; }},
 
     {&general, "--weights", "FILE", "Start from these weights",
      [](Settings &s, Text t) { s.weights = path(t); }, Flag::Compiles},

@@ -17,7 +17,15 @@ public:
   using std::runtime_error::runtime_error;
 };
 
-enum class Command : uint8_t { Check, Train, Eval, Predict, Grad, Build };
+enum class Command : uint8_t {
+  Check,
+  Train,
+  Eval,
+  Predict,
+  Grad,
+  Inspect,
+  Build
+};
 
 /// NAME=VALUE.
 struct Assignment {
@@ -43,6 +51,9 @@ struct Settings {
 
   std::vector<std::string> wrt;
   bool byNode = false, check = false;
+
+  int64_t example = 1;
+  std::string parameter;
 };
 
 struct Flag {

@@ -67,6 +67,7 @@ int runTrain(Workbench &bench);
 int runEval(Workbench &bench);
 int runPredict(Workbench &bench);
 int runGrad(Workbench &bench);
+int runInspect(Workbench &bench);
 int runBuild(Workbench &bench);
 
 } // namespace espalier::commands

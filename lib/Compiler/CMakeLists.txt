@@ -4,10 +4,12 @@ espalier_compiler_library(EspalierCompiler
   Loader.cpp
   Lowering.cpp
   Pipeline.cpp
+  ProbeColumns.cpp
   Processor.cpp
   Registration.cpp
   Request.cpp
   Source.cpp
+  TraceFaults.cpp
   LINK EspalierAutodiff EspalierConversion EspalierFrontend
        EspalierTreeTransforms EspalierData EspalierRuntime)
 # The cache tells builds of the compiler apart by it.

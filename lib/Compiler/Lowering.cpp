@@ -3,6 +3,7 @@
 #include "Lowering.h"
 
 #include "Pipeline.h"
+#include "Probes.h"
 #include "Request.h"
 
 #include "espalier/Dialect/Tree/IR/Describe.h"
@@ -22,13 +23,23 @@ void Lowering::lower(ModuleOp module, const ProgramRequest &request,
                      Stage stage, Program &program) {
   if (stage == Stage::Tree)
     return source.require(tidyTree(module));
+  using Probe = ProgramRequest::Probe;
+  CompileOptions options = this->options;
+  options.plain |= request.probe != Probe::None;
   applyRequest(module, request);
+  std::optional<ColumnProbes> columns;
+  if (request.probe == Probe::Values)
+    columns.emplace(module);
   source.require(pruneTree(module));
   program.needs = needsOf(module);
   source.require(lowerToAdjoint(module, options, request));
   if (stage == Stage::Adjoint)
     return;
   source.require(lowerToBatch(module, options));
+  if (columns)
+    columns->exportFrom(module, program);
+  if (request.probe == Probe::Faults)
+    traceFaults(module, source, program);
   if (stage == Stage::Batched)
     return;
   source.require(

@@ -121,6 +121,15 @@ void Source::render(raw_ostream &out, const Diagnostic &diagnostic) {
   }
 }
 
+std::string Source::note(Location place, StringRef message) {
+  Diagnostic diagnostic(place, DiagnosticSeverity::Note);
+  diagnostic << message;
+  std::string text;
+  llvm::raw_string_ostream out(text);
+  render(out, diagnostic);
+  return StringRef(text).rtrim('\n').str();
+}
+
 void Source::report(Diagnostic &diagnostic) {
   if (diagnostic.getSeverity() == DiagnosticSeverity::Remark && !remarks)
     return;

@@ -33,6 +33,9 @@ public:
   /// Throws the errors that have been reported, if something failed.
   void require(mlir::LogicalResult result);
 
+  /// A finished note about a place, with no final newline.
+  std::string note(mlir::Location place, llvm::StringRef message);
+
 private:
   void read(const ModelFile &file, const CompileOptions &options);
   void report(mlir::Diagnostic &diagnostic);

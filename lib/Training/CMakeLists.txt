@@ -3,11 +3,13 @@ espalier_runtime_library(EspalierTraining
   Evaluator.cpp
   Gradient.cpp
   GradientCheck.cpp
+  Inspection.cpp
   Kernels.cpp
   Model.cpp
   Objective.cpp
   Optimizer.cpp
   Options.cpp
+  Outline.cpp
   Trainer.cpp
   Weights.cpp
   LINK EspalierRuntime EspalierData)

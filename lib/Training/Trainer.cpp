@@ -4,6 +4,7 @@
 
 #include "espalier/Data/Text.h"
 #include "espalier/Runtime/Random.h"
+#include "espalier/Training/Inspection.h"
 
 #include <algorithm>
 #include <chrono>
@@ -192,13 +193,15 @@ void Trainer::refuseStep(std::span<const int32_t> batch, const RunMode &mode,
     std::string place = placeOf(data, example);
     std::string when = "step " + std::to_string(state.steps + 1) + " (epoch " +
                        std::to_string(state.epochs + 1) + ")";
+    if (reportedExamples.size() >= mostReports ||
+        !reportedExamples.insert(example).second)
+      return;
+    std::string notes = explainFault(model, request, data, example, mode);
     if (options.stopOnNonFinite)
       throw NonFiniteStep(place + ": error: " + fault + "; stopped before " +
-                          when);
-    if (reportedExamples.size() < mostReports &&
-        reportedExamples.insert(example).second)
-      observer.warn(place + ": warning: " + fault + "; skipped the batch of " +
-                    when);
+                          when + notes);
+    observer.warn(place + ": warning: " + fault + "; skipped the batch of " +
+                  when + notes);
   };
 
   bool found = false;

@@ -1,0 +1,339 @@
+// Gives every real value of a batch program a companion that says where it
+// stopped being finite.
+//
+// Blame flows only where the value does, and ends where a result is finite
+// again. So a NaN that nothing uses, or a masked logit, is never blamed for
+// another operation's fault.
+
+#include "Probes.h"
+#include "Source.h"
+
+#include "espalier/Dialect/Batch/IR/Batch.h"
+#include "espalier/Dialect/Tree/IR/Describe.h"
+#include "espalier/Dialect/Tree/IR/TensorBuilders.h"
+#include "espalier/Runtime/Fault.h"
+
+#include <limits>
+
+using namespace mlir;
+using namespace espalier::tree;
+
+namespace espalier {
+
+namespace {
+
+class Tracer {
+public:
+  Tracer(batch::ProgramOp code, Source &source, Program &program);
+  void run();
+
+private:
+  Value declare(Type row);
+  void numberNodes(ModuleOp module);
+  void traceBlock(Block &block);
+  void traceOp(Operation *op);
+  void traceRegions(Operation *op);
+  void traceAdd(batch::AddOp op);
+  void judge(Operation *op, Value result, Expr inherited);
+
+  Expr faultOf(Value value);
+  Expr worstOf(ValueRange values);
+  Expr severityOf(Expr value);
+  Expr originAt(Operation *op);
+  Value exampleOf(Value node);
+  Expr load(Value buffer, Value at) {
+    return {builder, batch::LoadOp::create(builder, buffer, at)};
+  }
+  Expr integer(int64_t number) {
+    return constant(builder, builder.getI64Type(), number);
+  }
+
+  batch::ProgramOp code;
+  Source &source;
+  Program &program;
+  Emitter builder;
+  SmallVector<batch::PhaseOp> phases;
+
+  Value gradientFault;
+  DenseMap<Type, Value> placesOf; ///< By the type of the node.
+  /// The companions of values, and of buffers.
+  DenseMap<Value, Value> faults;
+  std::map<std::string, int64_t> sites;
+  // Of the step that is being traced.
+  Value row;
+  bool backward = false;
+};
+
+} // namespace
+
+static constexpr double infinity = std::numeric_limits<double>::infinity();
+
+static Expr worse(Expr a, Expr b) { return a.apply<arith::MaxSIOp>(b); }
+
+Tracer::Tracer(batch::ProgramOp code, Source &source, Program &program)
+    : code(code), source(source), program(program),
+      builder(code.getLoc(), code.getContext()),
+      phases(code.getOps<batch::PhaseOp>()) {}
+
+/// A buffer of integers, which each run starts at zero.
+Value Tracer::declare(Type domain) {
+  builder.setInsertionPointToStart(&code.getBody().front());
+  Value buffer = batch::BufferOp::create(
+      builder, batch::BufferType::get(domain, builder.getI64Type()),
+      /*local=*/false);
+  builder.setInsertionPointToStart(&phases.front().getBody().front());
+  batch::ClearOp::create(builder, buffer);
+  return buffer;
+}
+
+Value Tracer::exampleOf(Value node) {
+  return isa<NodeType>(node.getType()) ? ExampleOfOp::create(builder, node)
+                                       : node;
+}
+
+/// No op tells a node's row, so each example counts its nodes off.
+void Tracer::numberNodes(ModuleOp module) {
+  Value counter = declare(builder.getType<ExampleType>());
+  Block::iterator start = builder.getInsertionPoint();
+  for (auto type : module.getOps<TypeOp>()) {
+    Type node = builder.getType<NodeType>(FlatSymbolRefAttr::get(type));
+    Value numbers = placesOf[node] = declare(node);
+    addProbe(numbers,
+             {ProbeDecl::Kind::Place, "",
+              numberOf<TypeOp>(module, type.getSymName())},
+             program);
+    builder.setInsertionPoint(&phases.front().getBody().front(), start);
+    batch::open<batch::RangeOp>(builder, code.getLoc(), node, ArrayAttr());
+    Block *body =
+        builder.createBlock(&batch::RowsOp::create(builder).getBody());
+    Value own = body->addArgument(node, code.getLoc());
+    Value example = exampleOf(own);
+    Expr number = load(counter, example) + 1;
+    batch::StoreOp::create(builder, number, counter, example);
+    batch::StoreOp::create(builder, number, numbers, own);
+  }
+}
+
+//===----------------------------------------------------------------------===//
+// Values
+//===----------------------------------------------------------------------===//
+
+/// A constant has a severity but no origin: its first use stands for it.
+Expr Tracer::faultOf(Value value) {
+  if (Value known = faults.lookup(value))
+    return {builder, known};
+  Attribute attribute;
+  int64_t severity = Fault::Finite;
+  auto consider = [&](const APFloat &x) {
+    if (!x.isFinite())
+      severity =
+          std::max<int64_t>(severity, x.isNaN()        ? Fault::NotANumber
+                                      : x.isNegative() ? Fault::GivenNegative
+                                                       : Fault::GivenPositive);
+  };
+  if (isReal(value.getType()) && matchPattern(value, m_Constant(&attribute))) {
+    auto tensor = dyn_cast<DenseElementsAttr>(attribute);
+    if (!tensor)
+      consider(cast<FloatAttr>(attribute).getValue());
+    else if (tensor.isSplat())
+      consider(tensor.getSplatValue<APFloat>());
+    else
+      llvm::for_each(tensor.getValues<APFloat>(), consider);
+  }
+  return integer(severity << Fault::severityShift);
+}
+
+Expr Tracer::worstOf(ValueRange values) {
+  Expr worst = integer(0);
+  for (Value value : values)
+    if (isReal(value.getType()))
+      worst = worse(worst, faultOf(value));
+  return worst;
+}
+
+/// What a value's severity would be, had it been given.
+Expr Tracer::severityOf(Expr value) {
+  SmallVector<int64_t> axes = otherAxes(shapeOf(value.type()).size(), {});
+  Expr top = collapse(Combiner::Max, value, axes);
+  Expr bottom = collapse(Combiner::Min, value, axes);
+  // A maximum passes a NaN on.
+  Expr isNumber = top <= infinity;
+  return select(
+      isNumber,
+      select(top == infinity, integer(Fault::GivenPositive),
+             zeroUnless(bottom == -infinity, integer(Fault::GivenNegative))),
+      integer(Fault::NotANumber));
+}
+
+static std::string describeSite(Operation *op, bool backward) {
+  if (isa<FieldOp>(op))
+    return "it comes from the data, and is read here";
+  if (auto param = dyn_cast<ParamOp>(op))
+    return "it is in the parameter " + param.getParameter().str() +
+           ", which is read here";
+  if (isa<batch::LoadOp>(op) && backward)
+    return "the adjoints that are added up here overflow";
+  return backward ? "the derivative of this operation gives it"
+                  : "this operation gives it";
+}
+
+Expr Tracer::originAt(Operation *op) {
+  auto [site, isNew] = sites.try_emplace(
+      source.note(op->getLoc(), describeSite(op, backward)), sites.size());
+  if (isNew)
+    program.sites.push_back(site->first);
+  Expr origin = integer(Fault::originMask - site->second * Fault::perSite);
+  auto field = dyn_cast<FieldOp>(op);
+  Value at = field ? field.getRow() : row;
+  if (Value numbers = placesOf.lookup(at.getType()))
+    return origin - load(numbers, at) * Fault::perPlace;
+  return origin;
+}
+
+/// Whether an infinity that this op gives, from finite operands, was meant.
+static bool mayGiveInfinity(Operation *op, Value result) {
+  if (auto loop = dyn_cast<ReduceOp>(op))
+    return std::isinf(
+        startOf(loop.getCombiner(cast<OpResult>(result).getResultNumber())));
+  return isa<FieldOp, ParamOp>(op);
+}
+
+/// An op is at fault if its result is worse than what was given to it, unless
+/// something had gone wrong already.
+void Tracer::judge(Operation *op, Value result, Expr inherited) {
+  Expr found = severityOf({builder, result});
+  Expr before = inherited >> Fault::severityShift;
+  Expr handedDown = inherited & Fault::originMask;
+  Expr wasWrong = before >= int{Fault::Infinite};
+  Expr worsens = (before < int{Fault::Infinite}) & (found > before);
+  Expr isNaN = found == int{Fault::NotANumber};
+
+  Expr origin = select(worsens | (handedDown == 0),
+                       originAt(op) - zeroUnless(isNaN, integer(Fault::perNaN)),
+                       handedDown);
+  Expr isWrong = mayGiveInfinity(op, result) ? wasWrong : wasWrong | worsens;
+  Expr severity =
+      select(isWrong, worse(found, integer(Fault::Infinite)), found);
+  faults[result] =
+      zeroUnless(found != 0, (severity << Fault::severityShift) | origin);
+}
+
+//===----------------------------------------------------------------------===//
+// Ops
+//===----------------------------------------------------------------------===//
+
+/// Replaces a branch or a loop by one that also yields its values' companions.
+void Tracer::traceRegions(Operation *op) {
+  auto reals = llvm::filter_to_vector(
+      op->getResults(), [](Value result) { return isReal(result.getType()); });
+  for (Region &region : op->getRegions())
+    for (Block &block : region) {
+      traceBlock(block);
+      Operation *yield = block.getTerminator();
+      builder.setInsertionPoint(yield);
+      for (OpResult result : reals)
+        yield->insertOperands(
+            yield->getNumOperands(),
+            Value(faultOf(yield->getOperand(result.getResultNumber()))));
+    }
+
+  SmallVector<Type> types(op->getResultTypes());
+  types.append(reals.size(), builder.getI64Type());
+  OperationState state(op->getLoc(), op->getName(), op->getOperands(), types,
+                       op->getAttrs());
+  for (Region &region : op->getRegions())
+    state.addRegion()->takeBody(region);
+  builder.setLoc(op->getLoc());
+  builder.setInsertionPoint(op);
+  Operation *wider = builder.OpBuilder::create(state);
+  unsigned count = op->getNumResults();
+  auto loop = dyn_cast<ReduceOp>(wider);
+  if (loop) {
+    SmallVector<Attribute> combiners(loop.getCombiners().getValue());
+    combiners.append(reals.size(),
+                     builder.getAttr<CombinerAttr>(Combiner::Max));
+    loop.setCombinersAttr(builder.getArrayAttr(combiners));
+  }
+  for (auto [i, old] : llvm::enumerate(reals)) {
+    Value result = wider->getResult(old.getResultNumber());
+    Expr fault(builder, wider->getResult(count + i));
+    if (loop)
+      judge(wider, result, worse(fault, integer(0)));
+    else
+      faults[result] = fault;
+  }
+  op->replaceAllUsesWith(wider->getResults().take_front(count));
+  op->erase();
+}
+
+void Tracer::traceAdd(batch::AddOp op) {
+  if (!isReal(op.getValue().getType()))
+    return;
+  Value buffer = op.getRow() ? faults.at(op.getBuffer()) : gradientFault;
+  Value at = op.getRow() ? op.getRow() : exampleOf(row);
+  batch::StoreOp::create(
+      builder, worse(load(buffer, at), faultOf(op.getValue())), buffer, at);
+}
+
+void Tracer::traceOp(Operation *op) {
+  if (op->getNumRegions())
+    return traceRegions(op);
+  builder.setLoc(op->getLoc());
+  builder.setInsertionPointAfter(op);
+  if (auto add = dyn_cast<batch::AddOp>(op))
+    return traceAdd(add);
+  if (auto store = dyn_cast<batch::StoreOp>(op)) {
+    if (Value buffer = faults.lookup(store.getBuffer()))
+      batch::StoreOp::create(builder, faultOf(store.getValue()), buffer,
+                             store.getRow());
+    return;
+  }
+  if (op->getNumResults() != 1 || !isReal(op->getResult(0).getType()) ||
+      isa<arith::ConstantOp, UnreadOp>(op))
+    return;
+
+  Expr inherited;
+  auto choice = dyn_cast<arith::SelectOp>(op);
+  if (auto read = dyn_cast<batch::LoadOp>(op))
+    inherited = load(faults.at(read.getBuffer()), read.getRow());
+  else if (choice && !isa<ShapedType>(choice.getCondition().getType()))
+    inherited =
+        select({builder, choice.getCondition()}, faultOf(choice.getTrueValue()),
+               faultOf(choice.getFalseValue()));
+  else
+    inherited = worstOf(op->getOperands());
+  judge(op, op->getResult(0), inherited);
+}
+
+void Tracer::traceBlock(Block &block) {
+  for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
+    traceOp(op);
+}
+
+void Tracer::run() {
+  SmallVector<batch::RowsOp> steps;
+  code.walk([&](batch::RowsOp step) { steps.push_back(step); });
+  for (auto buffer : llvm::to_vector(code.getOps<batch::BufferOp>()))
+    if (isReal(buffer.getType().getValue()))
+      faults[buffer] = declare(buffer.getType().getRow());
+  for (auto shown : llvm::to_vector(code.getOps<batch::ExportOp>()))
+    if (shown.getRole() == batch::Role::Value && shown.getNumber() == 0)
+      addProbe(faults.at(shown.getBuffer()), {ProbeDecl::Kind::LossFault},
+               program);
+  gradientFault = declare(builder.getType<ExampleType>());
+  addProbe(gradientFault, {ProbeDecl::Kind::GradientFault}, program);
+  numberNodes(code->getParentOfType<ModuleOp>());
+
+  for (batch::RowsOp step : steps) {
+    row = step.getRow();
+    backward = step->getParentOfType<batch::PhaseOp>().getPhase() ==
+               batch::Phase::Backward;
+    traceBlock(step.getBody().front());
+  }
+}
+
+void traceFaults(ModuleOp module, Source &source, Program &program) {
+  Tracer(onlyOp<batch::ProgramOp>(module), source, program).run();
+}
+
+} // namespace espalier
