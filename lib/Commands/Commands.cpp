@@ -4,6 +4,7 @@
 
 #include "Arguments.h"
 #include "Console.h"
+#include "Executable.h"
 #include "ProfileReport.h"
 #include "Workbench.h"
 #include "espalier/Data/Text.h"
@@ -25,6 +26,8 @@ int runCommand(Workbench &bench) {
     return runPredict(bench);
   case Command::Grad:
     return runGrad(bench);
+  case Command::Inspect:
+    return runInspect(bench);
   case Command::Build:
     return runBuild(bench);
   }
@@ -32,6 +35,8 @@ int runCommand(Workbench &bench) {
 }
 
 int runInvocation(const Host &host, const Invocation &invocation) {
+  if (host.builtWith)
+    refuseRecompiling(*host.builtWith, invocation);
   try {
     Workbench bench(host, invocation);
     int status = runCommand(bench);

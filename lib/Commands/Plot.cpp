@@ -3,6 +3,7 @@
 #include "Plot.h"
 
 #include "Console.h"
+#include "Svg.h"
 
 #include <algorithm>
 #include <cmath>
@@ -10,6 +11,9 @@
 
 namespace espalier::commands {
 namespace {
+
+using svg::Axis;
+using svg::label;
 
 constexpr int chartWidth = 440, chartHeight = 280, chartsPerRow = 2;
 // The edges of a chart's plotting area.
@@ -26,27 +30,6 @@ struct Line {
 struct Chart {
   std::string title; ///< A name of the language, so it needs no escaping.
   std::vector<Line> lines;
-};
-
-/// A range widened to round numbers.
-struct Axis {
-  double low, step;
-  int ticks;
-
-  static Axis around(double least, double most, double finestStep) {
-    double wanted = std::max((most - least) / 5, finestStep);
-    double step = std::pow(10, std::floor(std::log10(wanted)));
-    for (double factor : {2.0, 2.5, 2.0})
-      if (step < wanted)
-        step *= factor;
-    double low = std::floor(least / step) * step;
-    return {low, step, std::max(1, int(std::ceil((most - low) / step)))};
-  }
-
-  double tick(int i) const { return low + i * step; }
-  double place(double value, double from, double to) const {
-    return from + (value - low) / (ticks * step) * (to - from);
-  }
 };
 
 std::vector<Chart> chartsOf(std::span<const EpochRecord> history) {
@@ -80,13 +63,6 @@ Axis valueAxis(const Chart &chart) {
   if (!std::isfinite(most - least))
     return Axis::around(0, 1, 0);
   return Axis::around(least, most, std::max(std::abs(most) * 1e-4, 1e-30));
-}
-
-std::string label(double x, double y, std::string_view anchor,
-                  std::string_view text, std::string_view more = "") {
-  return fmt::format(
-      "<text x=\"{:.1f}\" y=\"{:.1f}\" text-anchor=\"{}\"{}>{}</text>\n", x, y,
-      anchor, more, text);
 }
 
 std::string drawAxes(const Axis &epochs, const Axis &values) {
@@ -145,17 +121,15 @@ std::string drawChart(const Chart &chart) {
 std::string plotHistory(std::span<const EpochRecord> history) {
   std::vector<Chart> charts = chartsOf(history);
   int count = int(charts.size());
-  std::string svg = fmt::format(
-      "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{0}\" height=\"{1}\" "
-      "viewBox=\"0 0 {0} {1}\" font-family=\"sans-serif\" font-size=\"12\">\n"
-      "<rect width=\"100%\" height=\"100%\" fill=\"white\"/>\n",
-      std::min(count, chartsPerRow) * chartWidth,
-      (count + chartsPerRow - 1) / chartsPerRow * chartHeight);
+  std::string content;
   for (int c = 0; c < count; ++c)
-    svg += fmt::format("<g transform=\"translate({} {})\">\n{}</g>\n",
-                       c % chartsPerRow * chartWidth,
-                       c / chartsPerRow * chartHeight, drawChart(charts[c]));
-  return svg + "</svg>\n";
+    content +=
+        fmt::format("<g transform=\"translate({} {})\">\n{}</g>\n",
+                    c % chartsPerRow * chartWidth,
+                    c / chartsPerRow * chartHeight, drawChart(charts[c]));
+  int rows = (count + chartsPerRow - 1) / chartsPerRow;
+  return svg::document(std::min(count, chartsPerRow) * chartWidth,
+                       rows * chartHeight, content);
 }
 
 } // namespace espalier::commands
