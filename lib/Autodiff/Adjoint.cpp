@@ -26,9 +26,12 @@ private:
   /// The accumulators of an active column.
   struct ColumnAdjoint {
     Value sum, reached;
+    /// The constructors at which it is active, or null for all.
+    ArrayAttr activeAt;
   };
 
   void declareColumns(Sweep sweep);
+  ArrayAttr activeConstructors(Sweep sweep, OpResult column);
   void writeSeed(EntryOp entry);
   void reverseSweep(Sweep sweep);
   void reverseCase(CaseOp forward);
@@ -55,6 +58,25 @@ struct Adjoint : impl::AdjointBase<Adjoint> {
 
 } // namespace
 
+/// Leaves often only copy their data. A large adjoint is then worth a test to
+/// skip; for a small one, the result is null.
+ArrayAttr AdjointWriter::activeConstructors(Sweep sweep, OpResult column) {
+  constexpr int64_t large = 512;
+  if (!isa<NodeType>(sweep.row()) ||
+      llvm::product_of(shapeOf(valueTypeOf(column.getType()))) < large)
+    return {};
+  SmallVector<StringRef> names;
+  for (CaseOp rowCase : sweep.cases())
+    for (auto [filled, value] :
+         llvm::zip(rowCase.getFills(),
+                   rowCase.getBody().front().back().getOperands()))
+      if (finishedColumn(filled) == column && activity.isActive(value))
+        for (ConstructorOp constructor : constructorsOf(rowCase))
+          names.push_back(constructor.getLabel());
+  bool all = names.size() == constructorsOf(request, sweep.row()).size();
+  return all ? ArrayAttr() : builder.getStrArrayAttr(names);
+}
+
 void AdjointWriter::declareColumns(Sweep sweep) {
   for (OpResult column : sweep->getResults()) {
     if (!activity.isActive(column))
@@ -67,7 +89,8 @@ void AdjointWriter::declareColumns(Sweep sweep) {
                                    FlatSymbolRefAttr());
     };
     columns[column] = {declare("d", valueTypeOf(column.getType())),
-                       declare("reached_", builder.getI1Type())};
+                       declare("reached_", builder.getI1Type()),
+                       activeConstructors(sweep, column)};
   }
 }
 
@@ -87,9 +110,12 @@ void AdjointWriter::openIf(Value condition) {
 
 void AdjointWriter::addToColumn(Value column, Value row, Value adjoint) {
   ColumnAdjoint target = columns.lookup(finishedColumn(column));
-  AccumulateOp::create(builder, adjoint, target.sum, row, ValueRange());
   AccumulateOp::create(builder, constant(builder, builder.getI1Type(), true),
                        target.reached, row, ValueRange());
+  OpBuilder::InsertionGuard guard(builder);
+  if (target.activeAt)
+    openIf(IsOp::create(builder, row, target.activeAt));
+  AccumulateOp::create(builder, adjoint, target.sum, row, ValueRange());
 }
 
 /// The one accumulator of a parameter or a datum, whatever uses it.

@@ -2,6 +2,8 @@
 
 #include "Rules.h"
 
+#include "espalier/Dialect/Tree/IR/TensorBuilders.h"
+
 using namespace mlir;
 using namespace mlir::arith;
 
@@ -32,7 +34,13 @@ void rule(MulFOp op, RuleContext &c) {
 
 template <>
 void rule(DivFOp op, RuleContext &c) {
-  Expr scaled = c.adjoint() / c.primal(op.getRhs());
+  // A divisor that is repeated is inverted once.
+  auto repeated = op.getRhs().getDefiningOp<tree::BroadcastOp>();
+  Expr scaled =
+      repeated
+          ? c.adjoint() * tree::broadcast(1 / c.primal(repeated.getInput()),
+                                          op.getType(), repeated.getAxes())
+          : c.adjoint() / c.primal(op.getRhs());
   c.send(op.getLhs(), [&] { return scaled; });
   c.send(op.getRhs(), [&] { return -(scaled * c.primal(op)); });
 }

@@ -23,6 +23,20 @@ static Value columnFilledBy(Value value) {
   return {};
 }
 
+/// Whether a product has no weight, and so few terms that reading its result
+/// would take longer than computing it.
+static bool isShortProduct(Operation *op) {
+  auto product = dyn_cast<ContractOp>(op);
+  if (!product || weightOf(product))
+    return false;
+  auto [lhs, rhs, result] = product.getTerms();
+  int64_t terms = 1;
+  for (auto [letter, size] :
+       llvm::zip(lhs, shapeOf(product.getLhs().getType())))
+    terms *= result.contains(letter) ? 1 : size;
+  return terms <= 4;
+}
+
 static bool isWorthSaving(Operation *op) {
   if (isa<AtOp, ParamOp, FieldOp>(op) || op->hasTrait<OpTrait::ConstantLike>())
     return false;
@@ -31,9 +45,11 @@ static bool isWorthSaving(Operation *op) {
     auto product = dyn_cast<ContractOp>(user);
     return product && weightOf(product);
   };
-  // Products are always among these, and must be: once batched they round
-  // differently, and a condition or a maximum has to come out as it did.
-  return isCostly(op) || llvm::any_of(op->getUsers(), feedsProduct) ||
+  // Products with weights are always among these, and must be: once batched
+  // they round differently, and a condition or a maximum has to come out as it
+  // did.
+  return (isCostly(op) && !isShortProduct(op)) ||
+         llvm::any_of(op->getUsers(), feedsProduct) ||
          llvm::any_of(op->getResults(), columnFilledBy);
 }
 

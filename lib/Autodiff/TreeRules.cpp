@@ -30,14 +30,26 @@ std::function<Expr(Expr)> memberAdjoint(Combiner combiner, Expr result, Expr g,
       return zeroUnless(member != startOf(combiner), g * weight);
     };
   case Combiner::Prod: {
-    // The product of the others, without dividing by a zero.
+    // The product of the others is a quotient, except at a factor of zero. That
+    // is rare, so its two further passes wait for a zero in the result.
+    Emitter &builder = g.builder();
+    Expr isZero = zeroUnless(result == 0, like(result, 1));
+    Expr anyZero = collapse(Combiner::Sum, isZero,
+                            otherAxes(shapeOf(result.type()).size(), {})) > 0;
+    auto branch =
+        scf::IfOp::create(builder, g.type(), anyZero, /*withElseRegion=*/true);
+    builder.setInsertionPointToStart(branch.thenBlock());
     Expr zeros = count([](Expr member) { return member == 0; });
     Expr nonzero = overMembers(Combiner::Prod, [](Expr member) {
       return select(member == 0, like(member, 1), member);
     });
+    scf::YieldOp::create(builder, Value(zeroUnless(zeros == 1, g * nonzero)));
+    builder.setInsertionPointToStart(branch.elseBlock());
+    scf::YieldOp::create(builder, Value(like(g, 0)));
+    builder.setInsertionPointAfter(branch);
+    Expr atZero(builder, branch.getResult(0));
     return [=](Expr member) {
-      return g * select(member == 0, zeroUnless(zeros == 1, nonzero),
-                        zeroUnless(zeros == 0, nonzero / member));
+      return select(member == 0, atZero, g * (result / member));
     };
   }
   }

@@ -80,6 +80,8 @@ LogicalResult lowerToAdjoint(ModuleOp module, const CompileOptions &options,
       passes.addPass(tree::createHoistProducts());
       addCleanUp(passes);
     }
+    if (tuning.split)
+      passes.addPass(tree::createSkipEmptySums());
     if (request.differentiate < 0)
       return;
     passes.addPass(autodiff::createAdjoint({/*linkOrigins=*/!options.plain}));

@@ -17,6 +17,7 @@ espalier_compiler_library(EspalierTreeTransforms
   Tree/Transforms/InlineMaps.cpp
   Tree/Transforms/Prune.cpp
   Tree/Transforms/ShareRows.cpp
+  Tree/Transforms/SkipEmptySums.cpp
   Tree/Transforms/Slice.cpp
   Tree/Transforms/Specialize.cpp
   LINK EspalierTreeIR)

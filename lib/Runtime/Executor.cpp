@@ -75,8 +75,12 @@ int64_t Executor::countChunks(const Part &part) const {
   int64_t rows = std::min(
       limits.rows, std::max(limits.fewestRows,
                             limits.rows * limits.fullThreads / pool.size()));
-  int64_t count = std::max((part.rows - 1) / rows,
-                           int64_t(bytes / double(limits.workspaceBytes)));
+  // Large chunks pay only by reading the weights less often.
+  int64_t room = std::min(
+      limits.workspaceBytes,
+      std::max(limits.fewestBytes, 24 * boundProgram.program.packedBytes));
+  int64_t count =
+      std::max((part.rows - 1) / rows, int64_t(bytes / double(room)));
   return std::min(count + 1, examples);
 }
 

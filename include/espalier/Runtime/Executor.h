@@ -14,6 +14,7 @@ namespace espalier {
 struct ChunkLimits {
   int64_t rows = 1500; ///< Nodes and examples.
   int64_t workspaceBytes = 64 << 20;
+  int64_t fewestBytes = 4 << 20; ///< What a model with few weights gets.
   /// More threads than this divide as many chunks' rows among them, down to
   /// `fewestRows` each, and use no huge pages. Otherwise a small model would
   /// take gigabytes on a large machine.

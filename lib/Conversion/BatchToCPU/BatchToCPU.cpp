@@ -25,6 +25,9 @@ public:
 
 private:
   void emitRange(batch::RangeOp range, Expr level);
+  void emitClear(batch::ClearOp op);
+  void forRows(Type row, ArrayRef<tree::ConstructorOp> constructors, Expr level,
+               function_ref<void(Expr begin, Expr end)> run);
 
   FrameCode code;
 };
@@ -45,14 +48,47 @@ void PhaseCode::emitRange(batch::RangeOp range, Expr level) {
                     alone);
     });
   };
-  if (!isa<tree::NodeType>(range.getRow()))
-    return run(code.integer(0), code.rowCount(range.getRow()));
+  forRows(range.getRow(), batch::constructorsOf(range), level, run);
+}
+
+/// Clears only the constructors' rows that are read, if that can be told.
+void PhaseCode::emitClear(batch::ClearOp op) {
+  Value buffer = op.getBuffer();
+  llvm::SetVector<tree::ConstructorOp> read;
+  bool everywhere = false;
+  for (Operation *user : buffer.getUsers()) {
+    if (isa<batch::ClearOp, batch::AddOp>(user))
+      continue;
+    auto load = dyn_cast<batch::LoadOp>(user);
+    auto range = user->getParentOfType<batch::RangeOp>();
+    if (!range || (load && load.getRow() !=
+                               user->getParentOfType<batch::RowsOp>().getRow()))
+      everywhere = true;
+    else
+      read.insert_range(batch::constructorsOf(range));
+  }
+  forRows(batch::bufferTypeOf(buffer).getRow(),
+          everywhere ? ArrayRef<tree::ConstructorOp>() : read.getArrayRef(),
+          Expr(), [&](Expr begin, Expr end) {
+            code.clear(code.rowOf(buffer, begin),
+                       (end - begin) * code.rowBytes(buffer));
+          });
+  markEnd(code, addStep(code.workspace, op), code.integer(0));
+}
+
+/// Visits the ranges that hold some constructors' nodes, on one level or on
+/// all. With no constructors, it is every row of the domain.
+void PhaseCode::forRows(Type row, ArrayRef<tree::ConstructorOp> constructors,
+                        Expr level, function_ref<void(Expr, Expr)> run) {
+  if (constructors.empty())
+    return run(code.integer(0), code.rowCount(row));
 
   Ptr levelBegin = code.array(ESPALIER_FRAME(levelBegin));
   Expr levels = code.count(ESPALIER_FRAME(numLevels));
-  auto numbers = llvm::map_to_vector(
-      batch::constructorsOf(range),
-      [&](tree::ConstructorOp op) { return code.workspace.constructorOf(op); });
+  auto numbers = llvm::map_to_vector(constructors, [&](tree::ConstructorOp op) {
+    return code.workspace.constructorOf(op);
+  });
+  llvm::sort(numbers);
   // Constructors in a row have all their nodes in a row, but not one level's.
   for (size_t next = 0; next < numbers.size();) {
     int first = numbers[next++], end = first + 1;
@@ -73,13 +109,7 @@ void PhaseCode::emit(Operation *op) {
   code.setLoc(op->getLoc());
   TypeSwitch<Operation *>(op)
       .Case([&](batch::RangeOp range) { emitRange(range, Expr()); })
-      .Case([&](batch::ClearOp clear) {
-        Value buffer = clear.getBuffer();
-        code.clear(code.rowOf(buffer, code.integer(0)),
-                   code.rowCount(batch::bufferTypeOf(buffer).getRow()) *
-                       code.rowBytes(buffer));
-        markEnd(code, addStep(code.workspace, op), code.integer(0));
-      })
+      .Case([&](batch::ClearOp clear) { emitClear(clear); })
       .Case([&](batch::LevelsOp loop) {
         Expr levels = code.count(ESPALIER_FRAME(numLevels));
         code.loop(code.integer(0), levels, [&](Expr i) {

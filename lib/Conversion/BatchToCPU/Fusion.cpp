@@ -8,13 +8,47 @@ namespace espalier::cpu {
 
 using tree::shapeOf;
 
-std::string summedLetters(tree::ContractOp op) {
-  auto [lhs, rhs, result] = op.getTerms();
-  std::string letters;
-  for (char letter : lhs)
-    if (!result.contains(letter))
-      letters += letter;
-  return letters;
+/// The most elements beside a long axis that are written out.
+static constexpr int64_t narrow = 8;
+
+int longAxisOf(ArrayRef<int64_t> shape) {
+  const int64_t *longest = llvm::max_element(shape);
+  // A last axis of more than 4 fills vectors well enough as it lies.
+  if (shape.empty() || *longest < 64 ||
+      llvm::product_of(shape) > narrow * *longest ||
+      (longest != &shape.back() && shape.back() > 4))
+    return -1;
+  return static_cast<int>(longest - shape.begin());
+}
+
+Nest::Nest(Operation *op)
+    : shape(shapeOf(op->getResult(0).getType())), kept(shape.size()) {
+  if (auto collapse = dyn_cast<tree::CollapseOp>(op)) {
+    combiner = collapse.getCombiner();
+    SmallVector<int64_t> &loops = places.emplace_back();
+    int64_t next = 0;
+    for (auto [axis, size] :
+         llvm::enumerate(shapeOf(collapse.getInput().getType()))) {
+      bool dropped =
+          llvm::is_contained(collapse.getAxes(), static_cast<int64_t>(axis));
+      loops.push_back(dropped ? std::ssize(shape) : next++);
+      if (dropped)
+        shape.push_back(size);
+    }
+    return;
+  }
+  std::array<StringRef, 3> terms = cast<tree::ContractOp>(op).getTerms();
+  std::string letters = terms[2].str();
+  for (auto [term, operand] : llvm::zip(terms, op->getOperands())) {
+    SmallVector<int64_t> &loops = places.emplace_back();
+    for (auto [letter, size] : llvm::zip(term, shapeOf(operand.getType()))) {
+      if (!llvm::is_contained(letters, letter)) {
+        letters += letter;
+        shape.push_back(size);
+      }
+      loops.push_back(static_cast<int64_t>(letters.find(letter)));
+    }
+  }
 }
 
 /// Whether a reshape only adds and drops axes of size 1.
@@ -34,23 +68,29 @@ bool onlyMovesElements(Operation *op) {
 }
 
 bool isLazy(Operation *op) {
-  if (auto product = dyn_cast<tree::ContractOp>(op))
-    return summedLetters(product).empty();
+  if (isa<tree::ContractOp, tree::CollapseOp>(op)) {
+    Nest nest(op);
+    ArrayRef<int64_t> shape = nest.shape;
+    return nest.kept == shape.size() ||
+           (longAxisOf(shape.take_front(nest.kept)) >= 0 &&
+            llvm::product_of(shape.drop_front(nest.kept)) <= narrow);
+  }
   return onlyMovesElements(op) || op->hasTrait<OpTrait::Elementwise>() ||
          isa<tree::PlaceOp, tree::DropoutMaskOp>(op);
 }
 
-/// Whether an op uses each element of an operand more than once.
+/// Whether an op's loops come back to each element of an operand.
 static bool repeats(OpOperand &use) {
   Operation *user = use.getOwner();
-  if (auto product = dyn_cast<tree::ContractOp>(user)) {
-    StringRef own = product.getTerms()[use.getOperandNumber()];
-    return llvm::any_of(product.getTerms()[2],
-                        [&](char letter) { return !own.contains(letter); });
-  }
-  return isa<tree::BroadcastOp, tree::PlaceOp>(user) &&
-         shapeOf(user->getResult(0).getType()).size() >
-             shapeOf(use.get().getType()).size();
+  if (!isa<tree::ContractOp, tree::BroadcastOp, tree::PlaceOp>(user))
+    return false;
+  int64_t visits = llvm::product_of(
+      isa<tree::ContractOp>(user) ? ArrayRef<int64_t>(Nest(user).shape)
+                                  : shapeOf(user->getResult(0).getType()));
+  ArrayRef<int64_t> own = shapeOf(use.get().getType());
+  int axis = longAxisOf(own);
+  bool writtenOut = axis >= 0 && visits <= 2 * narrow * own[axis];
+  return visits > llvm::product_of(own) && !writtenOut;
 }
 
 DenseSet<Value> valuesToKeep(Block &block) {
@@ -61,8 +101,15 @@ DenseSet<Value> valuesToKeep(Block &block) {
   DenseSet<Value> kept;
   auto consumerOf = [&](OpOperand &use) -> Operation * {
     Operation *user = use.getOwner();
-    if (user->getBlock() != &block || repeats(use))
+    if (repeats(use))
       return nullptr;
+    // What only a branch writes is computed only if it is taken.
+    if (user->getBlock() != &block)
+      return user->getNumResults() == 0 &&
+                     isa<scf::IfOp>(user->getParentOp()) &&
+                     user->getParentOp()->getBlock() == &block
+                 ? user
+                 : nullptr;
     if (user->getNumResults() == 0)
       return block.getParentOp();
     auto lazy = consumers.find(user->getResult(0));

@@ -7,15 +7,29 @@
 
 namespace espalier::cpu {
 
+/// The one long axis of a narrow shape, such as the sites in sites by states,
+/// or -1. A loop runs along it with the other axes written out, so that tensors
+/// of different narrow shapes share loops, and sums over short axes stay in
+/// registers.
+int longAxisOf(llvm::ArrayRef<int64_t> shape);
+
+/// A collapse or a contraction as loops: over the result's axes, then the rest.
+struct Nest {
+  explicit Nest(mlir::Operation *op);
+
+  llvm::SmallVector<int64_t> shape;
+  size_t kept; ///< The result's rank.
+  tree::Combiner combiner = tree::Combiner::Sum;
+  /// For each axis of each operand, its loop.
+  llvm::SmallVector<llvm::SmallVector<int64_t>, 2> places;
+};
+
 /// Whether an op's elements can be computed one by one, where they are used,
 /// from its operands' elements.
 bool isLazy(mlir::Operation *op);
 
 /// Whether a lazy op only picks or repeats its operands' elements.
 bool onlyMovesElements(mlir::Operation *op);
-
-/// The letters that a contraction sums over.
-std::string summedLetters(tree::ContractOp op);
 
 /// The lazy results of a block that should be computed once into memory,
 /// because several loops would compute them, or one loop many times over.

@@ -30,19 +30,19 @@ private:
   void emitOp(Operation *op, Writes &writes);
   void emitIf(scf::IfOp op);
   void emitLoop(tree::ReduceOp op);
-  void emitCollapse(tree::CollapseOp op);
-  void emitContract(tree::ContractOp op);
   void emitArgMax(tree::ArgMaxOp op);
 
   View rowView(Value buffer, Value row);
   View partOf(View whole, Type type, ValueRange indices, int parameter);
   View targetOf(batch::AddOp op);
+  View placeFor(Value result);
   void read(Value result, const View &view);
   void write(const Write &write, Writes &writes);
   Exprs scalarsOf(ValueRange values);
 
   FrameCode &code;
   Tensors tensors;
+  DenseSet<Operation *> storedInPlace;
 };
 
 } // namespace
@@ -106,6 +106,21 @@ View RowCode::targetOf(batch::AddOp op) {
                 parameter);
 }
 
+/// Memory for the result of a branch or a loop: the buffer that it is stored in
+/// anyway, if there is one, and otherwise scratch space.
+View RowCode::placeFor(Value result) {
+  for (Operation *user : result.getUsers()) {
+    auto store = dyn_cast<batch::StoreOp>(user);
+    if (store && code.machine.fuse &&
+        store->getBlock() == result.getParentBlock() &&
+        isa<BlockArgument>(store.getRow())) {
+      storedInPlace.insert(store);
+      return rowView(store.getBuffer(), store.getRow());
+    }
+  }
+  return tensors.allocate(result.getType());
+}
+
 static Expr loadScalar(Ptr place, Type type) {
   Expr stored = place.load();
   if (type.isInteger(1))
@@ -149,7 +164,7 @@ void RowCode::emitIf(scf::IfOp op) {
   SmallVector<Type> types;
   for (Value result : op.getResults())
     if (isTensor(result))
-      tensors.define(result, tensors.allocate(result.getType()));
+      tensors.define(result, placeFor(result));
     else
       types.push_back(loweredType(result.getType()));
 
@@ -187,7 +202,7 @@ void RowCode::emitLoop(tree::ReduceOp op) {
       scalarResults.push_back(result);
       continue;
     }
-    View total = tensors.allocate(type);
+    View total = placeFor(result);
     tensors.fill(total, shapeOf(type), tree::startOf(combiner));
     tensors.define(result, total);
     writes.push_back(
@@ -210,61 +225,6 @@ void RowCode::emitLoop(tree::ReduceOp op) {
       });
   for (auto [result, total] : llvm::zip(scalarResults, totals))
     tensors.define(result, total);
-}
-
-//===----------------------------------------------------------------------===//
-// Reductions within a tensor
-//
-// The order of their arithmetic follows from the op's types alone, so that a
-// recomputation rounds as the first computation did.
-//===----------------------------------------------------------------------===//
-
-void RowCode::emitCollapse(tree::CollapseOp op) {
-  ArrayRef<int64_t> from = shapeOf(op.getInput().getType());
-  SmallVector<int64_t> order = tree::otherAxes(from.size(), op.getAxes());
-  llvm::append_range(order, op.getAxes());
-  SmallVector<int64_t> shape, places(from.size());
-  for (int64_t axis : order) {
-    places[axis] = std::ssize(shape);
-    shape.push_back(from[axis]);
-  }
-  tensors.makeSeamless(op.getInput());
-  tensors.reduce(
-      op, shape, static_cast<int>(places[code.machine.vectorAxis(from)]),
-      op.getCombiner(), [&](const Point &point, Expr soFar) {
-        return combine(code, op.getCombiner(), soFar,
-                       tensors.element(op.getInput(), point.pick(places)));
-      });
-}
-
-void RowCode::emitContract(tree::ContractOp op) {
-  std::array<StringRef, 3> terms = op.getTerms();
-  std::array<Value, 3> values = {op.getLhs(), op.getRhs(), op.getResult()};
-  std::string letters = terms[2].str() + summedLetters(op);
-  SmallVector<int64_t> shape(letters.size());
-  int64_t largest = 0, axis = 0;
-  for (auto [term, value] : llvm::zip(terms, values)) {
-    ArrayRef<int64_t> sizes = shapeOf(value.getType());
-    SmallVector<int64_t> places = placesOf(term, letters);
-    for (auto [place, size] : llvm::zip(places, sizes))
-      shape[place] = size;
-    // Vectors run the way that the largest tensor lies in memory.
-    if (!sizes.empty() && llvm::product_of(sizes) >= largest) {
-      largest = llvm::product_of(sizes);
-      axis = places[code.machine.vectorAxis(sizes)];
-    }
-  }
-  tensors.makeSeamless(op.getLhs());
-  tensors.makeSeamless(op.getRhs());
-  tensors.reduce(op, shape, static_cast<int>(axis), tree::Combiner::Sum,
-                 [&](const Point &point, Expr soFar) {
-                   auto factor = [&](int side) {
-                     Point own = point.pick(placesOf(terms[side], letters));
-                     return splat(tensors.element(values[side], own),
-                                  point.lanes / own.lanes);
-                   };
-                   return multiplyAdd(factor(0), factor(1), soFar);
-                 });
 }
 
 /// As in NumPy, a NaN is the greatest.
@@ -292,8 +252,8 @@ void RowCode::emitOp(Operation *op, Writes &writes) {
       .Case<arith::ConstantOp, scf::YieldOp, tree::YieldOp>([](auto) {})
       .Case([&](scf::IfOp branch) { emitIf(branch); })
       .Case([&](tree::ReduceOp loop) { emitLoop(loop); })
-      .Case([&](tree::CollapseOp collapse) { emitCollapse(collapse); })
-      .Case([&](tree::ContractOp product) { emitContract(product); })
+      .Case<tree::CollapseOp, tree::ContractOp>(
+          [&](auto) { tensors.reduce(op); })
       .Case([&](tree::ArgMaxOp argmax) { emitArgMax(argmax); })
       .Case([&](tree::ReshapeOp reshape) {
         tensors.define(reshape,
@@ -323,8 +283,9 @@ void RowCode::emitOp(Operation *op, Writes &writes) {
         read(load, rowView(load.getBuffer(), load.getRow()));
       })
       .Case([&](batch::StoreOp store) {
-        write({store.getValue(), rowView(store.getBuffer(), store.getRow())},
-              writes);
+        if (!storedInPlace.contains(store))
+          write({store.getValue(), rowView(store.getBuffer(), store.getRow())},
+                writes);
       })
       .Case([&](batch::AddOp add) {
         write({add.getValue(), targetOf(add), tree::Combiner::Sum}, writes);

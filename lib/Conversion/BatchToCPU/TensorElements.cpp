@@ -20,10 +20,17 @@ Expr inBounds(Expr index, Expr size) {
   return min(max(index, like(index, 0)), size - 1);
 }
 
-SmallVector<int64_t> placesOf(StringRef term, StringRef letters) {
-  return llvm::map_to_vector(term, [&](char letter) {
-    return static_cast<int64_t>(letters.find(letter));
-  });
+SmallVector<Point> spread(const Point &point, ArrayRef<int64_t> shape,
+                          ArrayRef<int> axes) {
+  SmallVector<Point> points = {point};
+  for (int axis : axes) {
+    SmallVector<Point> finer;
+    for (const Point &coarse : points)
+      for (int64_t i = 0; i < shape[axis]; ++i)
+        finer.emplace_back(coarse).indices[axis].offset += i;
+    points = std::move(finer);
+  }
+  return points;
 }
 
 Point Point::pick(ArrayRef<int64_t> axes) const {
@@ -155,11 +162,26 @@ static SmallVector<int64_t> axesBefore(tree::ReshapeOp op) {
   });
 }
 
+/// An operand's elements at some of a point's axes, in every lane.
+Expr Tensors::elementAt(Value operand, const Point &point,
+                        ArrayRef<int64_t> axes) {
+  Point picked = point.pick(axes);
+  return splat(element(operand, picked), point.lanes / picked.lanes);
+}
+
+/// One step of a collapse or a contraction; `soFar` is null for the first.
+Expr Tensors::addMember(Operation *op, const Nest &nest, const Point &point,
+                        Expr soFar) {
+  Expr first = elementAt(op->getOperand(0), point, nest.places[0]);
+  if (nest.places.size() == 1)
+    return soFar ? combine(code, nest.combiner, soFar, first) : first;
+  Expr second = elementAt(op->getOperand(1), point, nest.places[1]);
+  return soFar ? multiplyAdd(first, second, soFar) : first * second;
+}
+
 Expr Tensors::compute(Operation *op, const Point &point) {
-  // An operand's elements at some of the point's axes, in every lane.
   auto on = [&](Value operand, ArrayRef<int64_t> axes) {
-    Point picked = point.pick(axes);
-    return splat(element(operand, picked), point.lanes / picked.lanes);
+    return elementAt(operand, point, axes);
   };
   size_t rank = point.indices.size();
   return TypeSwitch<Operation *, Expr>(op)
@@ -201,10 +223,17 @@ Expr Tensors::compute(Operation *op, const Point &point) {
                               splat(hot, point.lanes),
                           on(place.getInput(), tree::otherAxes(rank, axis)));
       })
-      .Case([&](tree::ContractOp product) {
-        auto [lhs, rhs, result] = product.getTerms();
-        return on(product.getLhs(), placesOf(lhs, result)) *
-               on(product.getRhs(), placesOf(rhs, result));
+      .Case<tree::ContractOp, tree::CollapseOp>([&](auto) {
+        Nest nest(op);
+        Point first = point;
+        first.indices.resize(nest.shape.size());
+        auto summed = llvm::seq(static_cast<int>(rank),
+                                static_cast<int>(nest.shape.size()));
+        Expr total;
+        for (const Point &member :
+             spread(first, nest.shape, llvm::to_vector(summed)))
+          total = addMember(op, nest, member, total);
+        return total;
       })
       .Case([&](tree::DropoutMaskOp mask) { return computeMask(mask, point); })
       .Default([&](Operation *) {
@@ -265,7 +294,8 @@ Tensors::Seams Tensors::findSeams(Operation *op) {
     for (auto [cuts, axis] : llvm::zip(seamsOf(operand), axes))
       for (int64_t cut : cuts) {
         cut += axis == shiftedAxis ? shift : 0;
-        if (axis >= 0 && cut > 0 && cut < shape[axis])
+        if (axis >= 0 && axis < std::ssize(shape) && cut > 0 &&
+            cut < shape[axis])
           found[axis].insert(cut);
       }
   };
@@ -288,10 +318,10 @@ Tensors::Seams Tensors::findSeams(Operation *op) {
       })
       .Case([&](tree::IndexOp index) { makeSeamless(index.getInput()); })
       .Case([&](tree::PlaceOp place) { makeSeamless(place.getInput()); })
-      .Case([&](tree::ContractOp product) {
-        auto [lhs, rhs, result] = product.getTerms();
-        inherit(product.getLhs(), placesOf(lhs, result));
-        inherit(product.getRhs(), placesOf(rhs, result));
+      .Case<tree::ContractOp, tree::CollapseOp>([&](auto) {
+        Nest nest(op);
+        for (auto [operand, places] : llvm::zip(op->getOperands(), nest.places))
+          inherit(operand, places);
       })
       .Default([&](Operation *) {
         for (Value operand : op->getOperands())

@@ -79,8 +79,8 @@ void Tensors::visitAll(ArrayRef<int64_t> shape, int axis,
 
 View Tensors::allocate(Type type) {
   ArrayRef<int64_t> shape = shapeOf(type);
-  return {code.scratch(code.machine.real, llvm::product_of(shape)),
-          code.machine.stridesFor(shape)};
+  SmallVector<int64_t> strides = code.machine.stridesFor(shape);
+  return {code.scratch(code.machine.real, spanOf(shape, strides)), strides};
 }
 
 View Tensors::keep(Value value) {
@@ -102,7 +102,7 @@ View Tensors::reshaped(Value value, Type type) {
 }
 
 void Tensors::fill(const View &target, ArrayRef<int64_t> shape, double number) {
-  int64_t count = llvm::product_of(shape);
+  int64_t count = spanOf(shape, target.strides);
   visitAll(count, 0, [&](const Point &point) {
     store({target.base, {1}}, point,
           constant(code, lanesOf(code.machine.real, point.lanes), number));
@@ -113,41 +113,59 @@ namespace {
 /// A box of a written tensor that no seam crosses.
 struct Piece {
   const Write *write;
-  SmallVector<int64_t> corner, shape;
+  Point corner;
+  /// For each axis, the loop that runs over it, or -1 if its size is 1.
+  SmallVector<int64_t> loops;
 };
+
+/// Pieces by the shape of their loops.
+using Pieces = std::map<SmallVector<int64_t>, SmallVector<Piece>>;
 } // namespace
 
+static void addBox(Pieces &pieces, const Write &write, const Point &corner,
+                   ArrayRef<int64_t> shape, bool writeOut) {
+  int axis = writeOut ? longAxisOf(shape) : -1;
+  if (axis < 0) {
+    pieces[llvm::to_vector_of<int64_t>(shape)].push_back(
+        {&write, corner, tree::otherAxes(shape.size(), {})});
+    return;
+  }
+  SmallVector<int64_t> loops(shape.size(), -1);
+  loops[axis] = 0;
+  SmallVector<int> others = loopOrder(0, shape.size(), axis);
+  others.pop_back();
+  for (const Point &line : spread(corner, shape, others))
+    pieces[{shape[axis]}].push_back({&write, line, loops});
+}
+
 void Tensors::write(ArrayRef<Write> writes) {
-  std::map<SmallVector<int64_t>, SmallVector<Piece>> byShape;
+  Pieces byShape;
   for (const Write &write : writes) {
-    SmallVector<Piece> pieces = {{&write, {}, {}}};
+    SmallVector<std::pair<Point, SmallVector<int64_t>>> boxes(1);
     for (auto [cuts, size] :
          llvm::zip(seamsOf(write.value), shapeOf(write.value.getType()))) {
       cuts.insert(size);
-      SmallVector<Piece> finer;
-      for (const Piece &piece : pieces)
+      decltype(boxes) finer;
+      for (const auto &box : boxes)
         for (int64_t begin = 0; int64_t end : cuts) {
-          Piece &part = finer.emplace_back(piece);
-          part.corner.push_back(begin);
-          part.shape.push_back(end - std::exchange(begin, end));
+          auto &[corner, shape] = finer.emplace_back(box);
+          corner.indices.push_back({Expr(), begin});
+          shape.push_back(end - std::exchange(begin, end));
         }
-      pieces = std::move(finer);
+      boxes = std::move(finer);
     }
-    for (const Piece &piece : pieces)
-      byShape[piece.shape].push_back(piece);
+    for (const auto &[corner, shape] : boxes)
+      addBox(byShape, write, corner, shape, code.machine.fuse);
   }
 
   for (const auto &[shape, pieces] : byShape)
     visitAll(shape, code.machine.vectorAxis(shape), [&](const Point &common) {
-      auto pointOf = [&](const Piece &piece) {
-        Point point = common;
-        for (auto [index, start] : llvm::zip(point.indices, piece.corner))
-          index.offset += start;
-        return point;
-      };
       for (const Piece &piece : pieces) {
-        auto [source, target, combiner] = *piece.write;
-        Point point = pointOf(piece);
+        Point point = common.pick(piece.loops);
+        for (auto [index, start] :
+             llvm::zip(point.indices, piece.corner.indices))
+          index.offset += start.offset;
+        const auto &[source, target, combiner] = *piece.write;
         Expr value = element(source, point);
         if (combiner)
           value = combine(code, *combiner, load(target, point), value);
@@ -156,39 +174,109 @@ void Tensors::write(ArrayRef<Write> writes) {
     });
 }
 
-void Tensors::reduce(Value result, ArrayRef<int64_t> shape, int axis,
-                     tree::Combiner combiner, Term step) {
-  size_t kept = shapeOf(result.getType()).size();
-  bool acrossLanes = std::cmp_greater_equal(axis, kept);
-  SmallVector<int> reduced = loopOrder(kept, shape.size(), axis);
-  auto over = [&](const Point &start) {
-    Expr none = constant(code, lanesOf(code.machine.real, start.lanes),
-                         tree::startOf(combiner));
-    return visit(start, shape, reduced, {none},
-                 [&](const Point &point, const Exprs &soFar) {
-                   return Exprs{step(point, soFar.front())};
-                 })
-        .front();
-  };
-  auto at = [&](Point point) {
-    point.indices.resize(shape.size());
-    if (!acrossLanes)
-      return over(point);
-    Expr total;
-    for (Point run : runsOf(code.machine, shape, axis)) {
-      std::copy_n(point.indices.begin(), kept, run.indices.begin());
-      Expr part = combineLanes(code, combiner, over(run));
-      total = total ? combine(code, combiner, total, part) : part;
-    }
-    return total;
-  };
+//===----------------------------------------------------------------------===//
+// Reductions
+//
+// The order of their arithmetic follows from the op's types alone, so that a
+// recomputation rounds as the first computation did.
+//===----------------------------------------------------------------------===//
 
-  if (kept == 0)
-    return define(result, at(Point()));
+/// The most vectors that one loop accumulates side by side.
+static constexpr int64_t mostAccumulators = 16;
+
+/// Vectors run the way that the largest tensor lies in memory.
+static int vectorLoopOf(const Machine &machine, Operation *op,
+                        const Nest &nest) {
+  ArrayRef<int64_t> largest = shapeOf(op->getResult(0).getType());
+  int64_t loop = machine.vectorAxis(largest);
+  for (auto [operand, places] : llvm::zip(op->getOperands(), nest.places)) {
+    ArrayRef<int64_t> shape = shapeOf(operand.getType());
+    if (!shape.empty() &&
+        (loop < 0 || llvm::product_of(shape) > llvm::product_of(largest))) {
+      largest = shape;
+      loop = places[machine.vectorAxis(shape)];
+    }
+  }
+  return static_cast<int>(loop);
+}
+
+/// The elements of a result at every index on the axes `results`, where vectors
+/// run along a summed axis. Each has its own accumulator, as does each index of
+/// a short summed axis, so that no step waits for the one before.
+Exprs Tensors::reduceAcrossLanes(Operation *op, const Nest &nest, int axis,
+                                 const Point &outer, ArrayRef<int> results) {
+  SmallVector<int> beside(results), looped;
+  int64_t numResults = std::ssize(spread(outer, nest.shape, results));
+  int64_t count = numResults;
+  for (int other : loopOrder(nest.kept, nest.shape.size(), axis)) {
+    bool fits = other != axis && code.machine.fuse &&
+                count * nest.shape[other] <= mostAccumulators;
+    (fits ? beside : looped).push_back(other);
+    count *= fits ? nest.shape[other] : 1;
+  }
+  Exprs totals(numResults);
+  for (Point run : runsOf(code.machine, nest.shape, axis)) {
+    std::copy_n(outer.indices.begin(), nest.kept, run.indices.begin());
+    Exprs none(count, constant(code, lanesOf(code.machine.real, run.lanes),
+                               tree::startOf(nest.combiner)));
+    Exprs parts =
+        visit(run, nest.shape, looped, none, [&](const Point &at, Exprs sums) {
+          for (auto [point, sum] :
+               llvm::zip(spread(at, nest.shape, beside), sums))
+            sum = addMember(op, nest, point, sum);
+          return sums;
+        });
+    for (int64_t i = 0; i < count; ++i) {
+      Expr part = combineLanes(code, nest.combiner, parts[i]);
+      Expr &total = totals[i * numResults / count];
+      total = total ? combine(code, nest.combiner, total, part) : part;
+    }
+  }
+  return totals;
+}
+
+void Tensors::reduce(Operation *op) {
+  for (Value operand : op->getOperands())
+    makeSeamless(operand);
+  Nest nest(op);
+  int axis = vectorLoopOf(code.machine, op, nest);
+  Value result = op->getResult(0);
+  ArrayRef<int64_t> shape = shapeOf(result.getType());
+  auto widened = [&](Point point) {
+    point.indices.resize(nest.shape.size());
+    return point;
+  };
+  if (shape.empty())
+    return define(result,
+                  reduceAcrossLanes(op, nest, axis, widened({}), {}).front());
+
   View view = allocate(result.getType());
-  visitAll(shape.take_front(kept), acrossLanes ? -1 : axis,
-           [&](const Point &point) { store(view, point, at(point)); });
   define(result, view);
+  if (std::cmp_less(axis, nest.kept))
+    return visitAll(shape, axis, [&](const Point &point) {
+      Expr none = constant(code, lanesOf(code.machine.real, point.lanes),
+                           tree::startOf(nest.combiner));
+      Exprs total = visit(widened(point), nest.shape,
+                          loopOrder(nest.kept, nest.shape.size(), -1), {none},
+                          [&](const Point &member, const Exprs &soFar) {
+                            return Exprs{addMember(op, nest, member, soFar[0])};
+                          });
+      store(view, point, total.front());
+    });
+
+  // A small result of a long sum is computed whole, in one pass.
+  bool whole = code.machine.fuse && nest.shape[axis] >= 64 &&
+               llvm::product_of(shape) <= mostAccumulators;
+  SmallVector<int> results = loopOrder(0, whole ? nest.kept : 0, -1);
+  visitAll(whole ? SmallVector<int64_t>(nest.kept, 1)
+                 : llvm::to_vector_of<int64_t>(shape),
+           -1, [&](const Point &corner) {
+             Exprs totals =
+                 reduceAcrossLanes(op, nest, axis, widened(corner), results);
+             for (auto [point, total] :
+                  llvm::zip(spread(corner, shape, results), totals))
+               store(view, point, total);
+           });
 }
 
 void Tensors::nested(function_ref<void()> body) {

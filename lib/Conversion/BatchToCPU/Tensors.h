@@ -4,6 +4,7 @@
 #define ESPALIER_LIB_CONVERSION_BATCHTOCPU_TENSORS_H
 
 #include "FrameCode.h"
+#include "Fusion.h"
 
 #include <set>
 
@@ -63,11 +64,8 @@ public:
   /// Performs writes, with one loop for all the pieces of one shape.
   void write(llvm::ArrayRef<Write> writes);
 
-  /// Combines a term over the trailing axes of `shape` that `result` lacks,
-  /// with vectors along `axis`.
-  using Term = llvm::function_ref<Expr(const Point &, Expr soFar)>;
-  void reduce(mlir::Value result, llvm::ArrayRef<int64_t> shape, int axis,
-              tree::Combiner combiner, Term step);
+  /// Computes a collapse or a contraction that is not lazy.
+  void reduce(mlir::Operation *op);
 
   /// Makes a tensor fit for `element` at any point, not only within a piece.
   void makeSeamless(mlir::Value value);
@@ -89,6 +87,12 @@ private:
   void visitAll(llvm::ArrayRef<int64_t> shape, int axis,
                 llvm::function_ref<void(const Point &)> visitor);
   Expr compute(mlir::Operation *op, const Point &point);
+  Expr elementAt(mlir::Value operand, const Point &point,
+                 llvm::ArrayRef<int64_t> axes);
+  Expr addMember(mlir::Operation *op, const Nest &nest, const Point &point,
+                 Expr soFar);
+  Exprs reduceAcrossLanes(mlir::Operation *op, const Nest &nest, int axis,
+                          const Point &outer, llvm::ArrayRef<int> results);
   Expr computeMask(tree::DropoutMaskOp op, const Point &point);
   Expr laneIndices(const Point &point, int axis);
   Expr position(Index index);
@@ -109,9 +113,11 @@ private:
 /// tensor.
 Expr inBounds(Expr index, Expr size);
 
-/// For each letter of `term`, its place in `letters`.
-llvm::SmallVector<int64_t> placesOf(llvm::StringRef term,
-                                    llvm::StringRef letters);
+/// Copies of a point, one for each index on the listed axes, in row-major
+/// order.
+llvm::SmallVector<Point> spread(const Point &point,
+                                llvm::ArrayRef<int64_t> shape,
+                                llvm::ArrayRef<int> axes);
 
 } // namespace espalier::cpu
 

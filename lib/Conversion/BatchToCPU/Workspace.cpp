@@ -1,6 +1,7 @@
 // The layout of buffers, scratch space and packed weights.
 
 #include "Workspace.h"
+#include "Fusion.h"
 
 #include "espalier/Dialect/Tree/IR/Describe.h"
 
@@ -18,6 +19,8 @@ Machine::Machine(const BatchToCPUOptions &options, Type real)
 }
 
 int Machine::vectorAxis(ArrayRef<int64_t> shape) const {
+  if (int axis = longAxisOf(shape); fuse && axis >= 0)
+    return axis;
   const int64_t *longest = llvm::max_element(shape);
   if (fuse && !shape.empty() && shape.back() < lanes * 2 &&
       *longest >= lanes * 8)
@@ -32,12 +35,21 @@ SmallVector<int64_t> rowMajor(ArrayRef<int64_t> shape) {
   return strides;
 }
 
+int64_t spanOf(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides) {
+  int64_t last = 0;
+  for (auto [size, stride] : llvm::zip_equal(shape, strides))
+    last += (size - 1) * stride;
+  return last + 1;
+}
+
 SmallVector<int64_t> Machine::stridesFor(ArrayRef<int64_t> shape) const {
   if (shape.empty())
     return {};
   int axis = vectorAxis(shape);
   SmallVector<int64_t> moved(shape);
   std::rotate(moved.begin() + axis, moved.begin() + axis + 1, moved.end());
+  if (fuse && longAxisOf(shape) >= 0)
+    moved.back() = padded(moved.back());
   SmallVector<int64_t> strides = rowMajor(moved);
   std::rotate(strides.begin() + axis, strides.end() - 1, strides.end());
   return strides;
@@ -91,7 +103,7 @@ void Workspace::layOut(batch::BufferOp buffer) {
     layout.rowBytes = layout.strides.front() * machine.realBytes;
   } else if (tree::isReal(value)) {
     // Products write and read whole vectors; elsewhere padding only aligns.
-    int64_t width = batch::widthOf(buffer);
+    int64_t width = spanOf(shape, layout.strides);
     bool pad = matrix || (machine.fuse && width >= machine.lanes);
     layout.rowBytes = (pad ? machine.padded(width) : width) * machine.realBytes;
   } else {

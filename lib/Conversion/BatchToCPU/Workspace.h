@@ -31,11 +31,13 @@ struct Machine {
   /// short and another is long, as with the sites of an alignment.
   int vectorAxis(llvm::ArrayRef<int64_t> shape) const;
   /// The strides of a tensor that only generated code sees, which make its
-  /// vector axis contiguous.
+  /// vector axis contiguous and, if it is long, aligned.
   llvm::SmallVector<int64_t> stridesFor(llvm::ArrayRef<int64_t> shape) const;
 };
 
 llvm::SmallVector<int64_t> rowMajor(llvm::ArrayRef<int64_t> shape);
+/// The elements that a tensor spans, with any gaps.
+int64_t spanOf(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<int64_t> strides);
 
 struct BufferLayout {
   int number = -1; ///< Among the frame's buffers.

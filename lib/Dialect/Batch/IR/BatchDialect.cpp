@@ -175,8 +175,8 @@ static LogicalResult verifyMatrixStep(Op op, Value a, Value b, Type whole) {
   if (!tensor || !tensor.hasStaticShape())
     return op.emitOpError("needs a parameter of a fixed shape");
   int64_t size = widthOf(a) * widthOf(b);
-  uint64_t matrices = tensor.getNumElements() / size;
-  if (tensor.getNumElements() % size || op.getFirst() > matrices ||
+  uint64_t matrices = size ? tensor.getNumElements() / size : 0;
+  if (!size || tensor.getNumElements() % size || op.getFirst() > matrices ||
       op.getCount() > matrices - op.getFirst())
     return op.emitOpError("uses matrices that ") << whole << " does not hold";
   return success();

@@ -49,6 +49,8 @@ LogicalResult DatumOp::verify() {
            << value;
   if ((getClasses() || getVocabulary()) && !value.isInteger(64))
     return emitOpError("needs i64 values for classes or a vocabulary");
+  if (getClasses() && getClassesAttr().getInt() < 1)
+    return emitOpError("needs at least one class");
   if (getVocabulary() && !lookup<VocabularyOp>(*this, getVocabularyAttr()))
     return emitOpError("names no vocabulary: ") << getVocabularyAttr();
   return success();

@@ -37,6 +37,8 @@ bool lists(ArrayAttr names, StringRef name) {
 }
 
 LogicalResult verifyConstructors(Operation *op, Type row, ArrayAttr names) {
+  if (names.empty() && !isa<IsOp>(op))
+    return op->emitOpError("lists no constructor");
   auto constructors = constructorsOf(op, row);
   for (StringRef name : names.getAsValueRange<StringAttr>())
     if (llvm::none_of(constructors,

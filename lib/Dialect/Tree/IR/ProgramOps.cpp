@@ -1,5 +1,7 @@
 // Syntax and verifiers of the program, its sweeps and its entry points.
 
+#include "ChildFields.h"
+
 #include "espalier/Dialect/Tree/IR/Model.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -31,7 +33,35 @@ static LogicalResult verifyValueType(Operation *op, Type type, Type real) {
       (shapeOf(type).empty() || llvm::is_contained(shapeOf(type), 0)))
     return op->emitOpError("has ")
            << type << ", but a tensor has an axis and an element";
+  if (isa<ShapedType>(type) && !isReal(type) &&
+      !getElementTypeOrSelf(type).isSignlessInteger(1))
+    return op->emitOpError("has ")
+           << type << ", but a tensor holds reals or conditions";
+  if (type.isIntOrIndex() && !type.isSignlessInteger(64) &&
+      !type.isSignlessInteger(1))
+    return op->emitOpError("has ") << type << ", but an integer is i64 or i1";
   return success();
+}
+
+/// Checks what upstream ops allow, but no later stage has a place for.
+static LogicalResult verifyUpstreamResult(Operation *op, Type type) {
+  if (valueTypeOf(type) != type)
+    return op->emitOpError("chooses between values or rows, not ") << type;
+  auto constant = dyn_cast<arith::ConstantOp>(op);
+  bool inMemory = constant ? !isa<SplatElementsAttr>(constant.getValue())
+                           : isa<scf::IfOp>(op);
+  if (inMemory && isa<ShapedType>(type) && !isReal(type))
+    return op->emitOpError("has ")
+           << type << ", but conditions are computed element by element";
+  return success();
+}
+
+/// Whether a key stands for a class or a vocabulary's value at nodes.
+static bool isDiscrete(Operation *op, KeyType key, Type node = {}) {
+  auto datum = lookup<DatumOp>(op, key.getDatum());
+  return datum && (datum.getClasses() || datum.getVocabulary()) &&
+         (node ? datum.getType().getRow() == node
+               : isa<NodeType>(datum.getType().getRow()));
 }
 
 LogicalResult ProgramOp::verifyRegions() {
@@ -51,10 +81,16 @@ LogicalResult ProgramOp::verifyRegions() {
     if (op->getParentOp() == *this && !step &&
         !op->hasTrait<OpTrait::ConstantLike>())
       return op->emitOpError("is code for one row, so it belongs in a case");
-    if (!isa_and_nonnull<TreeDialect>(op->getDialect()) && !isUpstreamRowOp(op))
+    bool upstream = !isa_and_nonnull<TreeDialect>(op->getDialect());
+    if (upstream && !isUpstreamRowOp(op))
       return op->emitOpError("is not supported in a tree program");
+    if (auto key = dyn_cast<KeyOfOp>(op);
+        key && !isDiscrete(op, key.getType(), key.getNode().getType()))
+      return op->emitOpError("needs a key of a class or a vocabulary of ")
+             << key.getNode().getType();
     for (Type type : op->getResultTypes())
-      if (failed(verifyValueType(op, type, getReal())))
+      if (failed(verifyValueType(op, type, getReal())) ||
+          (upstream && failed(verifyUpstreamResult(op, type))))
         return WalkResult::interrupt();
     return WalkResult::advance();
   };
@@ -171,7 +207,7 @@ static LogicalResult verifySweep(Sweep sweep) {
   bool nodes = !constructorsOf(sweep.operation(), sweep.row()).empty();
   auto key = dyn_cast<KeyType>(sweep.row());
   bool unordered = isa<ExampleType>(sweep.row()) ||
-                   (key && lookup<DatumOp>(sweep.operation(), key.getDatum()));
+                   (key && isDiscrete(sweep.operation(), key));
   if (!nodes && !(unordered && isa<MapOp>(sweep.operation())))
     return sweep->emitOpError("cannot run over ") << sweep.row();
   if (!llvm::all_of(sweep.body(), llvm::IsaPred<CaseOp>))
@@ -333,6 +369,10 @@ LogicalResult EntryOp::verify() {
       return emitOpError("needs a node for each example as its anchor");
     row = anchor.getValue();
   }
+  if (getField() && getOver() != NodeSet::Children)
+    return emitOpError("names a field, which only children have");
+  if (getField() && failed(verifyChildField(*this, row, *getField())))
+    return failure();
   if (getSelected() &&
       getSelected().getType() !=
           ColumnType::get(row, IntegerType::get(getContext(), 1)))

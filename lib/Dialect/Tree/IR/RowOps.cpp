@@ -1,19 +1,20 @@
 // Verifiers and simplifications of the ops for one row.
 
+#include "ChildFields.h"
+
 #include "espalier/Dialect/Tree/IR/Model.h"
 
 using namespace mlir;
 using namespace espalier::tree;
 
-/// Checks that some constructor of a node's tree has this child field.
-static LogicalResult verifyChildField(Operation *op, Value node,
-                                      StringRef field) {
-  for (ConstructorOp constructor : constructorsOf(op, node.getType()))
+LogicalResult espalier::tree::verifyChildField(Operation *op, Type node,
+                                               StringRef field) {
+  for (ConstructorOp constructor : constructorsOf(op, node))
     for (MemberOp member : nodeFieldsOf(constructor))
       if (member.getLabel() == field)
         return success();
   return op->emitOpError("names \"")
-         << field << "\", which is not a child field of " << node.getType();
+         << field << "\", which is not a child field of " << node;
 }
 
 template <typename Op>
@@ -22,7 +23,7 @@ static LogicalResult verifySet(Op op) {
     return success();
   if (op.getSet() != NodeSet::Children)
     return op.emitOpError("names a field, which only children have");
-  return verifyChildField(op, op.getNode(), *op.getField());
+  return verifyChildField(op, op.getNode().getType(), *op.getField());
 }
 
 static FailureOr<Type> verifyDatum(Operation *op, FlatSymbolRefAttr name,
@@ -37,7 +38,7 @@ static FailureOr<Type> verifyDatum(Operation *op, FlatSymbolRefAttr name,
 LogicalResult ChildOp::verify() {
   if (getPositionAttr() && getPositionAttr().getInt() < 0)
     return emitOpError("has a negative position");
-  return verifyChildField(*this, getNode(), getField());
+  return verifyChildField(*this, getNode().getType(), getField());
 }
 
 void ChildOp::getAsmResultNames(OpAsmSetValueNameFn name) {

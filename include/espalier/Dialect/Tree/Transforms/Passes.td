@@ -46,6 +46,13 @@ def HoistProducts : Pass<"tree-hoist-products", "::mlir::ModuleOp"> {
   }];
 }
 
+def SkipEmptySums : Pass<"tree-skip-empty-sums", "::mlir::ModuleOp"> {
+  let summary = "Skip a product with the sum over no children";
+  let description = [{
+    About half the nodes of a dependency tree are leaves, whose sum is zero.
+  }];
+}
+
 def ShareRows : Pass<"tree-share-rows", "::mlir::ModuleOp"> {
   let summary = "Compute what depends on a word alone once for each distinct word";
   let description = [{
