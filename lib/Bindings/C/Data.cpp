@@ -1,0 +1,130 @@
+// The C API's data: from files, from text and from flat arrays.
+
+#include "CallOptions.h"
+#include "Commands/Console.h"
+#include "espalier/Bindings/Handles.h"
+#include "espalier/Data/Text.h"
+
+using namespace espalier;
+using namespace espalier::bindings;
+using commands::Command;
+
+namespace {
+
+using Source = std::function<Dataset(const Needs &, const ReadOptions &,
+                                     Vocabularies &, ReadReport &)>;
+
+Command commandNamed(const std::optional<std::string> &name) {
+  if (!name)
+    return Command::Check;
+  if (name == "train")
+    return Command::Train;
+  if (name == "eval")
+    return Command::Eval;
+  if (name == "grad")
+    return Command::Grad;
+  if (name != "predict")
+    refuse("for: expected train, eval, predict or grad, found " +
+           inQuotes(*name));
+  return Command::Predict;
+}
+
+/// Nothing, for all that the data has.
+std::optional<ProgramRequest> requestOf(const Schema &schema, Command command,
+                                        const commands::Settings &settings) {
+  if (command == Command::Train)
+    return gradientRequest(schema, settings.training.freeze);
+  if (command == Command::Eval)
+    return evaluationRequest(schema);
+  if (command == Command::Predict)
+    return predictionRequest(schema);
+  if (command == Command::Grad && settings.wrt.empty() && !settings.byNode)
+    return gradientRequest(schema, {});
+  return std::nullopt;
+}
+
+espalier_data *readFrom(const espalier_model &model, const char *const *options,
+                        const Source &source) {
+  LoadedModel &loaded = *model.loaded;
+  const Schema &schema = loaded.schema();
+  std::vector<std::string> flags = textsOf(options);
+  Command command = commandNamed(takeOption(flags, "for"));
+  commands::Invocation call = loaded.invocation(command, flags);
+  commands::Settings settings = loaded.settings(call);
+  std::optional<ProgramRequest> request = requestOf(schema, command, settings);
+  ReadReport report;
+  Examples examples = loaded.read(call, [&](Vocabularies &vocabularies) {
+    auto reader = [&](const Needs &needs) {
+      return source(needs, settings.read, vocabularies, report);
+    };
+    return request
+               ? Examples::read(schema, loaded.module().program(*request).needs,
+                                reader)
+               : Examples::readAvailable(schema, reader);
+  });
+  commands::printDiagnostic(warningsOf(report));
+  return new espalier_data{model.loaded,
+                           std::make_shared<Examples>(std::move(examples))};
+}
+
+} // namespace
+
+espalier_status espalier_read_files(espalier_model *model,
+                                    const char *const *paths, size_t count,
+                                    const char *const *options,
+                                    espalier_data **data) {
+  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+    espalier_data *&out = cleared(data, "data");
+    std::vector<std::string> files;
+    for (const char *path : givenArray(paths, int64_t(count), "paths"))
+      files.emplace_back(given(path, "a path"));
+    out = readFrom(*model, options, [&](const Needs &needs, auto &...rest) {
+      return readDataset(loaded.schema(), needs, files, rest...);
+    });
+  });
+}
+
+espalier_status espalier_read_text(espalier_model *model, const char *text,
+                                   size_t bytes, const char *name,
+                                   const char *const *options,
+                                   espalier_data **data) {
+  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+    espalier_data *&out = cleared(data, "data");
+    std::string_view contents(given(text, "text"), bytes);
+    out = readFrom(*model, options, [&](const Needs &needs, auto &...rest) {
+      return readDatasetFromText(loaded.schema(), needs, contents,
+                                 name ? name : "<text>", rest...);
+    });
+  });
+}
+
+espalier_status espalier_read_arrays(espalier_model *model,
+                                     const espalier_arrays *arrays,
+                                     espalier_data **data) {
+  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+    espalier_data *&out = cleared(data, "data");
+    Examples examples = loaded.read({}, [&](Vocabularies &vocabularies) {
+      return Examples::fromArrays(loaded.schema(), *given(arrays, "arrays"),
+                                  vocabularies);
+    });
+    out = new espalier_data{model->loaded,
+                            std::make_shared<Examples>(std::move(examples))};
+  });
+}
+
+espalier_status espalier_data_select(const espalier_data *data,
+                                     const int64_t *examples, size_t count,
+                                     espalier_data **selection) {
+  return guardHandle(data, "data", [&](LoadedModel &) {
+    espalier_data *&out = cleared(selection, "selection");
+    out = new espalier_data{
+        data->loaded, std::make_shared<Examples>(data->examples->select(
+                          givenArray(examples, int64_t(count), "examples")))};
+  });
+}
+
+int64_t espalier_data_size(const espalier_data *data) {
+  return data ? data->examples->data.numExamples : 0;
+}
+
+void espalier_data_free(espalier_data *data) { delete data; }

@@ -1,0 +1,206 @@
+// The C API's models: opening and describing them, and their parameters.
+
+#include "Commands/Json.h"
+#include "espalier/Bindings/Handles.h"
+#include "espalier/Data/Text.h"
+#include "espalier/Training/Options.h"
+#include "espalier/Training/Weights.h"
+
+#include <algorithm>
+
+using namespace espalier;
+using namespace espalier::bindings;
+using commands::Json;
+
+espalier_status
+espalier::openModel(int abi, espalier_model **model,
+                    const std::function<espalier_model *()> &make) {
+  return guard([&] {
+    espalier_model *&out = cleared(model, "model");
+    if (abi != ESPALIER_ABI)
+      throw Refusal(ESPALIER_ABI_MISMATCH,
+                    "error: the caller was built for ABI " +
+                        std::to_string(abi) + ", but this library has ABI " +
+                        std::to_string(ESPALIER_ABI) +
+                        "; build both with one version of Espalier");
+    out = make();
+  });
+}
+
+espalier_model *espalier::wrapModule(std::unique_ptr<Module> module,
+                                     std::string_view embeddedWeights) {
+  std::shared_ptr<Module> shared = std::move(module);
+  Host host = {.name = "espalier", .builtInWeights = embeddedWeights};
+  host.load = [shared](const auto &...) { return borrow(*shared); };
+  return new espalier_model{
+      std::make_shared<LoadedModel>(host, "model", nullptr)};
+}
+
+espalier_status espalier_configure(espalier_model *model,
+                                   const char *const *options) {
+  return guardHandle(model, "model",
+                     [&](LoadedModel &loaded) { loaded.configure(options); });
+}
+
+void espalier_model_free(espalier_model *model) { delete model; }
+
+static void writeShape(Json &json, const Shape &shape) {
+  json.key("shape").beginArray();
+  for (int64_t size : shape)
+    json.integer(size);
+  json.endArray();
+}
+
+/// A tuple is an array, and a value an object.
+static void writeType(Json &json, const Schema &schema,
+                      const ResultFormat &format, const ValueType *&next) {
+  if (format.tuple) {
+    json.beginArray();
+    for (const ResultFormat &part : format.parts)
+      writeType(json, schema, part, next);
+    json.endArray();
+    return;
+  }
+  constexpr const char *kinds[] = {"real", "int", "bool", "class", "vocab"};
+  const ValueType &type = *next++;
+  writeShape(json.beginObject().key("kind").string(kinds[int(type.kind)]),
+             type.shape);
+  if (type.kind == ValueType::Kind::Vocabulary)
+    json.key("vocab").string(schema.vocabularies[type.vocabulary].name);
+  json.endObject();
+}
+
+static std::string describe(const Schema &schema,
+                            const Vocabularies &vocabularies) {
+  Json json;
+  json.beginObject()
+      .key("precision")
+      .string(schema.precision == Precision::F32 ? "f32" : "f64");
+  json.key("parameters").beginObject();
+  for (const ParameterDecl &parameter : schema.parameters) {
+    json.key(parameter.name)
+        .beginObject()
+        .key("frozen")
+        .boolean(parameter.frozen);
+    Shape shape = parameter.shape;
+    if (int v = parameter.tableVocabulary; v >= 0) {
+      shape[0] = vocabularies[v].size();
+      json.key("table").string(vocabularies[v].decl().name);
+    }
+    writeShape(json, shape);
+    json.endObject();
+  }
+  json.endObject().key("vocabularies").beginObject();
+  for (const Vocabulary &vocabulary : vocabularies) {
+    json.key(vocabulary.decl().name).beginObject();
+    json.key("size").integer(vocabulary.size());
+    json.key("settled").boolean(vocabulary.settled()).endObject();
+  }
+  json.endObject().key("constructors").beginArray();
+  for (const ConstructorDecl &constructor : schema.constructors)
+    json.string(schema.trees[constructor.tree].name + "." + constructor.name);
+  json.endArray().key("entries").beginObject();
+  for (const EntryDecl &entry : schema.entries) {
+    if (entry.kind == EntryDecl::Kind::Metric)
+      continue;
+    json.key(entry.name).beginObject();
+    json.key("per_node").boolean(entry.over != EntryDecl::Over::Example);
+    const ValueType *next = entry.types.data();
+    writeType(json.key("type"), schema, entry.format, next);
+    json.endObject();
+  }
+  return json.endObject().endObject().takeLine();
+}
+
+espalier_status espalier_describe(espalier_model *model,
+                                  espalier_result **result) {
+  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+    espalier_result *&out = cleared(result, "result");
+    loaded.withVocabularies([&](const Vocabularies &vocabularies) {
+      out = new espalier_result{describe(loaded.schema(), vocabularies)};
+    });
+  });
+}
+
+[[noreturn]] static void failToFind(const char *kind, const std::string &name,
+                                    const std::vector<std::string> &names) {
+  throw InvalidOption(
+      std::string("the model has no ") + kind + " " + inQuotes(name) +
+      (names.empty() ? "" : "; expected " + listAlternatives(names)));
+}
+
+espalier_status espalier_vocabulary(espalier_model *model, const char *name,
+                                    espalier_result **result) {
+  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+    espalier_result *&out = cleared(result, "result");
+    given(name, "name");
+    loaded.withVocabularies([&](const Vocabularies &vocabularies) {
+      std::vector<std::string> names;
+      for (const Vocabulary &vocabulary : vocabularies)
+        if (names.emplace_back(vocabulary.decl().name) == name)
+          out = new espalier_result{vocabulary.toJson() + "\n"};
+      if (!out)
+        failToFind("vocabulary", name, names);
+    });
+  });
+}
+
+espalier_status espalier_constructor(espalier_model *model, const char *name,
+                                     int32_t *number) {
+  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+    const Schema &schema = loaded.schema();
+    std::string wanted = given(name, "name");
+    std::vector<std::string> names;
+    std::vector<int32_t> found;
+    for (const ConstructorDecl &constructor : schema.constructors) {
+      names.push_back(schema.trees[constructor.tree].name + "." +
+                      constructor.name);
+      if (wanted == constructor.name || wanted == names.back())
+        found.push_back(int32_t(names.size() - 1));
+    }
+    if (found.size() != 1)
+      failToFind(found.empty() ? "constructor" : "single constructor", wanted,
+                 names);
+    *given(number, "number") = found[0];
+  });
+}
+
+espalier_status espalier_parameter(espalier_model *model, const char *name,
+                                   espalier_tensor *view) {
+  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+    *given(view, "view") = loaded.expose(given(name, "name"));
+  });
+}
+
+espalier_status espalier_parameters_changed(espalier_model *model) {
+  return guardHandle(model, "model",
+                     [](LoadedModel &loaded) { loaded.touch(); });
+}
+
+espalier_status espalier_set_parameter(espalier_model *model,
+                                       const espalier_tensor *values) {
+  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+    std::string name =
+        given(given(values, "values")->name, "the parameter's name");
+    int p = findParameter(loaded.schema(), name);
+    LoadedModel::Writing access = loaded.writing();
+    Parameters &parameters = access.model->parameters;
+    Precision precision = checkReals(*values, parameters.shape(p),
+                                     "the parameter " + inQuotes(name));
+    if (Reals &own = parameters.edit(p); own.at() != values->data)
+      own.assign(values->data, precision);
+  });
+}
+
+espalier_status espalier_load_weights(espalier_model *model, const char *path) {
+  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+    loaded.loadWeights(given(path, "path"));
+  });
+}
+
+espalier_status espalier_save_weights(espalier_model *model, const char *path) {
+  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+    LoadedModel::Reading access = loaded.reading();
+    saveWeights(given(path, "path"), *access.model, access.model->parameters);
+  });
+}

@@ -1,0 +1,190 @@
+"""The C API as ctypes sees it: its structs, its calls and the handles that they return."""
+
+import ctypes
+import functools
+import json
+import os
+import warnings
+import weakref
+from collections.abc import Sequence
+from ctypes import c_char_p, c_int32, c_int64, c_size_t, c_uint64, c_void_p
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+ABI = 1
+PACKAGE = Path(__file__).parent
+# By the C API's type numbers.
+DTYPES: dict[int, Any] = {1: np.float32, 2: np.float64, 4: np.int64, 5: np.bool_}
+
+
+class Error(Exception):
+    """A fault in a model, its data, its weights or a call, in the command line's words."""
+
+    __module__ = "espalier"
+
+
+class Tensor(ctypes.Structure):
+    """espalier_tensor."""
+
+    _fields_ = (
+        ("name", c_char_p),
+        ("type", c_int32),
+        ("rank", c_int32),
+        ("shape", ctypes.POINTER(c_int64)),
+        ("data", c_void_p),
+    )
+
+    @classmethod
+    def of(cls, name: str, values: ArrayLike) -> "Tensor":
+        """Views reals in place where it can, and keeps what it points to alive."""
+        try:
+            array = np.asarray(values)
+        except ValueError as error:
+            raise Error(f"error: '{name}' is no array of numbers: {error}") from None
+        if array.dtype.kind not in "fiub":
+            raise Error(f"error: '{name}' must hold real numbers, not {array.dtype}")
+        narrow = array.dtype == np.float32
+        array = np.require(array, np.float32 if narrow else np.float64, ["C", "A"])
+        shape = (c_int64 * array.ndim)(*array.shape)
+        tensor = cls(encode(name), 1 if narrow else 2, array.ndim, shape, array.ctypes.data)
+        tensor.kept = array
+        return tensor
+
+    def view(self, owner: object = None) -> NDArray[Any]:
+        """The library's own memory. The array keeps `owner` alive."""
+        shape, dtype = self.shape[: self.rank], np.dtype(DTYPES[self.type])
+        size = functools.reduce(int.__mul__, shape, dtype.itemsize)
+        if size == 0:
+            return np.empty(shape, dtype)
+        memory: Any = (ctypes.c_char * size).from_address(self.data)
+        memory.owner = owner
+        return np.frombuffer(memory, dtype).reshape(shape)
+
+
+class Call(ctypes.Structure):
+    """espalier_call."""
+
+    _fields_ = (
+        ("entry", c_char_p),
+        ("fields", ctypes.POINTER(Tensor)),
+        ("num_fields", c_int32),
+        ("parameters", ctypes.POINTER(Tensor)),
+        ("num_parameters", c_int32),
+        ("backward", c_int32),
+        ("wrt", ctypes.POINTER(c_char_p)),
+        ("freeze", ctypes.POINTER(c_char_p)),
+        ("training", c_int32),
+        ("dropout_key", c_uint64),
+    )
+
+
+def encode(text: str | os.PathLike[str]) -> bytes:
+    encoded = os.fsencode(text)
+    if b"\0" in encoded:
+        raise Error(f"error: {os.fspath(text)!r} has a null character")
+    return encoded
+
+
+def texts(items: Sequence[str | os.PathLike[str]]) -> ctypes.Array[c_char_p]:
+    """A NULL-terminated list."""
+    return (c_char_p * (len(items) + 1))(*map(encode, items))
+
+
+def tensors(items: Sequence[Tensor]) -> ctypes.Array[Tensor]:
+    """Copies of the structs; `items` must outlive them."""
+    return (Tensor * len(items))(*items)
+
+
+class Library:
+    """One shared library. Its calls release the GIL, as all of ctypes' do."""
+
+    def __init__(self, path: Path) -> None:
+        self.c = ctypes.CDLL(str(path))
+        for name, result in {
+            "message": c_char_p,
+            "result_json": c_char_p,
+            "result_tensors": c_void_p,
+            "data_size": c_int64,
+        }.items():
+            self.function(name).restype = result
+
+    def function(self, name: str) -> Any:
+        return getattr(self.c, f"espalier_{name}")
+
+    def call(self, name: str, *arguments: object) -> None:
+        """Raises the message of a failure, and warns with that of a success."""
+        status = self.function(name)(*arguments)
+        message = self.function("message")().decode(errors="replace")
+        if status != 0:
+            raise Error(message)
+        if message:
+            warnings.warn(message, stacklevel=4)
+
+    def create(self, kind: str, name: str, *arguments: object) -> "Handle":
+        """Makes a call whose last argument receives a new espalier_KIND."""
+        handle = Handle(self, kind)
+        self.call(name, *arguments, ctypes.byref(handle._as_parameter_))
+        return handle
+
+    def fetch(self, name: str, context: "Handle", which: int | bytes, *more: object) -> NDArray[Any]:
+        """A copy of one of a context's tensors."""
+        tensor = Tensor()
+        self.call(name, context, which, ctypes.byref(tensor), *more)
+        return tensor.view().copy()
+
+    def lines(self, name: str, *arguments: object, dtype: Any = None) -> list[Any]:
+        """The JSON lines of a call's result. Its raw tensors, of `dtype`, become arrays."""
+        result = self.create("result", name, *arguments)
+        size = c_size_t()
+        address = self.function("result_tensors")(result, ctypes.byref(size))
+        raw = np.empty(size.value, np.uint8)
+        ctypes.memmove(raw.ctypes.data, address, size.value)
+
+        def revive(members: dict[str, Any]) -> Any:
+            place = members.get("$tensor")
+            return members if place is None else np.ndarray(place[1:], dtype, raw, place[0])
+
+        text = b",".join(self.function("result_json")(result).splitlines())
+        lines: list[Any] = json.loads(b"[%b]" % text, object_hook=revive if size.value else None)
+        return lines
+
+
+class Handle:
+    """Owns a pointer of the C API, and stands for it in calls."""
+
+    def __init__(self, library: Library, kind: str) -> None:
+        self._as_parameter_ = c_void_p()
+        self.process = os.getpid()
+        free = library.function(f"{kind}_free")
+        # Not at exit, when a daemon thread may still be in a call.
+        weakref.finalize(self, self._free, free, self._as_parameter_, self.process).atexit = False
+
+    @staticmethod
+    def _free(free: Any, pointer: c_void_p, process: int) -> None:
+        # A forked child lacks the threads that freeing a context would wait for.
+        if os.getpid() == process:
+            free(pointer)
+
+    def __reduce__(self) -> str:
+        raise TypeError("a compiled model and its data cannot be pickled; save the weights")
+
+
+@functools.cache
+def compiler() -> Library:
+    """libespalier, which needs the system's LLVM."""
+    path = PACKAGE / "lib" / "libespalier.so"
+    if not path.exists():
+        raise Error(
+            f"error: there is no {path}; install the package with pip, or build Espalier and put "
+            "its build/python on PYTHONPATH"
+        )
+    try:
+        return Library(path)
+    except OSError as error:
+        raise Error(
+            f"error: cannot load the compiler: {error}\nnote: it needs LLVM and MLIR 22; on Debian "
+            "or Ubuntu, run: apt-get install libllvm22 libmlir-22"
+        ) from None

@@ -1,0 +1,49 @@
+// The checks on a caller's tensors.
+
+#include "espalier/Bindings/Tensors.h"
+
+#include "Data/Strings.h"
+
+namespace espalier::bindings {
+
+void refuse(const std::string &cause) {
+  throw Refusal(ESPALIER_BAD_ARGUMENT, "error: " + cause);
+}
+
+std::vector<std::string> textsOf(const char *const *list) {
+  std::vector<std::string> texts;
+  for (; list && *list; ++list)
+    texts.emplace_back(*list);
+  return texts;
+}
+
+Shape stacked(int64_t rows, const Shape &row) {
+  Shape shape = {rows};
+  shape.insert(shape.end(), row.begin(), row.end());
+  return shape;
+}
+
+Shape shapeOf(const espalier_tensor &tensor) {
+  std::span shape = givenArray(tensor.shape, tensor.rank, "a tensor's shape");
+  return {shape.begin(), shape.end()};
+}
+
+void checkShape(const espalier_tensor &tensor, const Shape &shape,
+                const std::string &what, const std::string &why) {
+  if (Shape found = shapeOf(tensor); found != shape)
+    refuse(what + " has the shape " + data::shapeText(found) +
+           ", but must have " + data::shapeText(shape) + why);
+  if (!tensor.data && elementsOf(shape) > 0)
+    refuse("the data of " + what + " is null");
+}
+
+Precision checkReals(const espalier_tensor &tensor, const Shape &shape,
+                     const std::string &what, const std::string &why) {
+  if (tensor.type != ESPALIER_F32 && tensor.type != ESPALIER_F64)
+    refuse(what + " must be of ESPALIER_F32 or ESPALIER_F64, not of type " +
+           std::to_string(tensor.type));
+  checkShape(tensor, shape, what, why);
+  return precisionOf(tensor);
+}
+
+} // namespace espalier::bindings
