@@ -50,3 +50,17 @@ if platform.machine() == "x86_64":
         config.available_features.add("x86-64-v3")
     if {"avx512f", "avx512bw", "avx512dq", "avx512vl"} <= cpu_flags():
         config.available_features.add("x86-64-v4")
+
+# tools/python-packages makes this environment. Without it, the tests that need it are skipped.
+packages = build / "python-packages"
+for feature in "python-packages", "torch":
+    if (packages / f"has-{feature}").exists():
+        config.available_features.add(feature)
+    else:
+        lit_config.note(f"tests that require {feature} are skipped: run tools/python-packages")
+search_path = os.pathsep.join([str(packages / "bin"), config.environment["PATH"]])
+with_packages = shlex.join(["env", f"PATH={search_path}", f"PYTHONPATH={build / 'python'}"])
+config.substitutions += [
+    ("%with-packages", with_packages),
+    ("%pytest", f"{with_packages} python -m pytest -q -p no:cacheprovider --basetemp %t"),
+]
