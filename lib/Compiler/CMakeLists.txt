@@ -14,3 +14,5 @@ espalier_compiler_library(EspalierCompiler
        EspalierTreeTransforms EspalierData EspalierRuntime)
 # The cache tells builds of the compiler apart by it.
 target_link_options(EspalierCompiler INTERFACE LINKER:--build-id)
+
+add_subdirectory(Emit)

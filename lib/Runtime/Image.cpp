@@ -42,11 +42,11 @@ public:
   explicit BuiltModule(ModuleDescriptor descriptor)
       : descriptor(std::move(descriptor)) {
     // The first that covers a request is then the one that wastes least.
-    std::ranges::stable_sort(
-        this->descriptor.programs, {}, [](const Carried &carried) {
-          return std::pair(carried.request.inputs.size(),
-                           carried.request.parameters.size());
-        });
+    std::ranges::sort(this->descriptor.programs, {},
+                      [](const Carried &carried) {
+                        return std::pair(carried.request.inputs.size(),
+                                         carried.request.parameters.size());
+                      });
   }
 
   const Schema &schema() const override { return descriptor.schema; }

@@ -1,7 +1,7 @@
 // The driver: the commands, with the compiler behind them.
 
 #include "espalier/Commands/Commands.h"
-#include "espalier/Compiler/Compiler.h"
+#include "espalier/Compiler/Emit.h"
 
 using namespace espalier;
 
@@ -24,10 +24,11 @@ static Stage stageOf(EmitStage stage) {
 int main(int argc, char **argv) {
   Host host = {.name = "espalier",
                .load = compileModel,
-               .print = [](const std::string &model,
-                           const CompileOptions &options, EmitStage stage,
-                           const Host::Warn &warn) {
-                 return printStage(model, options, stageOf(stage), warn);
-               }};
+               .print =
+                   [](const std::string &model, const CompileOptions &options,
+                      EmitStage stage, const Host::Warn &warn) {
+                     return printStage(model, options, stageOf(stage), warn);
+                   },
+               .emit = emitBinary};
   return runCommandLine(host, argc, argv);
 }
