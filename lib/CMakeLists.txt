@@ -8,7 +8,10 @@ target_include_directories(EspalierMLIR SYSTEM INTERFACE
 target_link_libraries(EspalierMLIR INTERFACE MLIR LLVM)
 # The compiler spends its time inside MLIR and LLVM, so -O1 costs it nothing
 # and saves a third of the build.
-target_compile_options(EspalierMLIR INTERFACE $<$<CONFIG:Release>:-O1>)
+set(ESPALIER_COMPILER_OPTIMIZATION -O1 CACHE STRING
+  "Of the compiler's own code. It does not affect how fast models run.")
+target_compile_options(EspalierMLIR INTERFACE
+  $<$<CONFIG:Release>:${ESPALIER_COMPILER_OPTIMIZATION}>)
 
 add_library(EspalierPrecompiled OBJECT Precompiled.cpp)
 target_link_libraries(EspalierPrecompiled PRIVATE EspalierMLIR)

@@ -71,6 +71,12 @@ install_packages() {
   apt_get install --no-install-recommends "${missing[@]}" || fail "cannot install ${missing[*]}"
 }
 
+# Runs a command with the checkout, and so the build tree, hidden under an empty folder.
+without_checkout() {
+  # shellcheck disable=SC2016
+  unshare --map-root-user --mount sh -c 'mount -t tmpfs none "$0" && exec "$@"' "$root" "$@"
+}
+
 # build_targets TARGET...
 build_targets() {
   install_packages "${build_packages[@]}"
