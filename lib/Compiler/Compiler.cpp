@@ -3,6 +3,7 @@
 #include "Cache.h"
 #include "Loader.h"
 #include "Lowering.h"
+#include "OutOfMemory.h"
 
 #include "espalier/Runtime/Serialize.h"
 
@@ -66,6 +67,7 @@ auto CompiledModel::remembered(const std::string &key, Compute compute) {
       warn(warning);
     return entry.result;
   }
+  ExitIfOutOfMemory guard;
   freshWarnings.clear();
   Entry entry = {compute(lowering())};
   entry.warnings = freshWarnings;
@@ -106,6 +108,7 @@ const Program &CompiledModel::program(const ProgramRequest &request) {
         *model.toLLVM(request, fresh.program, context), /*assembly=*/false);
     return fresh;
   });
+  ExitIfOutOfMemory guard;
   loader.load(code.object, code.program);
   return programs[request] = std::move(code.program);
 }
@@ -113,6 +116,7 @@ const Program &CompiledModel::program(const ProgramRequest &request) {
 std::unique_ptr<Module> compileModel(const std::string &path,
                                      const CompileOptions &options,
                                      const WarningHandler &warn) {
+  ExitIfOutOfMemory guard;
   return std::make_unique<CompiledModel>(path, options, warn);
 }
 
@@ -135,6 +139,7 @@ static ProgramRequest requestToShow(const Schema &schema) {
 
 std::string printStage(const std::string &path, const CompileOptions &options,
                        Stage stage, const WarningHandler &warn) {
+  ExitIfOutOfMemory guard;
   Processor processor(options.cpu, options.plain);
   Lowering model(readModel(path), options, processor, withoutRepeats(warn));
   return model.print(requestToShow(model.schema()), stage);

@@ -10,7 +10,7 @@ namespace {
 
 constexpr const char *progressName = "state.progress";
 constexpr const char *normsName = "state.gradient_norms";
-/// A row for each epoch: the loss, then the development loss and metrics.
+/// A row for each epoch: the loss, then any development loss and metrics.
 constexpr const char *historyName = "state.history";
 
 /// Visits the numbers of `state.progress` in their order in the file.
@@ -61,7 +61,9 @@ void Trainer::save(const std::string &path) const {
   const Parameters &current = model.parameters;
   std::string f64 = dtypeOf(Precision::F64), real = dtypeOf(schema.precision);
   std::vector<double> numbers = numbersOf(state);
-  int64_t width = historyWidth(schema);
+  // With no scores there are no columns for them, so that every number in the
+  // file is finite.
+  int64_t width = dev ? historyWidth(schema) : 1;
   std::vector<double> table = tabulate(records, width);
 
   std::vector<TensorView> tensors = {
@@ -149,7 +151,7 @@ void Trainer::resumeProgress(const WeightsFile &file) {
 
 void Trainer::resumeHistory(const WeightsFile &file) {
   const Shape *shape = file.shapeOf(historyName);
-  if (!shape || shape->size() != 2 || shape->back() < 2)
+  if (!shape || shape->size() != 2 || shape->back() < 1)
     return;
   std::vector<double> table(elementsOf(*shape));
   file.loadTensor(historyName, *shape, Precision::F64, table.data());
