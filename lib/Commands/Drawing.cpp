@@ -49,7 +49,7 @@ Layout::Layout(const Picture &picture) : boxes(picture.outline.size()) {
     deepest = std::max(deepest, edge.depth);
   }
   // A wide tree gets tall levels, or else it would be a strip when zoomed out.
-  double level = std::clamp(0.4 * width / (deepest + 1), 58.0, 400.0);
+  double level = std::clamp(0.55 * width / (deepest + 1), 58.0, 800.0);
   std::vector<double> next(boxes.size());
   double nextRoot = margin;
   for (int32_t node = 0; node < outline.size(); ++node) {
@@ -109,15 +109,14 @@ std::vector<Step> stepsOf(const Picture &picture, const Measure &measure) {
   std::vector<int32_t> nodes(measure.values.size());
   std::iota(nodes.begin(), nodes.end(), 0);
   std::erase_if(nodes, [&](int32_t node) { return weight(node) == 0; });
-  std::ranges::sort(nodes, {}, [&](int32_t node) {
-    return std::pair(-weight(node), node);
-  });
+  std::ranges::sort(
+      nodes, {}, [&](int32_t node) { return std::pair(-weight(node), node); });
   std::vector<Step> steps;
   for (int32_t node : nodes) {
     if (steps.size() < mostSteps) {
-      steps.push_back(
-          {std::to_string(node) + " " + shortened(picture.labelOf(node), 11),
-           measure.values[node], node});
+      steps.push_back({"#" + std::to_string(node) + " " +
+                           shortened(picture.labelOf(node), 11),
+                       measure.values[node], node});
       continue;
     }
     if (steps.size() == mostSteps)
