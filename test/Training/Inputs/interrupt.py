@@ -1,4 +1,7 @@
-"""Stops a run again and again with signals, resumes it, and compares it with an unbroken one."""
+"""Stops a run with signals, resumes it, and compares it with an unbroken one.
+
+interrupt.py TIMES MODEL DATA [FLAGS]
+"""
 
 import json
 import random
@@ -8,7 +11,9 @@ import sys
 import time
 from pathlib import Path
 
-TRAIN = ["espalier", "train", *sys.argv[1:], "--resume", "--checkpoint-every", "7"]
+TIMES = int(sys.argv[1])
+SIGNALS = [signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGKILL]
+TRAIN = ["espalier", "train", *sys.argv[2:], "--resume", "--checkpoint-every", "7"]
 
 
 def command(name):
@@ -25,8 +30,8 @@ def steps_of(path):
 
 def main():
     subprocess.run(command("whole"), check=True, capture_output=True)
-    log, generator, stopped = Path("broken.jsonl"), random.Random(0), set()
-    for number in [signal.SIGTERM, signal.SIGKILL, signal.SIGINT] * 3:
+    log, generator, stopped = Path("broken.jsonl"), random.Random(0), 0
+    for number in (SIGNALS * TIMES)[:TIMES]:
         # The log tells how far the run is, whatever the machine's speed.
         moment = count_lines(log) + generator.randrange(1, 60)
         with subprocess.Popen(
@@ -38,13 +43,14 @@ def main():
             errors = run.communicate()[1]
         if run.returncode == 0:
             break
-        stopped.add(number)
+        stopped += 1
         assert run.returncode in (128 + number, -number), errors
         assert number == signal.SIGKILL or "the same command with --resume" in errors, errors
-    assert len(stopped) == 3, "the run was too short to be interrupted"
+    assert stopped >= min(TIMES, 3), "the run was too short to be interrupted"
     subprocess.run(command("broken"), check=True, capture_output=True)
     assert Path("broken.safetensors").read_bytes() == Path("whole.safetensors").read_bytes()
     assert steps_of(log) == steps_of(Path("whole.jsonl"))
+    print(f"after {stopped} interruptions, the weights and the log are the same")
 
 
 main()
