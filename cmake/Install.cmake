@@ -15,7 +15,8 @@ write_basic_package_version_file(EspalierConfigVersion.cmake
   COMPATIBILITY SameMinorVersion)
 install(FILES cmake/EspalierConfig.cmake ${PROJECT_BINARY_DIR}/EspalierConfigVersion.cmake
   DESTINATION lib/cmake/Espalier COMPONENT Development)
-install(FILES include/espalier/espalier.h DESTINATION include/espalier COMPONENT Development)
+install(FILES include/espalier/espalier.h include/espalier/learn.h
+  DESTINATION include/espalier COMPONENT Development)
 install(FILES LICENSE DESTINATION share/doc/espalier RENAME copyright COMPONENT Development)
 
 set(CPACK_GENERATOR DEB)

@@ -9,9 +9,11 @@ espalier_runtime_library(EspalierCAPI
   C/Commands.cpp
   C/Contexts.cpp
   C/Data.cpp
+  C/Learn.cpp
+  C/LearnModel.cpp
   C/Models.cpp
   C/Status.cpp
-  LINK EspalierCommands)
+  LINK EspalierCommands EspalierLearners)
 # The API runs the commands' own code, so it sees their private headers.
 target_include_directories(EspalierCAPI PRIVATE . ..)
 set_source_files_properties(C/Status.cpp PROPERTIES

@@ -7,11 +7,13 @@ espalier_compiler_library(EspalierEmit
 # All that emitted binaries link, in the place where the tool looks for it.
 set(runtime_dir ${PROJECT_BINARY_DIR}/lib/espalier)
 add_library(espalier-runtime STATIC OpenImage.cpp)
-foreach(part Data Runtime Training Commands CAPI)
+foreach(part Data Runtime Training Commands Learners CAPI)
   target_sources(espalier-runtime PRIVATE $<TARGET_OBJECTS:Espalier${part}>)
 endforeach()
 set_target_properties(espalier-runtime PROPERTIES
   ARCHIVE_OUTPUT_DIRECTORY ${runtime_dir})
 configure_file(${ESPALIER_ZLIB} ${runtime_dir}/libz.a COPYONLY)
-configure_file(${PROJECT_SOURCE_DIR}/include/espalier/espalier.h
-  ${runtime_dir}/espalier.h COPYONLY)
+foreach(header espalier.h learn.h)
+  configure_file(${PROJECT_SOURCE_DIR}/include/espalier/${header}
+    ${runtime_dir}/${header} COPYONLY)
+endforeach()

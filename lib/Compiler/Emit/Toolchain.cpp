@@ -20,6 +20,7 @@ using Kind = BinaryOptions::Kind;
 static constexpr const char *archiveName = "libespalier-runtime.a";
 static constexpr const char *zlibName = "libz.a";
 static constexpr const char *apiName = "espalier.h";
+static constexpr const char *learnersName = "learn.h";
 static constexpr const char *whatToInstall =
     "install g++ (on Debian or Ubuntu: apt-get install g++), or name a C++ "
     "compiler in ESPALIER_LINKER";
@@ -33,7 +34,7 @@ static fs::path findRuntime() {
                         ? fs::path(chosen)
                         : tool.parent_path().parent_path() / "lib" / "espalier";
   std::error_code ignored;
-  for (const char *name : {archiveName, zlibName, apiName})
+  for (const char *name : {archiveName, zlibName, apiName, learnersName})
     if (!fs::is_regular_file(folder / name, ignored))
       throw Error("error: cannot find " + (folder / name).string() +
                   ", a part of Espalier's runtime; install Espalier in full "
@@ -58,7 +59,9 @@ static std::string findLinker() {
 
 Toolchain::Toolchain(const BinaryOptions &binary,
                      const InstructionSet &instructions)
-    : binary(binary), runtime(findRuntime()), api(readFile(runtime / apiName)) {
+    : binary(binary), runtime(findRuntime()),
+      api(readFile(runtime / apiName) + "\n" +
+          readFile(runtime / learnersName)) {
   if (binary.kind == Kind::Object)
     return;
   if (!instructions.isNative())

@@ -26,7 +26,7 @@ private:
 
   const BinaryOptions &binary;
   std::filesystem::path runtime;
-  std::string api; ///< The text of espalier.h.
+  std::string api; ///< The text of espalier.h and learn.h.
   std::string linker;
 };
 
