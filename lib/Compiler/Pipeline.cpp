@@ -69,6 +69,10 @@ LogicalResult lowerToAdjoint(ModuleOp module, const CompileOptions &options,
       passes.addPass(tree::createInlineMaps());
       passes.addPass(createCSEPass());
     }
+    if (mayMove && tuning.split) {
+      passes.addPass(tree::createExposeWeights());
+      addCleanUp(passes);
+    }
     passes.addPass(tree::createHoistReductions({request.byNode}));
     passes.addPass(tree::createSpecialize());
     addPruning(passes);

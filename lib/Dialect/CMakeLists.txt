@@ -11,6 +11,7 @@ espalier_compiler_library(EspalierTreeIR
 
 espalier_compiler_library(EspalierTreeTransforms
   Tree/Transforms/ExpandLosses.cpp
+  Tree/Transforms/ExposeWeights.cpp
   Tree/Transforms/HoistProducts.cpp
   Tree/Transforms/HoistReductions.cpp
   Tree/Transforms/HoldStopped.cpp

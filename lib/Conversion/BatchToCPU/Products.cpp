@@ -11,18 +11,23 @@ namespace espalier::cpu {
 /// second-level cache free.
 static constexpr int64_t packedFactorBytes = int64_t{192} * 1024;
 
-/// Lists the rows that use each matrix, by a counting sort, and visits each
-/// list that is not empty. Returns the number of rows listed.
+/// Lists the vectors of a buffer that use each matrix, by a counting sort, and
+/// visits each list that is not empty. Returns the number listed.
 template <typename Op>
 static Expr
-forEachMatrix(FrameCode &code, Op op, Type domain,
+forEachMatrix(FrameCode &code, Op op, Value buffer,
               function_ref<void(Expr matrix, Ptr list, Expr count)> body) {
+  Type domain = batch::bufferTypeOf(buffer).getRow();
+  int64_t vectors = batch::vectorsOf(buffer);
   auto [begin, end] = code.rangeOf(domain);
-  Ptr list = code.buffer(code.workspace.rowList(domain), code.getI32Type());
+  Ptr list =
+      code.buffer(code.workspace.rowList(domain, vectors), code.getI32Type());
   if (!op.getChoice()) {
-    code.loop(begin, end, [&](Expr row) { list.setRow(row - begin, row); });
-    code.when(begin < end, [&] { body(code.integer(0), list, end - begin); });
-    return end - begin;
+    Expr first = begin * vectors, count = (end - begin) * vectors;
+    code.loop(code.integer(0), count,
+              [&](Expr i) { list.setRow(i, first + i); });
+    code.when(count > 0, [&] { body(code.integer(0), list, count); });
+    return count;
   }
 
   auto count = static_cast<int64_t>(op.getCount());
@@ -30,7 +35,9 @@ forEachMatrix(FrameCode &code, Op op, Type domain,
   auto forEachChoice = [&](function_ref<void(Expr row, Expr matrix)> visit) {
     code.loop(begin, end, [&](Expr row) {
       Expr matrix = code.rowOf(op.getChoice(), row).load();
-      code.when(matrix >= 0, [&] { visit(row, matrix); });
+      code.when(matrix >= 0, [&] {
+        code.repeat(vectors, [&](Expr v) { visit(row * vectors + v, matrix); });
+      });
     });
   };
   code.clear(next, code.integer((count + 1) * 4));
@@ -63,7 +70,8 @@ static void forEachBlock(Code &code, int64_t length, int64_t size,
 
 static ListedRows rowsOf(FrameCode &code, Value buffer) {
   return {code.rowOf(buffer, code.integer(0)),
-          code.rowBytes(buffer) / code.machine.realBytes};
+          code.rowBytes(buffer) /
+              (code.machine.realBytes * batch::vectorsOf(buffer))};
 }
 
 Expr emitProduct(FrameCode &code, batch::ProductOp op) {
@@ -75,8 +83,7 @@ Expr emitProduct(FrameCode &code, batch::ProductOp op) {
   Ptr packed =
       code.pointer(ESPALIER_FRAME(packed), machine.real) + weight.offset;
   Expr rows = forEachMatrix(
-      code, op, op.getInput().getType().getRow(),
-      [&](Expr matrix, Ptr list, Expr count) {
+      code, op, op.getInput(), [&](Expr matrix, Ptr list, Expr count) {
         // A panel stays in the nearest cache while all the rows pass
         // it.
         forEachBlock(code, outputs, machine.panelWidth(),
@@ -136,8 +143,7 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
     });
   };
   Expr rows = forEachMatrix(
-      code, op, op.getLhs().getType().getRow(),
-      [&](Expr matrix, Ptr list, Expr count) {
+      code, op, op.getLhs(), [&](Expr matrix, Ptr list, Expr count) {
         Ptr sum = matrices + (matrix + op.getFirst()) * (height * width);
         code.pieces(code.integer(0), count, depth, 1,
                     [&](Expr begin, Expr end) {

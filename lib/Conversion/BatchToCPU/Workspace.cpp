@@ -96,15 +96,19 @@ void Workspace::layOut(batch::BufferOp buffer) {
 
   BufferLayout &layout = layouts[buffer];
   layout.local = buffer.getLocal();
-  layout.strides =
-      matrix || exported ? rowMajor(shape) : machine.stridesFor(shape);
+  layout.strides = matrix || exported || buffer.getStacked()
+                       ? rowMajor(shape)
+                       : machine.stridesFor(shape);
+  if (buffer.getStacked())
+    layout.strides.front() = machine.padded(shape.back());
   if (contribution && !shape.empty() && ShapedType::isDynamic(shape.front())) {
     layout.table = static_cast<int>(exported.getNumber());
     layout.rowBytes = layout.strides.front() * machine.realBytes;
   } else if (tree::isReal(value)) {
     // Products write and read whole vectors; elsewhere padding only aligns.
     int64_t width = spanOf(shape, layout.strides);
-    bool pad = matrix || (machine.fuse && width >= machine.lanes);
+    bool pad = matrix || buffer.getStacked() ||
+               (machine.fuse && width >= machine.lanes);
     layout.rowBytes = (pad ? machine.padded(width) : width) * machine.realBytes;
   } else {
     layout.rowBytes = isa<tree::NodeType>(value) ? 4
@@ -159,11 +163,10 @@ void Workspace::record(batch::ExportOp op) {
   }
 }
 
-int Workspace::rowList(Type row) {
-  auto [found, isNew] = rowLists.try_emplace(row);
+int Workspace::rowList(Type row, int64_t vectors) {
+  auto [found, isNew] = rowLists.try_emplace({row, vectors});
   if (isNew)
-    found->second =
-        addBuffer(row, sizeof(int32_t), /*table=*/-1, /*local=*/true);
+    found->second = addBuffer(row, 4 * vectors, /*table=*/-1, /*local=*/true);
   return found->second;
 }
 

@@ -66,8 +66,9 @@ public:
   const BufferLayout &layoutOf(mlir::Value buffer) const {
     return layouts.at(buffer);
   }
-  /// An i32 for each row of a domain, in which a matrix step lists its rows.
-  int rowList(mlir::Type row);
+  /// An i32 for each vector of each row of a domain, in which a matrix step
+  /// lists them.
+  int rowList(mlir::Type row, int64_t vectors);
   const PackedWeight &packedFor(batch::ProductOp product);
   llvm::ArrayRef<PackedWeight> packedWeights() const { return packed; }
   /// Lists a step for profiles, and returns its number.
@@ -91,7 +92,7 @@ private:
 
   Program &program;
   llvm::DenseMap<mlir::Value, BufferLayout> layouts;
-  llvm::DenseMap<mlir::Type, int> rowLists;
+  llvm::DenseMap<std::pair<mlir::Type, int64_t>, int> rowLists;
   llvm::SmallVector<PackedWeight> packed;
 };
 

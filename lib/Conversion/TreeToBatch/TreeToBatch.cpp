@@ -62,8 +62,9 @@ static batch::BufferType bufferFor(Value store) {
 
 Value Converter::declare(Value store, StringRef name) {
   Location loc = NameLoc::get(declarations.getStringAttr(name), store.getLoc());
-  return buffers[store] = batch::BufferOp::create(
-             declarations, loc, bufferFor(store), /*local=*/false);
+  return buffers[store] =
+             batch::BufferOp::create(declarations, loc, bufferFor(store),
+                                     /*local=*/false, /*stacked=*/false);
 }
 
 void Converter::share(batch::Role role, int64_t number, Value store) {

@@ -38,8 +38,20 @@ void BatchDialect::initialize() {
       >();
 }
 
+bool batch::isStacked(Value buffer) {
+  auto op = buffer.getDefiningOp<BufferOp>();
+  return op && op.getStacked();
+}
+
+int64_t batch::vectorsOf(Value buffer) {
+  return isStacked(buffer)
+             ? tree::shapeOf(bufferTypeOf(buffer).getValue()).front()
+             : 1;
+}
+
 int64_t batch::widthOf(Value buffer) {
-  return llvm::product_of(tree::shapeOf(bufferTypeOf(buffer).getValue()));
+  return llvm::product_of(tree::shapeOf(bufferTypeOf(buffer).getValue())
+                              .drop_front(isStacked(buffer)));
 }
 
 SmallVector<tree::ConstructorOp> batch::constructorsOf(RangeOp range) {
@@ -58,6 +70,8 @@ void BufferOp::getAsmResultNames(OpAsmSetValueNameFn name) {
 LogicalResult BufferOp::verify() {
   if (isa<NoneType>(getType().getRow()))
     return emitOpError("needs rows; only a gradient is shared");
+  if (getStacked() && tree::shapeOf(getType().getValue()).size() != 2)
+    return emitOpError("is stacked, so it holds matrices");
   auto ranges = llvm::map_range((*this)->getUsers(), [](Operation *user) {
     return user->getParentOfType<RangeOp>();
   });
@@ -167,6 +181,8 @@ static LogicalResult verifyMatrixStep(Op op, Value a, Value b, Type whole) {
       !isa<RankedTensorType>(bufferTypeOf(b).getValue()))
     return op.emitOpError(
         "needs tensors for the range's rows, or for its edges");
+  if (vectorsOf(a) != vectorsOf(b))
+    return op.emitOpError("needs as many vectors in a row of each buffer");
   Type number = IntegerType::get(op.getContext(), 64);
   if (op.getChoice() ? op.getChoice().getType() != BufferType::get(row, number)
                      : op.getCount() != 1)

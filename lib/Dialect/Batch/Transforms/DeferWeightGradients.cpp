@@ -23,17 +23,26 @@ static void defer(AddOp add) {
   if (!outer || !add.getBuffer().getDefiningOp<GradientOp>())
     return;
   auto [lhsTerm, rhsTerm, whole] = outer.getTerms();
-  Value lhs = outer.getLhs(), rhs = outer.getRhs();
-  if (whole == (rhsTerm + lhsTerm).str())
-    std::swap(lhs, rhs);
-  else if (whole != (lhsTerm + rhsTerm).str())
+  std::optional<Factoring> letters = Factoring::of(whole, lhsTerm, rhsTerm);
+  if (!letters || !obstacleTo(add, parameter).empty())
     return;
-  if (lhsTerm.empty() || rhsTerm.empty() || !obstacleTo(add, parameter).empty())
+  StringRef stack = letters->stack;
+  if (areTooNarrow(
+          *letters,
+          stackedType(outer.getLhs().getType(), lhsTerm, stack, letters->ofA),
+          stackedType(outer.getRhs().getType(), rhsTerm, stack, letters->ofB)))
     return;
 
-  OpBuilder builder(add);
-  Value lhsRows = hold(builder, lhs, add, "factor").buffer;
-  Value rhsRows = hold(builder, rhs, add, "factor").buffer;
+  Emitter builder(add.getLoc(), add);
+  auto factor = [&](Value value, StringRef term, StringRef vector) {
+    return hold(builder, stacked(builder, value, term, stack, vector), add,
+                "factor", !stack.empty())
+        .buffer;
+  };
+  Value lhsRows = factor(outer.getLhs(), lhsTerm, letters->ofA);
+  Value rhsRows = factor(outer.getRhs(), rhsTerm, letters->ofB);
+  if (!letters->aLeads)
+    std::swap(lhsRows, rhsRows);
   Choice choice = choose(add, add.getIndices(), tree::shapeOf(parameter));
 
   auto range = add->getParentOfType<RangeOp>();

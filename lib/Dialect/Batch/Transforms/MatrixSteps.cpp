@@ -2,7 +2,7 @@
 
 #include "MatrixSteps.h"
 
-#include "espalier/Dialect/Expr.h"
+#include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -10,25 +10,97 @@ using namespace mlir;
 
 namespace espalier::batch {
 
-Value newBuffer(Operation *near, StringRef name, Value row, Type value) {
+Value newBuffer(Operation *near, StringRef name, Value row, Type value,
+                bool stacked) {
   auto program = near->getParentOfType<ProgramOp>();
   OpBuilder builder(*program.getOps<PhaseOp>().begin());
   return BufferOp::create(
       builder, NameLoc::get(builder.getStringAttr(name), near->getLoc()),
-      BufferType::get(row.getType(), value), /*local=*/false);
+      BufferType::get(row.getType(), value), /*local=*/false, stacked);
 }
 
-Held hold(OpBuilder &builder, Value value, Operation *user, StringRef name) {
+Held hold(OpBuilder &builder, Value value, Operation *user, StringRef name,
+          bool stacked) {
   Value row = tree::privateRowOf(user);
-  if (auto load = value.getDefiningOp<LoadOp>(); load && load.getRow() == row)
+  if (auto load = value.getDefiningOp<LoadOp>();
+      load && load.getRow() == row && isStacked(load.getBuffer()) == stacked)
     return {load.getBuffer(), load};
   for (Operation *other : value.getUsers())
     if (auto store = dyn_cast<StoreOp>(other))
       if (store.getValue() == value && store.getRow() == row &&
+          isStacked(store.getBuffer()) == stacked &&
           store->getBlock()->findAncestorOpInBlock(*user))
         return {store.getBuffer(), store};
-  Value buffer = newBuffer(user, name, row, value.getType());
+  Value buffer = newBuffer(user, name, row, value.getType(), stacked);
   return {buffer, StoreOp::create(builder, user->getLoc(), value, buffer, row)};
+}
+
+std::optional<Factoring> Factoring::of(StringRef matrix, StringRef a,
+                                       StringRef b) {
+  Factoring letters;
+  for (char letter : matrix) {
+    if (a.contains(letter) && b.contains(letter))
+      return std::nullopt;
+    (a.contains(letter) ? letters.ofA : letters.ofB) += letter;
+  }
+  for (char letter : a)
+    if (!matrix.contains(letter))
+      letters.stack += letter;
+  letters.aLeads = matrix == letters.ofA + letters.ofB;
+  if (letters.ofA.empty() || letters.ofB.empty() ||
+      (!letters.aLeads && matrix != letters.ofB + letters.ofA))
+    return std::nullopt;
+  return letters;
+}
+
+bool areTooNarrow(const Factoring &letters, Type a, Type b) {
+  return !letters.stack.empty() &&
+         std::min(tree::shapeOf(a).back(), tree::shapeOf(b).back()) < 8;
+}
+
+/// For each letter of `term`, its place in `order`.
+static SmallVector<int64_t> placesOf(StringRef term, StringRef order) {
+  return llvm::map_to_vector(term, [&](char letter) {
+    return static_cast<int64_t>(order.find(letter));
+  });
+}
+
+/// A type whose axes have the letters `term`, with those of `order` instead.
+static Type reordered(Type type, StringRef term, StringRef order) {
+  return tree::typeWithShape(
+      getElementTypeOrSelf(type),
+      llvm::map_to_vector(placesOf(order, term), [&](int64_t axis) {
+        return tree::shapeOf(type)[axis];
+      }));
+}
+
+Type stackedType(Type type, StringRef term, StringRef stack, StringRef vector) {
+  if (stack.empty())
+    return reordered(type, term, vector);
+  auto sizeOf = [&](StringRef letters) {
+    return llvm::product_of(tree::shapeOf(reordered(type, term, letters)));
+  };
+  return RankedTensorType::get({sizeOf(stack), sizeOf(vector)},
+                               getElementTypeOrSelf(type));
+}
+
+Value stacked(Emitter &builder, Value value, StringRef term, StringRef stack,
+              StringRef vector) {
+  std::string order = (stack + vector).str();
+  return tree::broadcast(Expr(builder, value),
+                         reordered(value.getType(), term, order),
+                         placesOf(term, order))
+      .convert<tree::ReshapeOp>(
+          stackedType(value.getType(), term, stack, vector));
+}
+
+Value unstacked(Emitter &builder, Value value, Type type, StringRef term,
+                StringRef stack, StringRef vector) {
+  std::string order = (stack + vector).str();
+  return tree::broadcast(
+      Expr(builder, value)
+          .convert<tree::ReshapeOp>(reordered(type, term, order)),
+      type, placesOf(order, term));
 }
 
 /// Whether an op runs for every row of its range, or for every edge below them.

@@ -5,12 +5,13 @@
 #define ESPALIER_LIB_DIALECT_BATCH_TRANSFORMS_MATRIXSTEPS_H
 
 #include "espalier/Dialect/Batch/IR/Batch.h"
+#include "espalier/Dialect/Expr.h"
 
 namespace espalier::batch {
 
 /// A new buffer with the rows of `row`, declared before the phases.
 mlir::Value newBuffer(mlir::Operation *near, llvm::StringRef name,
-                      mlir::Value row, mlir::Type value);
+                      mlir::Value row, mlir::Type value, bool stacked = false);
 
 /// A buffer that holds a value at an op's private row.
 struct Held {
@@ -22,7 +23,32 @@ struct Held {
 /// Finds a buffer that holds `value` whenever `user` runs; or else makes one,
 /// and stores the value where the builder stands.
 Held hold(mlir::OpBuilder &builder, mlir::Value value, mlir::Operation *user,
-          llvm::StringRef name);
+          llvm::StringRef name, bool stacked = false);
+
+/// A contraction seen as `matrix` times vectors, or as the sum of outer
+/// products that gives `matrix`: its letters in three groups.
+struct Factoring {
+  /// `a` and `b` are the other two terms. Empty if they share no such form.
+  static std::optional<Factoring> of(llvm::StringRef matrix, llvm::StringRef a,
+                                     llvm::StringRef b);
+
+  std::string ofA, ofB; ///< The matrix's letters in each.
+  std::string stack;    ///< Those in both but not in the matrix.
+  bool aLeads; ///< Whether the matrix is `ofA` by `ofB`, or else the reverse.
+};
+
+/// Whether stacks of vectors are so narrow that row-wise code is faster.
+bool areTooNarrow(const Factoring &letters, mlir::Type a, mlir::Type b);
+
+/// A value with the letters `term` as a vector, or as a stack of vectors.
+mlir::Value stacked(Emitter &builder, mlir::Value value, llvm::StringRef term,
+                    llvm::StringRef stack, llvm::StringRef vector);
+/// The type that that gives; and the way back, to a value of `type`.
+mlir::Type stackedType(mlir::Type type, llvm::StringRef term,
+                       llvm::StringRef stack, llvm::StringRef vector);
+mlir::Value unstacked(Emitter &builder, mlir::Value value, mlir::Type type,
+                      llvm::StringRef term, llvm::StringRef stack,
+                      llvm::StringRef vector);
 
 /// Which of a parameter's matrices the rows use.
 struct Choice {

@@ -61,31 +61,35 @@ void Splitter::liftOut(tree::ContractOp op) {
   unsigned side = op.getLhs() == weight.getResult() ? 0 : 1;
   std::array<StringRef, 3> terms = op.getTerms();
   StringRef matrix = terms[side], input = terms[1 - side], output = terms[2];
-  bool transposed = matrix == (input + output).str();
   Type parameter =
       tree::lookup<tree::ParameterOp>(op, weight.getParameterAttr()).getType();
-
-  StringRef obstacle = obstacleTo(op, parameter);
-  if (input.empty() || output.empty() ||
-      (!transposed && matrix != (output + input).str()))
-    obstacle = "it is not a matrix times a vector";
-  if (weight.getHeld())
-    return;
+  std::optional<Factoring> letters = Factoring::of(matrix, input, output);
+  StringRef obstacle =
+      letters ? obstacleTo(op, parameter) : "it is not a matrix times vectors";
   if (!obstacle.empty()) {
     emitRemark(op.getLoc()) << "this product with " << weight.getParameter()
                             << " runs a node at a time: " << obstacle;
     return;
   }
+  Value x = op->getOperand(1 - side);
+  StringRef stack = letters->stack;
+  Type yType = stackedType(op.getType(), output, stack, letters->ofB);
+  if (weight.getHeld() ||
+      areTooNarrow(*letters,
+                   stackedType(x.getType(), input, stack, letters->ofA), yType))
+    return;
 
-  OpBuilder builder(op);
-  Held held = hold(builder, op->getOperand(1 - side), op, "x");
+  Emitter builder(op.getLoc(), op);
+  Held held = hold(builder, stacked(builder, x, input, stack, letters->ofA), op,
+                   "x", !stack.empty());
   Choice choice = choose(op, weight.getIndices(), tree::shapeOf(parameter));
   Value row = tree::privateRowOf(op);
-  auto result = LoadOp::create(builder, op.getLoc(),
-                               newBuffer(op, "y", row, op.getType()), row);
-  products[result] = {result, weight.getParameterAttr(), transposed, held,
-                      choice};
-  op.replaceAllUsesWith(result.getResult());
+  auto y = LoadOp::create(builder,
+                          newBuffer(op, "y", row, yType, !stack.empty()), row);
+  products[y] = {y, weight.getParameterAttr(), /*transposed=*/letters->aLeads,
+                 held, choice};
+  op.replaceAllUsesWith(
+      unstacked(builder, y, op.getType(), output, stack, letters->ofB));
   op.erase();
 }
 

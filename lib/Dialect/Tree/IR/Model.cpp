@@ -116,12 +116,19 @@ bool isCostly(Operation *op) {
 }
 
 ParamOp weightOf(ContractOp product) {
+  // Of two, the one that more rows share: not a table's, and of more axes.
+  auto merit = [](ParamOp param) {
+    auto declared = lookup<ParameterOp>(param, param.getParameterAttr());
+    return std::pair(!declared.getVocabulary(),
+                     shapeOf(param.getType()).size());
+  };
   ParamOp weight;
-  for (Value operand : product->getOperands())
-    if (auto param = operand.getDefiningOp<ParamOp>())
-      if (shapeOf(param.getType()).size() >
-          (weight ? shapeOf(weight.getType()).size() : 1))
-        weight = param;
+  for (Value operand : product->getOperands()) {
+    auto param = operand.getDefiningOp<ParamOp>();
+    if (param && shapeOf(param.getType()).size() > 1 &&
+        (!weight || merit(param) > merit(weight)))
+      weight = param;
+  }
   return weight;
 }
 

@@ -18,7 +18,10 @@ inline BufferType bufferTypeOf(mlir::Value buffer) {
   return llvm::cast<BufferType>(buffer.getType());
 }
 
-/// The number of elements in a row of a buffer.
+bool isStacked(mlir::Value buffer);
+/// The number of vectors that a matrix step finds in a row of a buffer, and the
+/// number of elements in each.
+int64_t vectorsOf(mlir::Value buffer);
 int64_t widthOf(mlir::Value buffer);
 
 /// The constructors that a range runs for.

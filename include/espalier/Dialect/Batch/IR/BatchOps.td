@@ -44,15 +44,18 @@ def Batch_BufferOp : Batch_Op<"buffer",
   let summary = "Uninitialised memory";
   let description = [{
     A `local` buffer carries values between the steps of one `batch.range`, so
-    every piece of that range can use the same memory.
+    every piece of that range can use the same memory. Each row of a `stacked`
+    buffer is a matrix, whose rows a matrix step takes one by one.
 
     ```mlir
     %y = batch.buffer local : <@Phrase, tensor<750xf32>>
     ```
   }];
-  let arguments = (ins UnitAttr:$local);
+  let arguments = (ins UnitAttr:$local, UnitAttr:$stacked);
   let results = (outs Res<Batch_Buffer, "", [MemAlloc]>:$result);
-  let assemblyFormat = "(`local` $local^)? attr-dict `:` type($result)";
+  let assemblyFormat = [{
+    (`local` $local^)? (`stacked` $stacked^)? attr-dict `:` type($result)
+  }];
   let hasVerifier = 1;
 }
 

@@ -46,6 +46,15 @@ def HoistProducts : Pass<"tree-hoist-products", "::mlir::ModuleOp"> {
   }];
 }
 
+def ExposeWeights : Pass<"tree-expose-weights", "::mlir::ModuleOp"> {
+  let summary = "Multiply by the weights themselves, not by expressions of them";
+  let description = [{
+    `(r * A + B) @ x` becomes `r * (A @ x) + B @ x`, and a product with a large
+    slice of a weight becomes one with the whole weight, so that they can be
+    batched.
+  }];
+}
+
 def SkipEmptySums : Pass<"tree-skip-empty-sums", "::mlir::ModuleOp"> {
   let summary = "Skip a product with the sum over no children";
   let description = [{
