@@ -4,6 +4,7 @@ import ctypes
 import functools
 import json
 import os
+import sys
 import warnings
 import weakref
 from collections.abc import Sequence
@@ -98,6 +99,14 @@ def tensors(items: Sequence[Tensor]) -> ctypes.Array[Tensor]:
     return (Tensor * len(items))(*items)
 
 
+def _depth_of_caller() -> int:
+    """For a warning to point at the first line that is not in this package."""
+    depth, frame = 1, sys._getframe(1)
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        depth, frame = depth + 1, frame.f_back
+    return depth
+
+
 class Library:
     """One shared library. Its calls release the GIL, as all of ctypes' do."""
 
@@ -121,7 +130,7 @@ class Library:
         if status != 0:
             raise Error(message)
         if message:
-            warnings.warn(message, stacklevel=4)
+            warnings.warn(message, stacklevel=_depth_of_caller())
 
     def create(self, kind: str, name: str, *arguments: object) -> "Handle":
         """Makes a call whose last argument receives a new espalier_KIND."""
@@ -129,7 +138,9 @@ class Library:
         self.call(name, *arguments, ctypes.byref(handle._as_parameter_))
         return handle
 
-    def fetch(self, name: str, context: "Handle", which: int | bytes, *more: object) -> NDArray[Any]:
+    def fetch(
+        self, name: str, context: "Handle", which: int | bytes, *more: object
+    ) -> NDArray[Any]:
         """A copy of one of a context's tensors."""
         tensor = Tensor()
         self.call(name, context, which, ctypes.byref(tensor), *more)

@@ -15,7 +15,18 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from espalier import _data
-from espalier._capi import ABI, Call, Error, Handle, Library, Tensor, compiler, encode, tensors, texts
+from espalier._capi import (
+    ABI,
+    Call,
+    Error,
+    Handle,
+    Library,
+    Tensor,
+    compiler,
+    encode,
+    tensors,
+    texts,
+)
 from espalier._data import Data, Path, Readable
 from espalier._options import spell
 
@@ -117,7 +128,8 @@ class Model:
             seed = Tensor.of("seed", np.full(len(losses), 1 / len(losses)))
             self._library.call("backward", context, ctypes.byref(seed), 1)
             return float(losses.mean(dtype=np.float64)), {
-                name: self._library.fetch("field_gradient", context, encode(name)) for name in fields
+                name: self._library.fetch("field_gradient", context, encode(name))
+                for name in fields
             }
 
     def save(self, path: Path) -> None:
@@ -241,7 +253,7 @@ def load(path: Path, weights: Path | None = None, **flags: Any) -> Model:
         library.function("open")
     except (OSError, AttributeError) as error:
         raise Error(
-            f"{os.fspath(path)}: error: expected a library from 'espalier build --emit lib': {error}"
+            f"{os.fspath(path)}: error: expected a library from 'build --emit lib': {error}"
         ) from None
     model = Model(library, library.create("model", "open", ABI), flags.get("threads"))
     library.call("configure", model._handle, texts(spell(flags)))

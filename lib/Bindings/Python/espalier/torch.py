@@ -209,6 +209,19 @@ class _Function(torch.autograd.Function):
             return (None, *ctx.run.engine.backward(ctx.run, ctx.saved_tensors, adjoints))
 
 
+class _SparseTable(torch.nn.Embedding):
+    """Holds a module's table for DistributedDataParallel, which expects a sparse gradient only of
+    a parameter that it first meets in an Embedding."""
+
+    def __init__(self, name: str, table: torch.nn.Parameter) -> None:
+        torch.nn.Module.__init__(self)
+        self._parameters[name] = table
+        vars(self).update(weight=table, sparse=True)
+
+    def extra_repr(self) -> str:
+        return ""
+
+
 class Module(torch.nn.Module):
     """Runs `entry`, an output's name or "loss", on a batch.
 
@@ -220,11 +233,25 @@ class Module(torch.nn.Module):
     def __init__(self, model: Model, entry: str = "loss", sparse: bool = False) -> None:
         super().__init__()
         self._engine = _Engine(model, entry, sparse)
-        for name, memory in self._engine.memory.items():
+        # Sparse tables come first, as they do in `named_modules`.
+        for name in sorted(self._engine.memory, key=lambda name: name not in self._engine.sparse):
+            memory = self._engine.memory[name]
             if hasattr(self, name):
                 raise Error(f"error: torch.nn.Module has its own '{name}'; rename the parameter")
             trained = not self._engine.parameters[name]["frozen"]
             self.register_parameter(name, torch.nn.Parameter(memory, requires_grad=trained))
+
+    def named_modules(
+        self,
+        memo: set[torch.nn.Module] | None = None,
+        prefix: str = "",
+        remove_duplicate: bool = True,
+    ) -> Iterator[tuple[str, torch.nn.Module]]:
+        if torch.distributed.is_available() and torch.distributed.is_initialized():
+            for name, table in self._parameters.items():
+                if name in self._engine.sparse and table is not None:
+                    yield prefix, _SparseTable(name, table)
+        yield from super().named_modules(memo, prefix, remove_duplicate)
 
     def extra_repr(self) -> str:
         return f"entry={self._engine.entry!r}"
