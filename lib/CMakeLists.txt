@@ -34,6 +34,9 @@ function(espalier_runtime_library name)
   target_compile_definitions(${name} PUBLIC FMT_HEADER_ONLY)
 endfunction()
 
+# zlib is linked statically, since it goes into emitted executables.
+find_library(ESPALIER_ZLIB libz.a REQUIRED)
+
 add_subdirectory(Frontend)
 add_subdirectory(Dialect)
 add_subdirectory(Autodiff)

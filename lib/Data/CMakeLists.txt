@@ -1,6 +1,3 @@
-# zlib is linked statically, since this library goes into emitted executables.
-find_library(ESPALIER_ZLIB libz.a REQUIRED)
-
 espalier_runtime_library(EspalierData
   Attachments.cpp
   Binder.cpp
