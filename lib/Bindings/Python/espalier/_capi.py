@@ -110,6 +110,8 @@ def _depth_of_caller() -> int:
 class Library:
     """One shared library. Its calls release the GIL, as all of ctypes' do."""
 
+    latest: "Library | None" = None  # For the calls that need no model, which any library has.
+
     def __init__(self, path: Path) -> None:
         self.c = ctypes.CDLL(str(path))
         for name, result in {
@@ -119,6 +121,7 @@ class Library:
             "data_size": c_int64,
         }.items():
             self.function(name).restype = result
+        Library.latest = self
 
     def function(self, name: str) -> Any:
         return getattr(self.c, f"espalier_{name}")
