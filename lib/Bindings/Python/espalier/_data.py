@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import json
-import operator
 import os
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ctypes import c_size_t, c_void_p
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, SupportsIndex, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from espalier._capi import Error, Handle, texts
 
@@ -105,15 +104,19 @@ class Data:
     def __repr__(self) -> str:
         return f"<espalier.Data of {len(self)} examples>"
 
-    def __getitem__(self, index: SupportsIndex | slice | Iterable[int]) -> Data:
-        chosen: Any
+    def __getitem__(self, index: slice | ArrayLike) -> Data:
+        size = len(self)
         if isinstance(index, slice):
-            chosen = np.arange(*index.indices(len(self)))
-        elif np.ndim(index) == 0:  # type: ignore[arg-type]
-            chosen = [range(len(self))[operator.index(index)]]  # type: ignore[arg-type]
+            chosen = np.arange(*index.indices(size), dtype=np.int64)
         else:
-            chosen = np.arange(len(self))[np.asarray(index) if np.size(index) else []]  # type: ignore[arg-type]
-        chosen = np.asarray(chosen, np.int64).ravel()
+            given = np.asarray(index).ravel()
+            if given.dtype == np.bool_ and len(given) == size:
+                given = np.flatnonzero(given)
+            if given.size and given.dtype.kind not in "iu":
+                raise IndexError(f"expected integers, a slice or a mask of {size}, found {index!r}")
+            if np.any((given < -size) | (given >= size)):
+                raise IndexError(f"the data has {size} examples, so {index!r} is out of range")
+            chosen = given.astype(np.int64) % max(size, 1)
         return Data(self._source, chosen if self._examples is None else self._examples[chosen])
 
     def __iter__(self) -> Iterator[Data]:
