@@ -228,8 +228,9 @@ class Learner:
             return array.reshape(len(array), int(np.prod(array.shape[1:])))
         if width == 0 and array.size == 0:
             return None
-        # With a context, scalars need no second dimension to be a row each.
-        return array.reshape((-1, 1) if width == 1 and examples else (1, array.size))
+        # Where something else says how many rows there are, scalars need no second dimension.
+        is_column = width == 1 and (examples > 0 or what == "target")
+        return array.reshape((-1, 1) if is_column else (1, array.size))
 
     def _read(self, context: Readable | None) -> tuple[int, dict[Model, Handle]]:
         """The number of examples, and each model's own reading of them."""
