@@ -34,6 +34,9 @@ for name, path in {
     "%espalier": build / "bin" / "espalier",
 }.items():
     config.substitutions.append((name, shlex.quote(str(path))))
+for script in "agree", "trees":
+    path = source / "test" / "Compiler" / "Inputs" / f"{script}.py"
+    config.substitutions.append((f"%{script}", shlex.join([config.python, str(path)])))
 
 
 def cpu_flags():

@@ -16,6 +16,27 @@ batch.program f32 {
 
 // -----
 
+batch.program f32 {
+  // expected-error @+1 {{is stacked, so it holds matrices}}
+  %0 = batch.buffer stacked : <example, tensor<3xf32>>
+}
+
+// -----
+
+tree.parameter @W : tensor<2x3xf32>
+batch.program f32 {
+  %x = batch.buffer stacked : <example, tensor<4x3xf32>>
+  %y = batch.buffer : <example, tensor<2xf32>>
+  batch.phase forward {
+    batch.range example {
+      // expected-error @+1 {{needs as many vectors in a row of each buffer}}
+      batch.product %y = @W * %x : <example, tensor<2xf32>>, <example, tensor<4x3xf32>>
+    }
+  }
+}
+
+// -----
+
 tree.parameter @W : tensor<2x3xf32>
 batch.program f32 {
   // expected-error @+1 {{must be shared, with the type of a parameter}}
