@@ -102,6 +102,9 @@ class Learner:
     `context` is whatever `Model.read` takes, and gives each model its other fields.
     """
 
+    _models: set[Model]
+    _readers: dict[Handle, Model]  # The parts that have a use for a context.
+
     def __init__(
         self,
         model: Model,
@@ -129,8 +132,7 @@ class Learner:
         self._header = _Header.from_address(self._handle._as_parameter_.value or 0)
         self._lock = threading.Lock()
         self._process = 0  # That of its first step, which starts its threads.
-        self._models = set()
-        self._readers: dict[Handle, Model] = {}  # The parts that have a use for a context.
+        self._models, self._readers = set(), {}
 
     @property
     def input_width(self) -> int:
