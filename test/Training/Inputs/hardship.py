@@ -106,7 +106,7 @@ def oversize():
     Path("bomb.gz").write_bytes(member * 33)
     refused("more than the limit of 2 GiB", "check", MODEL, "bomb.gz", limit=small)
     with Path("weights").open("wb") as file:
-        file.write((200 * MIB).to_bytes(8, "little"))
+        file.write((200 * MIB).to_bytes(8, "little") + b"{")
         file.truncate(201 * MIB)
     refused("limit", "check", MODEL, "--weights", "weights", limit=small)
     Path("long.esp").write_text("#" * (5 * MIB))
