@@ -16,6 +16,7 @@ espalier_runtime_library(EspalierCommands
   Grad.cpp
   Inspect.cpp
   Json.cpp
+  ModelOptions.cpp
   Page.cpp
   Picture.cpp
   Plot.cpp

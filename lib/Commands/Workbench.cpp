@@ -1,6 +1,7 @@
 // Brings a model, its weights, its vocabularies and its data together.
 
 #include "Workbench.h"
+#include "ModelOptions.h"
 
 #include "Console.h"
 #include "espalier/Data/Files.h"
@@ -17,12 +18,11 @@ Workbench::Workbench(const Host &host, const Invocation &invocation)
     : host(host), invocation(invocation),
       settings(makeSettings(invocation, {})) {
   load();
+  checkModelOptions(schema(), invocation);
   // Defaults are known only once the model has been read.
   settings = makeSettings(invocation, schema().defaults);
   if (changesCompilation(schema().defaults))
     load();
-  for (const ParameterDecl &parameter : schema().parameters)
-    settings.training.optimizer.overriddenBy(parameter);
   if (weights)
     settings.compile.storedConstants = weights->constants();
   settleVocabularies();

@@ -4,6 +4,7 @@
 #define ESPALIER_LIB_DATA_SOURCE_H
 
 #include "Strings.h"
+#include "espalier/Data/Diagnostic.h"
 
 #include <cstdint>
 #include <deque>
@@ -55,13 +56,6 @@ template <typename... Pieces>
 
 /// Throws the Error `file: error: message`.
 [[noreturn]] void failInFile(std::string_view file, std::string_view message);
-
-/// `file:line:column: severity: message`, the line clipped around the byte
-/// `offset`, and a caret.
-std::string diagnostic(std::string_view file, int64_t lineNumber,
-                       std::string_view line, size_t offset,
-                       std::string_view message,
-                       std::string_view severity = "error");
 
 /// UTF-8 with LF line ends and no byte-order mark, however it was saved.
 struct Source {

@@ -1,0 +1,21 @@
+// The form of a diagnostic that points into a file.
+
+#ifndef ESPALIER_DATA_DIAGNOSTIC_H
+#define ESPALIER_DATA_DIAGNOSTIC_H
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace espalier::data {
+
+/// `file:line:column: severity: message`, the line clipped around the byte
+/// `offset`, and a caret.
+std::string diagnostic(std::string_view file, int64_t lineNumber,
+                       std::string_view line, size_t offset,
+                       std::string_view message,
+                       std::string_view severity = "error");
+
+} // namespace espalier::data
+
+#endif
