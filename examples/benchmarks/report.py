@@ -104,7 +104,7 @@ TABLES: dict[str, tuple[str, Callable[[str, Samples, Results], Row]]] = {
     "transformations": ("How many times as long training takes with a flag.", transformations_row),
     "compiling": ("Seconds to start, compile and take one training step.", compiling_row),
     "reading": ("Reading and binding a whole file on one thread.", reading_row),
-    "growth": ("An epoch on {nodes:,} nodes against a tenth of them, less start-up.", growth_row),
+    "growth": ("An epoch at size {nodes:,} against a tenth of it, less start-up.", growth_row),
 }
 
 

@@ -73,17 +73,16 @@ def words_by_first_use(sst: Path) -> list[str]:
 SHAPES = ["trees", "depth", "width"]
 
 
-def grow(shape: str, nodes: int) -> Iterator[str]:
-    """The pieces of a file of S-expressions: trees of ten nodes, one chain, or one wide node."""
+def grow(shape: str, count: int) -> Iterator[str]:
+    """The pieces of a file of S-expressions: so many small trees, levels or children."""
     random = Random(0)
-    words = (f"w{random.randrange(1000)}" for _ in range(nodes))
+    words = (f"w{random.randrange(1000)}" for _ in range(count))
     if shape == "trees":
-        for ten in zip(*[words] * 10, strict=False):
-            yield "({} ({} {} {}) {} ({} {} ({} {}) {}))\n".format(*ten)
+        yield from (f"({w} (a {w} b) c (d e ({w} f) g))\n" for w in words)
     elif shape == "depth":
         leaf = next(words)
         yield from (f"({word} " for word in words)
-        yield leaf + ")" * (nodes - 1) + "\n"
+        yield leaf + ")" * (count - 1) + "\n"
     else:
         yield "(" + next(words)
         yield from (f" {word}" for word in words)
