@@ -68,6 +68,11 @@ LogicalResult ProgramOp::verifyRegions() {
   auto module = (*this)->getParentOfType<ModuleOp>();
   if (onlyOp<ProgramOp>(module) != *this)
     return emitOpError("stands once in a module");
+  for (Operation &op : module.getOps())
+    if (!isa<VocabularyOp, DatumOp, TypeOp, ArgumentsOp, ParameterOp,
+             ProgramOp>(op))
+      return op.emitOpError(
+          "stands beside a tree.program, but declares nothing");
   for (auto datum : module.getOps<DatumOp>())
     if (failed(verifyValueType(datum, datum.getType(), getReal())))
       return failure();

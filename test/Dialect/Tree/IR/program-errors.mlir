@@ -7,6 +7,12 @@ tree.program f32 { ^bb0: }
 
 // -----
 
+// expected-error @+1 {{stands beside a tree.program, but declares nothing}}
+batch.program f32 {}
+tree.program f32 { ^bb0: }
+
+// -----
+
 // expected-error @+1 {{has 'f64' in a program of 'f32'}}
 tree.parameter @w : f64
 tree.program f32 { ^bb0: }
