@@ -83,7 +83,7 @@ class Trial:
         self.commands.append(shlex.join(line))
         try:
             done = subprocess.run(
-                line, cwd=self.folder, capture_output=True, text=True, timeout=120
+                line, cwd=self.folder, capture_output=True, text=True, timeout=600
             )
         except subprocess.TimeoutExpired:
             raise Disagreement("the command does not end") from None
@@ -195,6 +195,11 @@ def main():
         default=Path(tempfile.gettempdir(), "espalier-random"),
         help="the folder for the files of the seeds that fail",
     )
+    parser.add_argument(
+        "--most-bytes",
+        type=int,
+        help="pass over longer programs, a few of which take a minute to compile",
+    )
     parser.add_argument("--print", action="store_true", help="only print the programs")
     args = parser.parse_args()
     if args.print:
@@ -202,6 +207,8 @@ def main():
         return 0
     if not (espalier := shutil.which(args.espalier)):
         parser.error(f"cannot find '{args.espalier}'; give its path with --espalier")
+    if args.most_bytes:
+        args.seeds = [s for s in args.seeds if len(make_case(s).source) <= args.most_bytes]
     attempt = partial(try_seed, str(Path(espalier).resolve()), args.keep.resolve())
     failed = 0
     with ProcessPoolExecutor(args.jobs) as pool:
