@@ -26,7 +26,7 @@ public:
 
   /// The result of `Op` on this value and any further operands.
   template <typename Op, typename... Rest>
-  Expr apply(Rest... rest) const {
+  Expr apply(const Rest &...rest) const {
     return {*emitter, emitter->createOrFold<Op>(value, rest...)};
   }
   /// This value converted to `to` by `Op`.
