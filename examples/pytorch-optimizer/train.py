@@ -29,7 +29,7 @@ def main() -> None:
 
     for epoch in range(1, args.epochs + 1):
         total, start = 0.0, time.perf_counter()
-        for batch in torch.randperm(len(data)).split(args.batch):
+        for batch in torch.split(torch.randperm(len(data)), args.batch):
             loss = losses(data[batch]).mean()
             optimizer.zero_grad()
             loss.backward()

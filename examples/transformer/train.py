@@ -49,7 +49,7 @@ def main() -> None:
 
     for epoch in range(1, args.epochs + 1):
         total = 0.0
-        for batch in torch.randperm(len(data)).split(args.batch):
+        for batch in torch.split(torch.randperm(len(data)), args.batch):
             x = word_vectors(tokenizer, transformer, [sentences[i] for i in batch])
             loss = losses(data[batch], x=x).mean()
             optimizer.zero_grad()
