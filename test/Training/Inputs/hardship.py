@@ -110,7 +110,7 @@ def oversize():
         file.truncate(201 * MIB)
     refused("limit", "check", MODEL, "--weights", "weights", limit=small)
     Path("long.esp").write_text("#" * (5 * MIB))
-    refused("4 MiB", "check", "long.esp", limit=small)
+    refused("the limit is 4194304", "check", "long.esp", limit=small)
     refused("error: ", "check", MODEL, "/dev/zero", limit=small)
     Path("record.txt").write_text("(0 " + "a" * (1025 * MIB) + ")")
     refused("limit", "check", MODEL, "record.txt")
