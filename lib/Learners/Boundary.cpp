@@ -26,7 +26,9 @@ espalier_status attempt(const espalier_learner *handle, Body body) noexcept {
     } catch (const Fault &fault) {
       self.message = fault.what();
       return fault.status;
-    } catch (const std::runtime_error &error) {
+    } catch (const std::bad_alloc &) {
+      throw;
+    } catch (const std::exception &error) {
       self.message = error.what();
       return ESPALIER_ERROR;
     }

@@ -16,6 +16,8 @@ static espalier_status guardLearner(FunctionRef<> body) {
     try {
       body();
     } catch (const Fault &fault) {
+      if (fault.status == ESPALIER_ERROR)
+        throw; // For `guard` to tell whether memory ran out.
       throw Refusal(fault.status, fault.what());
     }
   });

@@ -1,4 +1,5 @@
-/* Drives learners through an emitted library's header. Silent if all is well. */
+/* Drives learners through an emitted library's header. Silent if all is well.
+ */
 
 #define _GNU_SOURCE
 #include "line.h"
@@ -98,8 +99,8 @@ static espalier_learner *chain(int n, int depth, unsigned *seed) {
   int cut = 1 + rand_r(seed) % (n - 1);
   espalier_learner *first = chain(cut, depth + 1, seed);
   espalier_learner *second = chain(n - cut, depth + 1, seed);
-  OK((depth % 3 == 1 ? otherSequence
-                     : espalier_learner_sequence)(first, second, &whole));
+  OK((depth % 3 == 1 ? otherSequence : espalier_learner_sequence)(first, second,
+                                                                  &whole));
   espalier_learner_free(first);
   espalier_learner_free(second);
   return whole;
