@@ -3,6 +3,7 @@
 #include "espalier/Compiler/Emit.h"
 
 #include "../Lowering.h"
+#include "../OutOfMemory.h"
 #include "ImageCode.h"
 #include "Toolchain.h"
 
@@ -128,6 +129,7 @@ static void settleDefaults(Options &defaults, const BinaryOptions &binary) {
 
 Binary emitBinary(const std::string &path, const CompileOptions &options,
                   const BinaryOptions &binary, const WarningHandler &handler) {
+  ExitIfOutOfMemory guard;
   WarningHandler warn = withoutRepeats(handler);
   Processor processor(options.cpu, options.plain);
   Descriptor descriptor = {options, processor.instructions()};
