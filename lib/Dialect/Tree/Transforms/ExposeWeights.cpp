@@ -4,6 +4,10 @@
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 #include "espalier/Dialect/Tree/Transforms/Passes.h"
 
+#include "mlir/IR/Matchers.h"
+
+#include <cmath>
+
 using namespace mlir;
 
 namespace espalier::tree {
@@ -23,10 +27,25 @@ static constexpr int64_t leastElements = 256;
 static constexpr int64_t mostWaste = 4;
 static constexpr int deepest = 6;
 
-/// The scalar that a value repeats, or null.
-static Value repeatedScalar(Value value) {
+/// Whether a tensor is one scalar throughout.
+static bool isUniform(Value value) {
   auto repeat = value.getDefiningOp<BroadcastOp>();
-  return repeat && repeat.getAxes().empty() ? repeat.getInput() : Value();
+  SplatElementsAttr splat;
+  return repeat ? repeat.getAxes().empty()
+                : matchPattern(value, m_Constant(&splat));
+}
+
+/// Whether a value is a weight that zeros may be multiplied by. A frozen one,
+/// or one that starts with an infinity, may be a mask.
+static bool isFiniteWeight(Value value) {
+  auto param = value.getDefiningOp<ParamOp>();
+  if (!param)
+    return false;
+  auto declared = lookup<ParameterOp>(param, param.getParameterAttr());
+  return !declared.getFrozen() &&
+         (!declared.getInitial() ||
+          llvm::all_of(declared.getInitial()->getValues<double>(),
+                       [](double x) { return std::isfinite(x); }));
 }
 
 /// Whether a value is a weight, a large slice of one, or a sum of multiples of
@@ -41,10 +60,10 @@ static bool isLinearInWeights(Value value, int depth = 0) {
   if (isa<arith::AddFOp, arith::SubFOp>(op))
     return linear(0) && linear(1);
   if (isa<arith::MulFOp>(op))
-    return (repeatedScalar(op->getOperand(0)) && linear(1)) ||
-           (repeatedScalar(op->getOperand(1)) && linear(0));
+    return (isUniform(op->getOperand(0)) && linear(1)) ||
+           (isUniform(op->getOperand(1)) && linear(0));
   if (auto part = dyn_cast<SliceOp>(op))
-    return part.getInput().getDefiningOp<ParamOp>() &&
+    return isFiniteWeight(part.getInput()) &&
            part.getInput().getType().getNumElements() <=
                mostWaste * llvm::product_of(shapeOf(part.getType()));
   return isa<ParamOp>(op);
@@ -78,10 +97,13 @@ static Expr distribute(Emitter &builder, ContractOp product, unsigned side,
     return isa<arith::AddFOp>(op) ? lhs + rhs : lhs - rhs;
   }
   if (isa<arith::MulFOp>(op)) {
-    unsigned factor = repeatedScalar(op->getOperand(0)) ? 0 : 1;
+    unsigned factor = isUniform(op->getOperand(0)) ? 0 : 1;
     Expr result = inner(1 - factor);
-    Expr scale(builder, repeatedScalar(op->getOperand(factor)));
-    return broadcast(scale, result.type(), {}) * result;
+    Value scale = op->getOperand(factor);
+    if (SplatElementsAttr splat; matchPattern(scale, m_Constant(&splat)))
+      return splat.getSplatValue<APFloat>().convertToDouble() * result;
+    Expr scalar(builder, scale.getDefiningOp<BroadcastOp>().getInput());
+    return broadcast(scalar, result.type(), {}) * result;
   }
 
   auto multiply = [&](Value matrix, Value other, Type type) {
