@@ -26,6 +26,7 @@ target_link_options(espalier-library PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libespalier.map LINKER:-z,defs)
 set_target_properties(espalier-library PROPERTIES
   OUTPUT_NAME espalier
+  LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/libespalier.map
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib
   INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS espalier-library DESTINATION lib COMPONENT Library)
