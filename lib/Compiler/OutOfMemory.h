@@ -3,6 +3,8 @@
 #ifndef ESPALIER_LIB_COMPILER_OUTOFMEMORY_H
 #define ESPALIER_LIB_COMPILER_OUTOFMEMORY_H
 
+#include "espalier/Data/Error.h"
+
 #include "llvm/Support/ErrorHandling.h"
 
 #include <cstdio>
@@ -17,17 +19,19 @@ namespace espalier {
 /// it half done, and its destructors would crash.
 class ExitIfOutOfMemory {
 public:
-  ExitIfOutOfMemory() : previous(std::set_new_handler(quit)) {
-    if (previous != quit)
-      llvm::install_bad_alloc_error_handler(
-          [](void *, const char *, bool) { quit(); });
+  /// Throws `Error` if there is too little memory to start.
+  ExitIfOutOfMemory() {
     // MLIR does not check every malloc, so it starts only with room to spare.
     constexpr size_t room = size_t{32} << 20;
     void *trial = mmap(nullptr, room, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (trial == MAP_FAILED)
-      quit();
+      throw Error("error: out of memory while compiling the model");
     munmap(trial, room);
+    previous = std::set_new_handler(quit);
+    if (previous != quit)
+      llvm::install_bad_alloc_error_handler(
+          [](void *, const char *, bool) { quit(); });
   }
   ~ExitIfOutOfMemory() {
     if (previous != quit)
