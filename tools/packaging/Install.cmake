@@ -13,7 +13,7 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/lib/espalier DESTINATION lib COMPONENT T
 
 write_basic_package_version_file(EspalierConfigVersion.cmake
   COMPATIBILITY SameMinorVersion)
-install(FILES cmake/EspalierConfig.cmake ${PROJECT_BINARY_DIR}/EspalierConfigVersion.cmake
+install(FILES tools/packaging/EspalierConfig.cmake ${PROJECT_BINARY_DIR}/EspalierConfigVersion.cmake
   DESTINATION lib/cmake/Espalier COMPONENT Development)
 install(FILES include/espalier/espalier.h include/espalier/learn.h
   DESTINATION include/espalier COMPONENT Development)
