@@ -61,7 +61,7 @@ struct ColumnDecl {
 struct FieldDecl {
   enum class Arity : uint8_t { One, Optional, List };
   std::string name;
-  std::string from; ///< The attribute to read: the name, unless `from` is given.
+  std::string from; ///< The attribute to read; by default, the name.
   std::optional<std::string> having;
   Arity arity = Arity::One;
   int column = -1; ///< A data field's column.
