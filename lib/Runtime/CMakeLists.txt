@@ -1,6 +1,11 @@
 espalier_runtime_library(EspalierRuntime
   Context.cpp
   Denormals.cpp
+  Devices/Cuda.cpp
+  Devices/Devices.cpp
+  Devices/Driver.cpp
+  Devices/Isolation.cpp
+  Devices/OpenCL.cpp
   Executor.cpp
   Image.cpp
   InstructionSet.cpp
@@ -9,4 +14,4 @@ espalier_runtime_library(EspalierRuntime
   Profile.cpp
   Scheduler.cpp
   ThreadPool.cpp
-  LINK Threads::Threads)
+  LINK Threads::Threads ${CMAKE_DL_LIBS})
