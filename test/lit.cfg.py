@@ -67,3 +67,39 @@ config.substitutions += [
     ("%with-packages", with_packages),
     ("%pytest", f"{with_packages} python -m pytest -q -p no:cacheprovider --basetemp %t"),
 ]
+
+# tools/device-packages gathers these. With `--param require-devices`, the tests that need what is
+# missing are run all the same, and fail.
+devices = build / "device-packages"
+pocl = Path(os.environ.get("ESPALIER_POCL") or devices / "pocl").resolve()
+vendors = pocl / "etc" / "OpenCL" / "vendors"
+for feature, path in {
+    "opencl": vendors / "pocl.icd",
+    "ptxas": devices / "ptxas",
+    "cuda-h": devices / "cuda.h",
+}.items():
+    if path.exists() or "require-devices" in lit_config.params:
+        config.available_features.add(feature)
+    else:
+        lit_config.note(f"tests that require {feature} are skipped: run tools/device-packages")
+
+# The OpenCL loader gets a folder to itself, as conda's other libraries would hide the system's.
+loader = build / "test" / "opencl-loader" / "libOpenCL.so.1"
+loader.parent.mkdir(parents=True, exist_ok=True)
+link = loader.with_name(str(os.getpid()))
+link.symlink_to(pocl / "lib" / loader.name)
+link.replace(loader)
+config.environment["LD_LIBRARY_PATH"] = os.pathsep.join(
+    filter(None, [str(loader.parent), config.environment.get("LD_LIBRARY_PATH")])
+)
+config.environment["OCL_ICD_VENDORS"] = str(vendors)
+config.environment["POCL_CACHE_DIR"] = str(build / "test" / "pocl-cache")
+for name, path in {
+    "%ptxas": devices / "ptxas",
+    "%cuda-h": devices / "cuda.h",
+    "%opencl-headers": pocl / "include",
+    "%spirv-val": pocl / "bin" / "spirv-val",
+    "%spirv-dis": pocl / "bin" / "spirv-dis",
+    "%mock-cuda": build / "test" / "mock-cuda",
+}.items():
+    config.substitutions.append((name, shlex.quote(str(path))))
