@@ -101,5 +101,6 @@ for name, path in {
     "%spirv-val": pocl / "bin" / "spirv-val",
     "%spirv-dis": pocl / "bin" / "spirv-dis",
     "%mock-cuda": build / "test" / "mock-cuda",
+    "%exercise-device": build / "test" / "exercise-device",
 }.items():
     config.substitutions.append((name, shlex.quote(str(path))))

@@ -127,6 +127,10 @@ CudaDriver::CudaDriver() {
   cuda::Result started = cuInit(0);
   if (started == cuda::noDevice)
     return;
+  // The stub cannot name even its own error.
+  if (started == cuda::stubLibrary)
+    throw Error("error: libcuda.so.1 is the CUDA toolkit's stub, not a driver; "
+                "take its folder out of LD_LIBRARY_PATH");
   check(started);
   int count = 0;
   check(cuDeviceGetCount(&count));

@@ -11,6 +11,7 @@
 #define ESPALIER_CUDA_CONSTANTS(X)                                             \
   X(Result, success, CUDA_SUCCESS, 0)                                          \
   X(Result, outOfMemory, CUDA_ERROR_OUT_OF_MEMORY, 2)                          \
+  X(Result, stubLibrary, CUDA_ERROR_STUB_LIBRARY, 34)                          \
   X(Result, noDevice, CUDA_ERROR_NO_DEVICE, 100)                               \
   X(Result, unsupportedPtx, CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)           \
   X(DeviceAttribute, mostBlocks, CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, 5)        \
