@@ -17,7 +17,9 @@ namespace {
 
 class BorrowedModule final : public Module {
 public:
-  explicit BorrowedModule(Module &module) : module(module) {}
+  explicit BorrowedModule(Module &module) : module(module) {
+    deviceNumber = module.deviceNumber;
+  }
   const Schema &schema() const override { return module.schema(); }
   const Program &program(const ProgramRequest &request) override {
     return module.program(request);
@@ -29,6 +31,10 @@ private:
 
 bool allSettled(const Vocabularies &vocabularies) {
   return std::ranges::all_of(vocabularies, &Vocabulary::settled);
+}
+
+bool choosesDevice(const Invocation::Use &use) {
+  return use.flag->key() == "device";
 }
 
 FlagUses parseLaterOptions(const std::vector<std::string> &options) {
@@ -56,7 +62,7 @@ LoadedModel::LoadedModel(Host loader, const std::string &path,
   borrowingHost.load = [this](const auto &...) { return borrow(module()); };
   standing = std::make_unique<Invocation>(*opening);
   std::erase_if(standing->flags, [](const Invocation::Use &use) {
-    return decidesCompilation(*use.flag) ||
+    return decidesCompilation(*use.flag) || choosesDevice(use) ||
            (use.flag->traits & Flag::StartsFresh);
   });
   if (bench->weights)
@@ -248,18 +254,24 @@ void LoadedModel::configure(const char *const *options) {
     if (use.flag->traits & Flag::StartsFresh)
       refuse("the option " + inQuotes(use.flag->key()) +
              " acts once; give it to the first call that can use it");
-  std::scoped_lock lock(configuring);
+  std::unique_lock lock(configuring);
   Invocation next = *standing;
   overrideFlags(next.flags, uses);
-  settings(next);
+  int device = settings(next).device;
+  std::erase_if(next.flags, choosesDevice);
   *standing = std::move(next);
+  lock.unlock();
+  if (device >= 0) {
+    std::unique_lock alone = lockAlone();
+    module().deviceNumber = device;
+  }
 }
 
 Invocation LoadedModel::invocation(Command command,
                                    const std::vector<std::string> &options) {
   FlagUses uses = parseLaterOptions(options);
   for (const Invocation::Use &use : uses)
-    if (!use.flag->group->serves(command))
+    if (!use.flag->group->serves(command) || choosesDevice(use))
       refuse(inQuotes(use.flag->key()) + " is not an option of this call");
   std::scoped_lock lock(configuring);
   Invocation call = *standing;

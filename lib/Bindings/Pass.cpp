@@ -57,15 +57,6 @@ ProgramRequest requestFor(const Schema &schema, const Pass::Plan &plan) {
                                : ProgramRequest{.entries = {plan.entry}};
 }
 
-/// Backward needs the state of every example, so a thread has a single chunk.
-ChunkLimits limitsFor(const Pass::Plan &plan) {
-  constexpr int64_t unlimited = int64_t(1) << 44;
-  ChunkLimits limits;
-  if (plan.backward)
-    limits.rows = limits.workspaceBytes = unlimited;
-  return limits;
-}
-
 int32_t tensorTypeOf(const ValueType &type, Precision precision) {
   if (isReal(type))
     return typeOf(precision);
@@ -94,6 +85,7 @@ int findEntry(const Schema &schema, std::string_view name) {
       (names.empty() ? "" : "; expected " + listAlternatives(names)));
 }
 
+/// Backward needs the state of every example, so a thread has a single chunk.
 Pass::Pass(std::shared_ptr<Model> shared, Plan wanted, ThreadPool &pool)
     : model(std::move(shared)), plan(std::move(wanted)), schema(model->schema),
       ownParameters(plan.ownParameters
@@ -102,7 +94,7 @@ Pass::Pass(std::shared_ptr<Model> shared, Plan wanted, ThreadPool &pool)
       request(requestFor(schema, plan)),
       executor(model->module, request,
                ownParameters ? *ownParameters : model->parameters, pool,
-               limitsFor(plan)),
+               {.single = plan.backward}),
       chunks(pool.size()), values(entry().types.size()),
       fieldGradients(plan.wrt.size()), tableValues(schema.parameters.size()),
       tableRows(schema.parameters.size()) {
@@ -299,7 +291,7 @@ void Pass::backward(std::span<const espalier_tensor> seeds) {
         int(std::ranges::count(chunks, true, &std::optional<Chunk>::has_value));
     executor.threads().run(count, [&](int thread) {
       seed(*chunks[thread], seeds);
-      if (executor.bound().program.backward)
+      if (executor.bound().hasBackward())
         chunks[thread]->context.backward();
     });
     sum->gather(executor.numActive());

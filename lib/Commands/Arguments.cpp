@@ -33,11 +33,25 @@ std::vector<CommandInfo> commandsOf(const Host &host) {
   if (host.print)
     commands.push_back({Command::Build, "build", "-o OUT [--emit KIND]",
                         "Write an executable, a library or a compiler stage"});
+  commands.push_back(
+      {Command::Devices, "devices", "", "List the CUDA and OpenCL devices"});
   return commands;
 }
 
 const char *modelOperand(const Host &host) {
   return host.builtInModel.empty() ? "MODEL.esp " : "";
+}
+
+std::string usageOf(const Host &host, const CommandInfo &info) {
+  std::string usage = host.name + " " + info.name;
+  return info.command == Command::Devices
+             ? usage
+             : usage + " " + modelOperand(host) + info.operands;
+}
+
+bool takes(const CommandInfo &info, const Flag &flag) {
+  return info.command == Command::Devices ? flag.name() == "--json"
+                                          : flag.group->serves(info.command);
 }
 
 std::string helpRow(std::string term, std::string_view text, size_t width) {
@@ -57,12 +71,11 @@ std::string overview(const Host &host) {
 }
 
 std::string helpOf(const Host &host, const CommandInfo &info) {
-  std::string text = std::string(info.summary) + ".\n\nUsage: " + host.name +
-                     " " + info.name + " " + modelOperand(host) +
-                     info.operands + " [FLAGS]\n";
+  std::string text = std::string(info.summary) +
+                     ".\n\nUsage: " + usageOf(host, info) + " [FLAGS]\n";
   std::string title;
   for (const Flag &flag : allFlags()) {
-    if (!flag.group->serves(info.command))
+    if (!takes(info, flag))
       continue;
     if (std::exchange(title, flag.group->title) != flag.group->title)
       text += "\n" + title + ":\n";
@@ -71,6 +84,8 @@ std::string helpOf(const Host &host, const CommandInfo &info) {
       term.insert(comma + 1, " ");
     text += helpRow(term + " " + std::string(flag.value), flag.help, 26);
   }
+  if (info.command == Command::Devices)
+    return text;
   return text + "\nA model's 'defaults' replace the values in brackets.\n";
 }
 
@@ -106,7 +121,7 @@ std::vector<std::string> parseFlags(const CommandInfo &info, int argc,
   app.add_option("operands", operands);
   std::vector<std::pair<const Flag *, CLI::Option *>> options;
   for (const Flag &flag : allFlags()) {
-    if (!flag.group->serves(info.command))
+    if (!takes(info, flag))
       continue;
     std::string names(flag.spellings);
     CLI::Option *option =
@@ -127,19 +142,19 @@ std::vector<std::string> parseFlags(const CommandInfo &info, int argc,
 
 void takeOperands(const Host &host, const CommandInfo &info,
                   std::vector<std::string> operands, Invocation &invocation) {
-  std::string usage = "; usage: " + host.name + " " + info.name + " " +
-                      modelOperand(host) + info.operands;
+  std::string usage = "; usage: " + usageOf(host, info);
+  bool takesModel = info.command != Command::Devices;
+  bool takesData = takesModel && info.command != Command::Build;
   invocation.model = host.builtInModel;
-  if (invocation.model.empty()) {
+  if (takesModel && invocation.model.empty()) {
     if (operands.empty())
       throw UsageError("no model was given" + usage);
     invocation.model = operands.front();
     operands.erase(operands.begin());
   }
-  if (info.command == Command::Build && !operands.empty())
+  if (!takesData && !operands.empty())
     throw UsageError("unexpected argument " + inQuotes(operands[0]) + usage);
-  if (info.command != Command::Build && info.command != Command::Check &&
-      operands.empty())
+  if (takesData && info.command != Command::Check && operands.empty())
     throw UsageError("no data was given" + usage);
   invocation.data = std::move(operands);
 }

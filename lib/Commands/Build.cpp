@@ -31,6 +31,21 @@ void printStage(Workbench &bench, EmitStage stage) {
     writeFileAtomically(settings.output, text);
 }
 
+/// `--emit ptx` and `--emit spirv` each imply their target.
+void printKernels(Workbench &bench) {
+  Settings &settings = bench.settings;
+  Target target = settings.emit == "ptx" ? Target::CUDA : Target::OpenCL;
+  if (bench.invocation.has("target") && settings.compile.target != target)
+    throw UsageError("--emit " + settings.emit + " is for --target " +
+                     espalier::nameOf(target) + ", not " +
+                     espalier::nameOf(settings.compile.target));
+  if (target == Target::OpenCL && settings.output.empty())
+    throw UsageError("--emit spirv writes a binary; name its file with -o, or "
+                     "read it with --emit asm --target opencl");
+  settings.compile.target = target;
+  printStage(bench, EmitStage::Kernels);
+}
+
 /// "tree_lstm", of libtree-lstm.so.1 or tree-lstm.o.
 std::string nameOf(std::string_view file, Kind kind) {
   if (kind == Kind::Library && file.starts_with("lib"))
@@ -124,9 +139,8 @@ int runBuild(Workbench &bench) {
   constexpr int numBinaries = 3;
   auto number = std::ranges::find(kinds, bench.settings.emit) - kinds.begin();
   if (number == std::ssize(kinds))
-    throw Error("error: --emit " + bench.settings.emit +
-                " is not supported yet; use --emit " + listAlternatives(kinds));
-  if (number < numBinaries)
+    printKernels(bench);
+  else if (number < numBinaries)
     writeBinary(bench, Kind(number));
   else
     printStage(bench, EmitStage(number - numBinaries));

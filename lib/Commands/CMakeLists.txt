@@ -9,6 +9,7 @@ espalier_runtime_library(EspalierCommands
   Check.cpp
   Commands.cpp
   Console.cpp
+  Devices.cpp
   Drawing.cpp
   Eval.cpp
   Executable.cpp

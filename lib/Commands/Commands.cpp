@@ -30,11 +30,15 @@ int runCommand(Workbench &bench) {
     return runInspect(bench);
   case Command::Build:
     return runBuild(bench);
+  case Command::Devices:
+    break;
   }
   return 1;
 }
 
 int runInvocation(const Host &host, const Invocation &invocation) {
+  if (invocation.command == Command::Devices)
+    return runDevices(invocation);
   if (host.builtWith)
     refuseRecompiling(*host.builtWith, invocation);
   try {

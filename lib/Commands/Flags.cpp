@@ -51,7 +51,7 @@ const Flag flags[] = {
     {&writing, "-o,--output", "FILE", "The file to write",
      [](Settings &s, Text t) { s.output = path(t); }, Flag::CommandLineOnly},
     {&building, "--emit", "KIND",
-     "exe, lib, object, tree, adjoint, batched, llvm or asm (exe)",
+     "exe, lib, object, tree, adjoint, batched, llvm, asm, ptx or spirv (exe)",
      [](Settings &s, Text t) {
        s.emit = oneOf(t, {"tree", "adjoint", "batched", "llvm", "asm", "exe",
                           "lib", "object", "ptx", "spirv"});
@@ -133,6 +133,9 @@ const Flag flags[] = {
      [](Settings &s, Text t) { s.weights = path(t); }, Flag::Compiles},
     {&general, "--threads", "N", "Threads (every core)",
      [](Settings &s, Text t) { s.threads = int(parseInteger(t, 1, 4096)); }},
+    {&general, "--device", "N", "Which of the target's devices (the first)",
+     [](Settings &s, Text t) { s.device = int(parseInteger(t, 0)); },
+     Flag::CommandLineOnly},
     {&general, "--batch", "N", "Examples at a time (32 in training)",
      [](Settings &s, Text t) { s.training.batch = parseInteger(t, 1); }},
     {&general, "--seed", "N", "Of initial values, order and dropout (0)",
@@ -190,9 +193,9 @@ const Flag flags[] = {
      [](Settings &s, Text t) {
        s.compile.precision = Precision(parseChoice(t, {"f32", "f64"}));
      }},
-    {&compiling, "--target", "NAME", "Where the model runs (cpu)",
+    {&compiling, "--target", "NAME", "cpu, cuda or opencl (cpu)",
      [](Settings &s, Text t) {
-       s.target = oneOf(t, {"cpu", "cuda", "opencl"});
+       s.compile.target = Target(parseChoice(t, {"cpu", "cuda", "opencl"}));
      },
      Flag::Compiles},
     {&compiling, "--cpu", "NAME", "One of LLVM's processors (this machine)",

@@ -24,7 +24,8 @@ enum class Command : uint8_t {
   Predict,
   Grad,
   Inspect,
-  Build
+  Build,
+  Devices
 };
 
 /// NAME=VALUE.
@@ -34,7 +35,8 @@ struct Assignment {
 
 struct Settings {
   CompileOptions compile;
-  std::string target = "cpu", emit = "exe";
+  int device = -1; ///< As `Module::deviceNumber`.
+  std::string emit = "exe";
   std::string weights, output;
   int threads = 0; ///< 0 is every core.
   bool json = false, quiet = false, profile = false;

@@ -35,6 +35,9 @@ std::string describeProfile(const Profile &profile, const std::string &model) {
     rest -= seconds;
   }
   text += row({std::max(rest, 0.0)}, whole, "compiling, writing and the rest");
+  if (profile.usedDevice)
+    return text + "\n\nThese are the host's times. Kernels are not timed by "
+                  "source line; for that, use --target cpu.";
 
   std::vector<Profile::Step> steps = profile.steps;
   std::ranges::sort(steps, std::greater(),

@@ -25,13 +25,21 @@ Workbench::Workbench(const Host &host, const Invocation &invocation)
     load();
   if (weights)
     settings.compile.storedConstants = weights->constants();
+  chooseDevice();
   settleVocabularies();
 }
 
+void Workbench::chooseDevice() const {
+  if (settings.device < 0)
+    return;
+  if ((host.builtWith ? *host.builtWith : settings.compile).target ==
+      Target::CPU)
+    throw UsageError("--device: the model runs on the CPU; devices are for "
+                     "--target cuda and --target opencl");
+  module->deviceNumber = settings.device;
+}
+
 void Workbench::load() {
-  if (settings.target != "cpu")
-    throw Error(host.name + ": error: --target " + settings.target +
-                " is not supported yet; use --target cpu");
   if (settings.profile)
     profile.emplace();
   std::error_code ignored;

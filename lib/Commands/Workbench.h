@@ -51,6 +51,7 @@ public:
 
 private:
   void load();
+  void chooseDevice() const;
   void settleVocabularies();
   void loadVectors(Model &model, const Assignment &vectors) const;
 
@@ -69,6 +70,7 @@ int runPredict(Workbench &bench);
 int runGrad(Workbench &bench);
 int runInspect(Workbench &bench);
 int runBuild(Workbench &bench);
+int runDevices(const Invocation &invocation);
 
 } // namespace espalier::commands
 

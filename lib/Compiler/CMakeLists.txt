@@ -1,4 +1,6 @@
 espalier_compiler_library(EspalierCompiler
+  Accelerator.cpp
+  Backend.cpp
   Cache.cpp
   Compiler.cpp
   Loader.cpp

@@ -104,12 +104,13 @@ const Program &CompiledModel::program(const ProgramRequest &request) {
   ObjectCode code = remembered(serialize(request), [&](Lowering &model) {
     ObjectCode fresh;
     llvm::LLVMContext context;
-    fresh.object = processor.emit(
-        *model.toLLVM(request, fresh.program, context), /*assembly=*/false);
+    if (auto functions = model.compile(request, fresh.program, context))
+      fresh.object = processor.emit(*functions, /*assembly=*/false);
     return fresh;
   });
   ExitIfOutOfMemory guard;
-  loader.load(code.object, code.program);
+  if (!code.program.device)
+    loader.load(code.object, code.program);
   return programs[request] = std::move(code.program);
 }
 

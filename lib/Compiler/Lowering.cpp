@@ -17,7 +17,18 @@ namespace espalier {
 Lowering::Lowering(const ModelFile &file, const CompileOptions &options,
                    const Processor &processor, const WarningHandler &warn)
     : options(options), processor(processor), source(file, options, warn),
-      description(tree::describe(source.model())) {}
+      description(tree::describe(source.model())) {
+  if (options.target != Target::CPU)
+    accelerator.emplace(options.target);
+}
+
+/// Tracing a fault needs the order of one thread.
+const Accelerator *
+Lowering::acceleratorFor(const ProgramRequest &request) const {
+  return accelerator && request.probe != ProgramRequest::Probe::Faults
+             ? &*accelerator
+             : nullptr;
+}
 
 void Lowering::lower(ModuleOp module, const ProgramRequest &request,
                      Stage stage, Program &program) {
@@ -40,10 +51,15 @@ void Lowering::lower(ModuleOp module, const ProgramRequest &request,
     columns->exportFrom(module, program);
   if (request.probe == Probe::Faults)
     traceFaults(module, source, program);
+  const Accelerator *device = acceleratorFor(request);
+  if (device)
+    source.require(separateAdditions(module));
   if (stage == Stage::Batched)
     return;
-  source.require(
-      lowerToLLVM(module, processor.vectors(tuningOf(options).fuse), program));
+  bool fuse = tuningOf(options).fuse;
+  source.require(device
+                     ? lowerToKernels(module, {fuse}, *device, program)
+                     : lowerToLLVM(module, processor.vectors(fuse), program));
   matchRequest(program, description, request);
 }
 
@@ -52,9 +68,23 @@ std::unique_ptr<llvm::Module> Lowering::toLLVM(const ProgramRequest &request,
                                                llvm::LLVMContext &context) {
   OwningOpRef<ModuleOp> module = source.model().clone();
   lower(*module, request, Stage::LLVM, program);
-  std::unique_ptr<llvm::Module> code = processor.translate(*module, context);
+  const Accelerator *device = acceleratorFor(request);
+  std::unique_ptr<llvm::Module> code =
+      device ? device->translate(*module, context)
+             : processor.translate(*module, context);
   source.require(success(code != nullptr));
   return code;
+}
+
+std::unique_ptr<llvm::Module> Lowering::compile(const ProgramRequest &request,
+                                                Program &program,
+                                                llvm::LLVMContext &context) {
+  std::unique_ptr<llvm::Module> code = toLLVM(request, program, context);
+  if (!program.device)
+    return code;
+  program.device->target = options.target;
+  program.device->binary = acceleratorFor(request)->binaryOf(*code);
+  return nullptr;
 }
 
 template <typename Printable>
@@ -73,8 +103,12 @@ std::string Lowering::print(const ProgramRequest &request, Stage stage) {
   }
   llvm::LLVMContext context;
   std::unique_ptr<llvm::Module> code = toLLVM(request, unused, context);
-  return stage == Stage::LLVM ? printed(*code)
-                              : processor.emit(*code, /*assembly=*/true);
+  if (stage == Stage::LLVM)
+    return printed(*code);
+  if (!accelerator)
+    return processor.emit(*code, /*assembly=*/true);
+  return stage == Stage::Kernels ? accelerator->binaryOf(*code)
+                                 : accelerator->emit(*code, /*assembly=*/true);
 }
 
 WarningHandler withoutRepeats(WarningHandler warn) {

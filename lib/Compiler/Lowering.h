@@ -3,6 +3,7 @@
 #ifndef ESPALIER_LIB_COMPILER_LOWERING_H
 #define ESPALIER_LIB_COMPILER_LOWERING_H
 
+#include "Accelerator.h"
 #include "Processor.h"
 #include "Source.h"
 
@@ -17,19 +18,25 @@ public:
   const Schema &schema() const { return description; }
 
   /// Defines `pack`, `forward` and `backward`, and fills in the rest of
-  /// `program`.
-  std::unique_ptr<llvm::Module> toLLVM(const ProgramRequest &request,
-                                       Program &program,
-                                       llvm::LLVMContext &context);
+  /// `program`. For a GPU it gives null, and all is in `program`.
+  std::unique_ptr<llvm::Module> compile(const ProgramRequest &request,
+                                        Program &program,
+                                        llvm::LLVMContext &context);
   std::string print(const ProgramRequest &request, Stage stage);
 
 private:
   /// Stops at the stage or, for a later one, at the LLVM dialect.
   void lower(mlir::ModuleOp module, const ProgramRequest &request, Stage stage,
              Program &program);
+  std::unique_ptr<llvm::Module> toLLVM(const ProgramRequest &request,
+                                       Program &program,
+                                       llvm::LLVMContext &context);
+  /// Null if the program is for the processor.
+  const Accelerator *acceleratorFor(const ProgramRequest &request) const;
 
   CompileOptions options;
   const Processor &processor;
+  std::optional<Accelerator> accelerator;
   Source source;
   Schema description;
 };

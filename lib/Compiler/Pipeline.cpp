@@ -7,6 +7,7 @@
 #include "espalier/Dialect/Tree/Transforms/Passes.h"
 
 #include "mlir/Conversion/ConvertToLLVM/ToLLVMPass.h"
+#include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Pass/PassManager.h"
@@ -120,6 +121,30 @@ LogicalResult lowerToLLVM(ModuleOp module, const BatchToCPUOptions &options,
     passes.addPass(createSCFToControlFlowPass());
     passes.addPass(createConvertToLLVMPass());
   });
+}
+
+LogicalResult separateAdditions(ModuleOp module) {
+  return run(module, [](PassManager &passes) {
+    passes.addPass(batch::createSegmentSums());
+    addCleanUp(passes);
+  });
+}
+
+LogicalResult lowerToKernels(ModuleOp module, const BatchToGPUOptions &options,
+                             const Accelerator &accelerator, Program &program) {
+  auto generate = [&](PassManager &passes) {
+    passes.addPass(createBatchToGPU(options, program));
+    passes.addPass(createCSEPass());
+    passes.addPass(arith::createArithExpandOpsPass());
+    passes.addPass(createSCFToControlFlowPass());
+  };
+  auto finish = [](PassManager &passes) {
+    passes.addPass(createConvertToLLVMPass());
+    passes.addPass(createReconcileUnrealizedCastsPass());
+  };
+  return success(succeeded(run(module, generate)) &&
+                 succeeded(accelerator.lowerKernels(module)) &&
+                 succeeded(run(module, finish)));
 }
 
 } // namespace espalier

@@ -3,6 +3,8 @@
 #ifndef ESPALIER_LIB_COMPILER_PIPELINE_H
 #define ESPALIER_LIB_COMPILER_PIPELINE_H
 
+#include "Accelerator.h"
+
 #include "espalier/Conversion/Passes.h"
 #include "espalier/Runtime/CompileOptions.h"
 
@@ -26,6 +28,15 @@ mlir::LogicalResult lowerToBatch(mlir::ModuleOp module,
 mlir::LogicalResult lowerToLLVM(mlir::ModuleOp module,
                                 const BatchToCPUOptions &options,
                                 Program &program);
+
+/// Gives each addition that could collide with another row's a slot of its own.
+mlir::LogicalResult separateAdditions(mlir::ModuleOp module);
+
+/// As `lowerToLLVM`, to kernels. Fills in `Program::device` but for its binary.
+mlir::LogicalResult lowerToKernels(mlir::ModuleOp module,
+                                   const BatchToGPUOptions &options,
+                                   const Accelerator &accelerator,
+                                   Program &program);
 
 /// The transformations that are on.
 Tuning tuningOf(const CompileOptions &options);

@@ -117,7 +117,7 @@ void ColumnProbes::exportFrom(ModuleOp module, Program &program) const {
   auto code = onlyOp<batch::ProgramOp>(module);
   llvm::StringMap<Value> buffers;
   for (auto buffer : code.getOps<batch::BufferOp>())
-    buffers[nameOf(buffer, "")] = buffer;
+    buffers[tree::nameOf(buffer, "")] = buffer;
   Block &forward = (*code.getOps<batch::PhaseOp>().begin()).getBody().front();
   auto builder = OpBuilder::atBlockBegin(&forward);
 

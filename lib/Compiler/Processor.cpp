@@ -4,35 +4,21 @@
 
 #include "espalier/Data/Error.h"
 
-#include "mlir/Target/LLVMIR/Export.h"
-#include "llvm/IR/LegacyPassManager.h"
-#include "llvm/IR/Module.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
-#include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
 #include "llvm/TargetParser/Host.h"
 #include "llvm/TargetParser/SubtargetFeature.h"
 
-#include <mutex>
-
-using namespace mlir;
-
 namespace espalier {
 
-static void initialiseTargets() {
-  static std::once_flag once;
-  std::call_once(once, [] {
-    llvm::InitializeAllTargetInfos();
-    llvm::InitializeAllTargets();
-    llvm::InitializeAllTargetMCs();
-    llvm::InitializeAllAsmPrinters();
-  });
-}
-
 Processor::Processor(const std::string &name, bool plain) {
-  initialiseTargets();
+  // The code is already fused, tiled and vectorised. It needs only tidying,
+  // which takes a fraction of the time of -O2.
+  if (!plain)
+    pipeline = "function(simplifycfg,early-cse<memssa>,"
+               "instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),"
+               "loop(loop-unroll-full),simplifycfg,early-cse<memssa>,dce)";
   bool host = name.empty() || name == "native";
   std::string cpu = host ? llvm::sys::getHostCPUName().str() : name;
   llvm::SubtargetFeatures features;
@@ -64,7 +50,10 @@ Processor::Processor(const std::string &name, bool plain) {
               "such as x86-64-v3, znver4 or neoverse-n1");
 }
 
-Processor::~Processor() = default;
+std::string Processor::baseline() {
+  return llvm::Triple(llvm::sys::getProcessTriple()).isX86() ? "x86-64"
+                                                             : "generic";
+}
 
 bool Processor::has(const std::string &feature) const {
   return machine->getMCSubtargetInfo()->checkFeatures("+" + feature);
@@ -85,53 +74,6 @@ InstructionSet Processor::instructions() const {
        machine->getMCSubtargetInfo()->getEnabledProcessorFeatures())
     set.features.emplace_back(feature.Key);
   return set;
-}
-
-void Processor::adopt(llvm::Module &module) const {
-  module.setTargetTriple(machine->getTargetTriple());
-  module.setDataLayout(machine->createDataLayout());
-}
-
-std::unique_ptr<llvm::Module>
-Processor::translate(ModuleOp module, llvm::LLVMContext &context) const {
-  std::unique_ptr<llvm::Module> result =
-      translateModuleToLLVMIR(module, context, "model");
-  if (!result)
-    return nullptr;
-  adopt(*result);
-  if (machine->getOptLevel() == llvm::CodeGenOptLevel::None)
-    return result;
-
-  llvm::LoopAnalysisManager loops;
-  llvm::FunctionAnalysisManager functions;
-  llvm::CGSCCAnalysisManager cycles;
-  llvm::ModuleAnalysisManager modules;
-  llvm::PassBuilder builder(machine.get());
-  builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(cycles);
-  builder.registerFunctionAnalyses(functions);
-  builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, cycles, modules);
-  // The code is already fused, tiled and vectorised. It needs only tidying,
-  // which takes a fraction of the time of -O2.
-  llvm::ModulePassManager passes;
-  llvm::cantFail(builder.parsePassPipeline(
-      passes, "function(simplifycfg,early-cse<memssa>,"
-              "instcombine<no-verify-fixpoint>,loop-mssa(loop-rotate,licm),"
-              "loop(loop-unroll-full),simplifycfg,early-cse<memssa>,dce)"));
-  passes.run(*result, modules);
-  return result;
-}
-
-std::string Processor::emit(llvm::Module &module, bool assembly) const {
-  SmallString<0> bytes;
-  llvm::raw_svector_ostream out(bytes);
-  llvm::legacy::PassManager passes;
-  machine->addPassesToEmitFile(passes, out, nullptr,
-                               assembly ? llvm::CodeGenFileType::AssemblyFile
-                                        : llvm::CodeGenFileType::ObjectFile);
-  passes.run(module);
-  return std::string(bytes);
 }
 
 } // namespace espalier

@@ -1,17 +1,35 @@
 espalier_compiler_library(EspalierConversion
   BatchToCPU/BatchToCPU.cpp
-  BatchToCPU/Code.cpp
   BatchToCPU/FrameCode.cpp
   BatchToCPU/Fusion.cpp
   BatchToCPU/Packing.cpp
   BatchToCPU/Products.cpp
   BatchToCPU/Ranges.cpp
   BatchToCPU/RowCode.cpp
-  BatchToCPU/Structure.cpp
   BatchToCPU/TensorElements.cpp
   BatchToCPU/TensorLoops.cpp
   BatchToCPU/Tiles.cpp
-  BatchToCPU/VectorMath.cpp
   BatchToCPU/Workspace.cpp
+  BatchToGPU/BatchToGPU.cpp
+  BatchToGPU/DeviceMath.cpp
+  BatchToGPU/Fusion.cpp
+  BatchToGPU/GradientSums.cpp
+  BatchToGPU/KernelCode.cpp
+  BatchToGPU/Optimizer.cpp
+  BatchToGPU/Products.cpp
+  BatchToGPU/RowCode.cpp
+  BatchToGPU/RowElements.cpp
+  BatchToGPU/RowPlan.cpp
+  BatchToGPU/Rows.cpp
+  BatchToGPU/Tiles.cpp
+  BatchToGPU/Waves.cpp
+  Codegen/Code.cpp
+  Codegen/Dropout.cpp
+  Codegen/FrameAccess.cpp
+  Codegen/Layout.cpp
+  Codegen/Nest.cpp
+  Codegen/Structure.cpp
+  Codegen/VectorMath.cpp
   TreeToBatch/TreeToBatch.cpp
   LINK EspalierBatch)
+target_include_directories(EspalierConversion PRIVATE .)

@@ -26,6 +26,8 @@ espalier_compiler_library(EspalierTreeTransforms
 espalier_compiler_library(EspalierBatch
   Batch/IR/BatchDialect.cpp
   Batch/Transforms/DeferWeightGradients.cpp
+  Batch/Transforms/GradientSlots.cpp
   Batch/Transforms/MatrixSteps.cpp
+  Batch/Transforms/SegmentSums.cpp
   Batch/Transforms/SplitProducts.cpp
   LINK EspalierTreeIR)

@@ -10,6 +10,15 @@ espalier_runtime_library(EspalierRuntime
   Image.cpp
   InstructionSet.cpp
   Memory.cpp
+  Offload/Blocks.cpp
+  Offload/DeviceParameters.cpp
+  Offload/DeviceProgram.cpp
+  Offload/DeviceRun.cpp
+  Offload/FrameWriter.cpp
+  Offload/Launches.cpp
+  Offload/MirroredRun.cpp
+  Offload/Parcel.cpp
+  Offload/RowLists.cpp
   Parameters.cpp
   Profile.cpp
   Scheduler.cpp

@@ -2,6 +2,7 @@
 
 #include "espalier/Runtime/Context.h"
 
+#include "Offload/MirroredRun.h"
 #include "espalier/Runtime/Denormals.h"
 #include "espalier/Runtime/ThreadPool.h"
 
@@ -32,18 +33,6 @@ void viewColumns(const Dataset &data, std::vector<abi::Field> &fields) {
     fields[c] = {data.columns[c].entry.data(), data.columns[c].pool.data()};
 }
 
-/// A module that cannot compile may serve a request with a program that
-/// computes every gradient. Room that is never touched takes no memory.
-std::vector<int> writtenGradients(const BoundProgram &bound) {
-  std::vector<int> written;
-  for (int p = 0; p < bound.parameters.size(); ++p)
-    if (std::ranges::count(bound.request.parameters, p) ||
-        (bound.request.differentiate >= 0 &&
-         !bound.schema.parameters[p].frozen))
-      written.push_back(p);
-  return written;
-}
-
 template <typename T>
 T load(const std::byte *address) {
   T value;
@@ -63,9 +52,30 @@ BoundProgram::BoundProgram(Module &module, const ProgramRequest &request,
                            const Parameters &parameters)
     : schema(module.schema()), request(request),
       program(module.program(request)), parameters(parameters),
-      packed(program.packedBytes, Memory::Use::Whole, "the packed weights") {}
+      packed(program.packedBytes, Memory::Use::Whole, "the packed weights") {
+  if (program.device)
+    device = std::make_unique<offload::DeviceProgram>(program, parameters,
+                                                      module.deviceNumber);
+}
+
+BoundProgram::~BoundProgram() = default;
+
+/// A module that cannot compile may serve a request with a program that
+/// computes every gradient. Room that is never touched takes no host memory.
+std::vector<int> BoundProgram::writtenGradients() const {
+  std::vector<int> written;
+  for (int p = 0; p < parameters.size(); ++p)
+    if (std::ranges::count(request.parameters, p) ||
+        (request.differentiate >= 0 && !schema.parameters[p].frozen))
+      written.push_back(p);
+  return written;
+}
 
 void BoundProgram::refresh(ThreadPool &pool) {
+  if (device) {
+    Profile::Timer timer("copying the weights");
+    device->weights.refresh();
+  }
   if (!program.pack || packedVersion == parameters.version())
     return;
   Profile::Timer timer("packing the weights");
@@ -83,7 +93,7 @@ void BoundProgram::refresh(ThreadPool &pool) {
 
 Context::Context(const BoundProgram &bound, Memory::Use use)
     : bound(bound), use(use), scheduler(bound.schema, bound.program),
-      ownGradients(bound.parameters, writtenGradients(bound), use),
+      ownGradients(bound.parameters, bound.writtenGradients(), use),
       times(bound.program),
       scratch(bound.program.scratchBytes, use, "scratch space"),
       buffers(bound.program.buffers.size()), capacities(buffers.size()) {
@@ -99,6 +109,16 @@ Context::Context(const BoundProgram &bound, Memory::Use use)
     current.mark = [](abi::Frame *frame, int64_t step, int64_t multiplyAdds) {
       static_cast<Context *>(frame->owner)->times.mark(step, multiplyAdds);
     };
+  if (bound.device)
+    device = std::make_unique<offload::MirroredRun>(bound);
+}
+
+Context::~Context() = default;
+
+Gradients &Context::gradients() {
+  if (device)
+    device->moveGradientsInto(ownGradients);
+  return ownGradients;
 }
 
 void Context::spreadWith(Spreader *helpers) {
@@ -142,17 +162,7 @@ void Context::prepareToAssist(const Context &leader) {
 
 int64_t Context::rowsOf(int buffer) const {
   const BufferDecl &decl = bound.program.buffers[buffer];
-  switch (decl.domain) {
-  case BufferDecl::Domain::Example:
-    return current.numExamples;
-  case BufferDecl::Domain::Node:
-    return current.numNodes;
-  case BufferDecl::Domain::Edge:
-    return current.numEdges;
-  case BufferDecl::Domain::Key:
-    return current.keys[decl.keyColumn].count;
-  }
-  return 0;
+  return offload::countRows(current, decl.domain, decl.keyColumn);
 }
 
 /// Buffers keep their places until one outgrows its own, so that a step finds
@@ -193,6 +203,10 @@ void Context::forward(const Dataset &data, std::span<const int32_t> examples,
          "the parameters have changed since the last refresh");
   times.restart();
   scheduler.schedule(data, examples, current);
+  if (device) {
+    device->forward(current, data, mode, buffers);
+    return;
+  }
   reserveBuffers([&](int b) { return rowsOf(b); });
   if (spreader)
     spreader->prepare();
@@ -295,6 +309,10 @@ void Context::addSeed(int value, int32_t row, std::span<const double> adjoint) {
 }
 
 void Context::backward() {
+  if (device) {
+    device->backward(buffers);
+    return;
+  }
   times.restart();
   FlushDenormals flush;
   bound.program.backward(&current);

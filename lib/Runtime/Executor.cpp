@@ -2,6 +2,8 @@
 
 #include "espalier/Runtime/Executor.h"
 
+#include "espalier/Runtime/Offload/DeviceProgram.h"
+
 #include <algorithm>
 #include <numeric>
 
@@ -15,7 +17,7 @@ Executor::Executor(Module &module, const ProgramRequest &request,
                    const Parameters &parameters, ThreadPool &pool,
                    ChunkLimits limits)
     : boundProgram(module, request, parameters), pool(pool), limits(limits),
-      parts(pool.size()) {
+      parts(boundProgram.onDevice() ? 1 : pool.size()) {
   // There are about as many edges as nodes, and no more keys.
   for (const BufferDecl &buffer : boundProgram.program.buffers)
     (buffer.domain == BufferDecl::Domain::Example ? bytesPerExample
@@ -69,7 +71,12 @@ void Executor::share(const Dataset &data, std::span<const int32_t> batch) {
 }
 
 int64_t Executor::countChunks(const Part &part) const {
+  if (limits.single)
+    return 1;
   int64_t examples = std::ssize(part.examples);
+  if (const offload::DeviceProgram *device = boundProgram.onDevice())
+    return int64_t(std::min(device->loadOf(examples, part.rows - examples) + 1,
+                            double(examples)));
   double bytes = double(examples) * double(bytesPerExample) +
                  double(part.rows - examples) * double(bytesPerNode);
   int64_t rows = std::min(

@@ -90,6 +90,8 @@ Descriptor openImage(const Image &image) {
   const Image::Functions *next = image.functions;
   for (ModuleDescriptor &module : descriptor.modules)
     for (auto &[request, program] : module.programs) {
+      if (program.device)
+        continue;
       program.pack = next->pack;
       program.forward = next->forward;
       program.backward = next->backward;

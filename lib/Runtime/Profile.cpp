@@ -52,7 +52,8 @@ Profile::Timer::~Timer() {
 
 StepTimes::StepTimes(const Program &program)
     : program(program),
-      costs(Profile::current() ? program.steps.size() + 1 : 0) {}
+      costs(Profile::current() && !program.device ? program.steps.size() + 1
+                                                  : 0) {}
 
 StepTimes::~StepTimes() {
   Profile *profile = Profile::current();

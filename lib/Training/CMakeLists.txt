@@ -1,5 +1,7 @@
 espalier_runtime_library(EspalierTraining
   Checkpoint.cpp
+  DeviceOptimizer.cpp
+  DeviceStepper.cpp
   Evaluator.cpp
   Gradient.cpp
   GradientCheck.cpp
@@ -10,6 +12,7 @@ espalier_runtime_library(EspalierTraining
   Optimizer.cpp
   Options.cpp
   Outline.cpp
+  Stepper.cpp
   Trainer.cpp
   Weights.cpp
   LINK EspalierRuntime EspalierData)

@@ -57,6 +57,7 @@ std::vector<double> tabulate(const std::vector<EpochRecord> &records,
 } // namespace
 
 void Trainer::save(const std::string &path) const {
+  stepper->fetchWeights();
   const Schema &schema = model.schema;
   const Parameters &current = model.parameters;
   std::string f64 = dtypeOf(Precision::F64), real = dtypeOf(schema.precision);
@@ -72,7 +73,7 @@ void Trainer::save(const std::string &path) const {
   if (!records.empty())
     tensors.push_back(
         {historyName, f64, {std::ssize(records), width}, table.data()});
-  for (const Optimizer::State &array : optimizer.state())
+  for (const Optimizer::State &array : stepper->state())
     tensors.push_back({stateName(schema, array.parameter, array.name), real,
                        current.shape(array.parameter), array.values.at()});
   if (best)
@@ -87,7 +88,7 @@ void Trainer::resume(const WeightsFile &file) {
   Parameters &current = model.parameters;
   resumeProgress(file);
   resumeHistory(file);
-  for (Optimizer::State &array : optimizer.state()) {
+  for (Optimizer::State &array : stepper->editState()) {
     std::string name = stateName(schema, array.parameter, array.name);
     if (!file.shapeOf(name))
       file.fail("there is no tensor '" + name +

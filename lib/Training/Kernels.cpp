@@ -3,6 +3,8 @@
 
 #include "Kernels.h"
 
+#include "espalier/Runtime/DeviceABI.h"
+
 #include <cmath>
 
 // A loop takes the vector width of the function that it is inlined into.
@@ -10,6 +12,8 @@
 
 namespace espalier::kernels {
 namespace {
+
+using abi::adagradEpsilon, abi::adamBeta1, abi::adamBeta2, abi::adamEpsilon;
 
 template <typename Sum, typename Real>
 ESPALIER_INLINED Sum sumSquares(const Real *values, int64_t size) {
@@ -68,12 +72,13 @@ ESPALIER_INLINED double applyRule(const Rule &rule, const Slice &slice) {
       direction = first[i] = momentum * first[i] + g;
     } else if constexpr (Kind == Rule::Kind::Adagrad) {
       Real sum = first[i] += g * g;
-      direction = g / (std::sqrt(sum) + Real(1e-10));
+      direction = g / (std::sqrt(sum) + Real(adagradEpsilon));
     } else if constexpr (Kind == Rule::Kind::Adam) {
       Real mean = first[i] += Real(1 - adamBeta1) * (g - first[i]);
       Real variance = second[i] =
           Real(adamBeta2) * second[i] + Real(1 - adamBeta2) * g * g;
-      direction = mean / (std::sqrt(variance) * varianceScale + Real(1e-8));
+      direction =
+          mean / (std::sqrt(variance) * varianceScale + Real(adamEpsilon));
     }
     Real change = rate * direction;
     if constexpr (Decays && Kind == Rule::Kind::Adam) {

@@ -27,8 +27,6 @@ struct Rule {
   double varianceScale = 1; ///< One over the root of Adam's second correction.
 };
 
-inline constexpr double adamBeta1 = 0.9, adamBeta2 = 0.999;
-
 struct Slice {
   void *weights, *gradient;
   void *first, *second; ///< The optimiser's state, as far as it has any.

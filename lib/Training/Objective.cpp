@@ -62,6 +62,8 @@ double GradientSum::sumSlots(int p, int64_t begin, int64_t end, Tally &tally) {
 std::span<const double> GradientSum::gather(int numSets) {
   Profile::Timer timer("summing and checking the gradient");
   const std::vector<int> &trained = executor.bound().request.parameters;
+  // On a device, this is what downloads them.
+  executor.context(0).gradients();
   others.clear();
   for (int thread = 1; thread < numSets; ++thread)
     others.push_back(&executor.context(thread).gradients());
@@ -107,7 +109,7 @@ Objective::accumulate(const Dataset &data, std::span<const int32_t> batch,
     for (int32_t row = 0; row < count; ++row)
       losses[chunk.places[row]] =
           context.number(loss, row, ValueType::Kind::Real);
-    if (program().backward) {
+    if (executor.bound().hasBackward()) {
       context.clearSeeds();
       for (int32_t row = 0; row < count; ++row)
         context.addSeed(0, row, {&weight, 1});

@@ -4,6 +4,7 @@
 
 #include "Kernels.h"
 #include "espalier/Runtime/Denormals.h"
+#include "espalier/Runtime/DeviceABI.h"
 #include "espalier/Runtime/Profile.h"
 
 #include <cmath>
@@ -32,9 +33,9 @@ Rule ruleFor(const OptimizerOptions &options, const Optimizer::Step &step) {
     [[fallthrough]];
   case OptimizerKind::Adam:
     rule.kind = Rule::Kind::Adam;
-    rule.rate /= 1 - std::pow(kernels::adamBeta1, step.number);
+    rule.rate /= 1 - std::pow(abi::adamBeta1, step.number);
     rule.varianceScale =
-        1 / std::sqrt(1 - std::pow(kernels::adamBeta2, step.number));
+        1 / std::sqrt(1 - std::pow(abi::adamBeta2, step.number));
     break;
   }
   return rule;
@@ -78,6 +79,10 @@ std::byte *Optimizer::addState(int p, std::string name) {
   return arrays.back().values.at();
 }
 
+Rule Optimizer::ruleOf(size_t target, const Step &step) const {
+  return ruleFor(targets[target].options, step);
+}
+
 double Optimizer::updateShare(size_t t, Gradients &gradient, const Step &step,
                               int thread, int numThreads) const {
   int p = trained[t];
@@ -87,7 +92,7 @@ double Optimizer::updateShare(size_t t, Gradients &gradient, const Step &step,
     return 0;
 
   const Target &target = targets[t];
-  Rule rule = ruleFor(target.options, step);
+  Rule rule = ruleOf(t, step);
   Precision precision = parameters.schema().precision;
   auto bytes = int64_t(bytesOf(precision));
   auto update = [&](int64_t element, int64_t gradientElement, int64_t size) {

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <exception>
 #include <numeric>
 
 namespace espalier {
@@ -17,10 +18,6 @@ namespace {
 constexpr int64_t defaultEpochs = 10;
 /// Past this many examples, skipped steps are only counted.
 constexpr size_t mostReports = 10;
-
-double sumOf(std::span<const double> values) {
-  return std::accumulate(values.begin(), values.end(), 0.0);
-}
 
 /// Such as "the loss is NaN, and the gradient of W is not finite"; empty if all
 /// is well.
@@ -77,8 +74,7 @@ Trainer::Trainer(Model &model, const Dataset &data, const Dataset *dev,
     : model(model), data(data), dev(dev), options(std::move(given)),
       request(gradientRequest(model.schema, options.freeze)),
       criterion(model.schema, options, dev != nullptr),
-      objective(model, request, pool),
-      optimizer(model.parameters, request.parameters, options.optimizer, pool),
+      stepper(makeStepper(model, request, options, pool)),
       order(data.numExamples) {
   if (!options.epochs && !options.steps)
     options.epochs = defaultEpochs;
@@ -104,7 +100,25 @@ bool Trainer::outOfPatience() const {
          state.epochs - state.bestEpoch >= *options.patience;
 }
 
+/// However the run ends, the model has the weights that it reached.
 Trainer::Outcome Trainer::run(TrainingObserver &observer) {
+  try {
+    Outcome outcome = runEpochs(observer);
+    stepper->fetchWeights();
+    return outcome;
+  } catch (...) {
+    std::exception_ptr cause = std::current_exception();
+    try {
+      stepper->fetchWeights();
+    } catch (const Error &) {
+      // A device that has failed fails again, and less clearly.
+      std::rethrow_exception(cause);
+    }
+    throw;
+  }
+}
+
+Trainer::Outcome Trainer::runEpochs(TrainingObserver &observer) {
   using Clock = std::chrono::steady_clock;
   Progress::Epoch &epoch = state.epoch;
   while (state.epochs < options.epochs.value_or(INT64_MAX)) {
@@ -137,29 +151,32 @@ void Trainer::shuffle() {
     std::swap(order[left - 1], order[random.below(left)]);
 }
 
+std::span<const int32_t> Trainer::batchAt(int64_t position) const {
+  return std::span(order).subspan(
+      position, std::min(options.batch, data.numExamples - position));
+}
+
 StepRecord Trainer::step(TrainingObserver &observer) {
   Progress::Epoch &epoch = state.epoch;
-  int64_t size = std::min(options.batch, data.numExamples - epoch.position);
-  auto batch = std::span(order).subspan(epoch.position, size);
+  std::span<const int32_t> batch = batchAt(epoch.position);
+  int64_t size = std::ssize(batch);
   RunMode mode = {true, Random(options.seed, "dropout", state.epochs).next()};
   double weight = weightOfExample(options.reduction, size);
-  double lossSum = sumOf(objective.accumulate(data, batch, weight, mode));
-  std::span<const double> squares = objective.finish();
-
   Optimizer::Step update = {
       state.steps + 1,
       options.schedule.factor(state.steps, state.epochs, plannedSteps())};
-  double norm = std::sqrt(sumOf(squares));
-  if (options.clip)
-    update.gradientScale = std::min(1.0, *options.clip / (norm + 1e-6));
+  Stepper::Outcome outcome = stepper->step({data, batch, weight, mode}, update,
+                                           batchAt(epoch.position + size));
+
   StepRecord record = {
       .epoch = state.epochs + 1,
       .step = update.number,
-      .loss = lossSum * weight,
-      .gradientNorm = norm,
-      .clippedNorm = norm * update.gradientScale,
+      .loss = outcome.lossSum * weight,
+      .gradientNorm = outcome.gradientNorm,
+      .clippedNorm = outcome.gradientNorm * outcome.gradientScale,
+      .updateNorm = outcome.updateNorm,
       .learningRate = options.optimizer.learningRate() * update.rateFactor,
-      .skipped = !std::isfinite(lossSum) || !std::isfinite(norm)};
+      .skipped = !outcome.applied};
   if (record.skipped) {
     refuseStep(batch, mode, observer);
     ++epoch.skipped;
@@ -167,7 +184,6 @@ StepRecord Trainer::step(TrainingObserver &observer) {
     return record;
   }
 
-  record.updateNorm = optimizer.apply(objective.gradient(), update);
   if (!std::isfinite(record.updateNorm))
     throw Error("error: training diverged: update " +
                 std::to_string(update.number) +
@@ -176,9 +192,9 @@ StepRecord Trainer::step(TrainingObserver &observer) {
   ++epoch.steps;
   epoch.position += size;
   epoch.examples += size;
-  epoch.lossSum += lossSum;
+  epoch.lossSum += outcome.lossSum;
   for (int p : request.parameters)
-    epoch.normSums[p] += std::sqrt(squares[p]);
+    epoch.normSums[p] += std::sqrt(outcome.squares[p]);
   return record;
 }
 
@@ -186,7 +202,6 @@ StepRecord Trainer::step(TrainingObserver &observer) {
 /// on the batch, so they go wrong again in the same way.
 void Trainer::refuseStep(std::span<const int32_t> batch, const RunMode &mode,
                          TrainingObserver &observer) {
-  objective.gradient().clear();
   if (reportedExamples.size() >= mostReports)
     return;
   auto report = [&](int32_t example, const std::string &fault) {
@@ -196,6 +211,7 @@ void Trainer::refuseStep(std::span<const int32_t> batch, const RunMode &mode,
     if (reportedExamples.size() >= mostReports ||
         !reportedExamples.insert(example).second)
       return;
+    stepper->fetchWeights();
     std::string notes = explainFault(model, request, data, example, mode);
     if (options.stopOnNonFinite)
       throw NonFiniteStep(place + ": error: " + fault + "; stopped before " +
@@ -206,9 +222,9 @@ void Trainer::refuseStep(std::span<const int32_t> batch, const RunMode &mode,
 
   bool found = false;
   for (const int32_t &example : batch) {
-    double loss = objective.accumulate(data, {&example, 1}, 1, mode)[0];
-    std::string fault = describeFault(model.schema, loss, objective.finish());
-    objective.gradient().clear();
+    Stepper::Outcome alone = stepper->measure({data, {&example, 1}, 1, mode});
+    std::string fault =
+        describeFault(model.schema, alone.lossSum, alone.squares);
     if (!fault.empty()) {
       found = true;
       report(example, "for this example " + fault);
@@ -235,6 +251,8 @@ EpochRecord Trainer::closeEpoch(int64_t examples, double seconds,
                         .skipped = epoch.skipped};
   for (double sum : epoch.normSums)
     record.gradientNorms.push_back(sum / double(epoch.steps));
+  if (evaluator || !options.keepBest.empty())
+    stepper->fetchWeights();
   if (evaluator)
     record.dev = evaluator->evaluate(*dev, options.reduction);
   judge(record);

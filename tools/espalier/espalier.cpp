@@ -15,6 +15,8 @@ static Stage stageOf(EmitStage stage) {
     return Stage::Batched;
   case EmitStage::LLVM:
     return Stage::LLVM;
+  case EmitStage::Kernels:
+    return Stage::Kernels;
   case EmitStage::Assembly:
     break;
   }

@@ -13,7 +13,14 @@
 namespace espalier {
 
 /// What `build --emit` can print.
-enum class EmitStage : uint8_t { Tree, Adjoint, Batched, LLVM, Assembly };
+enum class EmitStage : uint8_t {
+  Tree,
+  Adjoint,
+  Batched,
+  LLVM,
+  Assembly,
+  Kernels
+};
 
 /// The program that the commands run in.
 struct Host {

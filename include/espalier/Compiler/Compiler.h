@@ -15,7 +15,8 @@ namespace espalier {
 /// Receives each finished warning or remark, with no final newline.
 using WarningHandler = std::function<void(const std::string &)>;
 
-enum class Stage : uint8_t { Tree, Adjoint, Batched, LLVM, Assembly };
+/// `Kernels` is what a GPU's driver loads: PTX, or the bytes of SPIR-V.
+enum class Stage : uint8_t { Tree, Adjoint, Batched, LLVM, Assembly, Kernels };
 
 /// Reads and checks a `.esp` file, or a `.mlir` file in the tree dialect. Each
 /// program is compiled by the JIT when first requested. Both steps are skipped

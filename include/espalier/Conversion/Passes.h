@@ -20,6 +20,9 @@ namespace espalier {
 /// are listed for every column and every parameter.
 std::unique_ptr<mlir::Pass> createBatchToCPU(const BatchToCPUOptions &options,
                                              Program &program);
+/// Likewise, and it fills in `Program::device` but for the target's binary.
+std::unique_ptr<mlir::Pass> createBatchToGPU(const BatchToGPUOptions &options,
+                                             Program &program);
 
 } // namespace espalier
 

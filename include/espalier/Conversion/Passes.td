@@ -30,3 +30,21 @@ def BatchToCPU : Pass<"convert-batch-to-cpu", "::mlir::ModuleOp"> {
     "::mlir::LLVM::LLVMDialect", "::mlir::vector::VectorDialect"
   ];
 }
+
+def BatchToGPU : Pass<"convert-batch-to-gpu", "::mlir::ModuleOp"> {
+  let summary = "Turn steps into as few kernels as their order allows";
+  let description = [{
+    The result is a `gpu.module`. Steps that do not wait for each other are tasks
+    of one kernel, which a kernel's `espalier.tasks` lists. Its name says when the
+    runtime launches it: `forward_2`, once; `backward_level_5`, for each height. Rows
+    whose additions may collide run in turn, so `--batch-segment-sums` should come
+    first.
+  }];
+  let options = [
+    Option<"fuse", "fuse", "bool", "true",
+           "Join steps into kernels, instead of a kernel for each">
+  ];
+  let dependentDialects = [
+    "::mlir::LLVM::LLVMDialect", "::mlir::gpu::GPUDialect"
+  ];
+}

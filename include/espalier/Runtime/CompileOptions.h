@@ -5,6 +5,7 @@
 #define ESPALIER_RUNTIME_COMPILEOPTIONS_H
 
 #include "espalier/Data/Schema.h"
+#include "espalier/Runtime/Target.h"
 
 #include <optional>
 #include <string>
@@ -27,6 +28,7 @@ struct CompileOptions {
   Options storedConstants;
   /// Otherwise the model's `defaults` decide, and failing that f32.
   std::optional<Precision> precision;
+  Target target = Target::CPU;
   /// One of LLVM's names; empty for this machine.
   std::string cpu;
   /// `-O0`: one node at a time, simple loops. It overrides `tuning`.

@@ -10,16 +10,30 @@
 namespace espalier {
 
 class ThreadPool;
+namespace offload {
+class DeviceProgram;
+class MirroredRun;
+} // namespace offload
 
-/// A program with the parameters that it runs on, and their packed copy. Any
-/// number of contexts may share it while the parameters do not change.
+/// A program with the parameters that it runs on, and their packed copy or the
+/// device's. Any number of contexts may share it while they do not change.
 class BoundProgram {
 public:
   BoundProgram(Module &module, const ProgramRequest &request,
                const Parameters &parameters);
+  ~BoundProgram();
 
-  /// Packs the parameters if they have changed since the last call.
+  /// Packs or uploads the parameters if they have changed since the last call.
   void refresh(ThreadPool &pool);
+
+  bool hasBackward() const {
+    return program.device ? !program.seeds.empty()
+                          : program.backward != nullptr;
+  }
+  /// The parameters whose gradients the program may add to.
+  std::vector<int> writtenGradients() const;
+  /// Null for a program that runs on the CPU.
+  offload::DeviceProgram *onDevice() const { return device.get(); }
 
   const Schema &schema;
   const ProgramRequest request;
@@ -30,6 +44,7 @@ private:
   friend class Context;
   Memory packed;
   std::optional<uint64_t> packedVersion;
+  std::unique_ptr<offload::DeviceProgram> device;
 };
 
 /// What a run depends on besides the parameters and the data.
@@ -60,6 +75,7 @@ public:
   /// `Use::Sparse` forgoes huge pages, for when there are many contexts.
   explicit Context(const BoundProgram &bound,
                    Memory::Use use = Memory::Use::Whole);
+  ~Context();
 
   /// The bound program must be fresh. Results, and what `backward` needs, last
   /// until the next call; so must `data`.
@@ -89,8 +105,10 @@ public:
               int64_t end);
 
   const abi::Frame &frame() const { return current; }
-  Gradients &gradients() { return ownGradients; }
+  /// It first takes over what a device has summed.
+  Gradients &gradients();
 
+  /// With a device, only of seeds and of the buffers that the program exports.
   std::byte *address(int buffer, int64_t row) const {
     return static_cast<std::byte *>(buffers[buffer]) + row * strides[buffer];
   }
@@ -121,6 +139,7 @@ private:
   std::vector<void *> buffers, borrowed;
   std::vector<int64_t> strides, capacities;
   std::vector<int32_t> rows;
+  std::unique_ptr<offload::MirroredRun> device;
 };
 
 /// The bytes from one row of a buffer to the next.

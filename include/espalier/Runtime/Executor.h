@@ -10,7 +10,7 @@ namespace espalier {
 
 /// How much a thread takes on at once: enough rows to fill the products'
 /// tiles, few enough for their values to stay in the cache. An example is in
-/// one chunk.
+/// one chunk. A device has one thread, whose chunks only its memory limits.
 struct ChunkLimits {
   int64_t rows = 1500; ///< Nodes and examples.
   int64_t workspaceBytes = 64 << 20;
@@ -20,6 +20,8 @@ struct ChunkLimits {
   /// take gigabytes on a large machine.
   int fullThreads = 4;
   int64_t fewestRows = 250;
+  /// In place of all those: each thread takes its whole share as one chunk.
+  bool single = false;
 };
 
 /// Some of a batch's examples, after the forward pass.

@@ -5,6 +5,7 @@
 
 #include "espalier/Data/Schema.h"
 #include "espalier/Runtime/ABI.h"
+#include "espalier/Runtime/DeviceCode.h"
 
 #include <compare>
 #include <vector>
@@ -34,7 +35,7 @@ struct ProgramRequest {
 
 /// Workspace with a row for each row of a domain. It need not be initialised.
 struct BufferDecl {
-  enum class Domain : uint8_t { Example, Node, Edge, Key };
+  using Domain = espalier::Domain;
   Domain domain = Domain::Node;
   int keyColumn = -1; ///< Of Domain::Key.
   /// From one row to the next. A buffer that the runtime reads or writes holds
@@ -108,6 +109,8 @@ struct Program {
   abi::PackFunction pack = nullptr;
   abi::SweepFunction forward = nullptr;
   abi::SweepFunction backward = nullptr;
+  /// For a GPU, this stands in place of those three.
+  std::optional<DeviceCode> device;
 };
 
 class Module {
@@ -116,6 +119,10 @@ public:
   virtual const Schema &schema() const = 0;
   /// The result lives as long as the module. Throws `Error`.
   virtual const Program &program(const ProgramRequest &request) = 0;
+
+  /// Of a GPU target's devices, the one that runs its programs; -1 is the first
+  /// that can.
+  int deviceNumber = -1;
 };
 
 } // namespace espalier

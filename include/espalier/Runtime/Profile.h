@@ -5,6 +5,7 @@
 
 #include "espalier/Runtime/Module.h"
 
+#include <atomic>
 #include <chrono>
 #include <mutex>
 #include <string_view>
@@ -53,6 +54,8 @@ public:
   /// In the order that they first ran. Read these once nothing else runs.
   std::vector<std::pair<std::string, double>> phases;
   std::vector<Step> steps;
+  /// The steps of a program on a device are not timed.
+  std::atomic<bool> usedDevice = false;
 
 private:
   Clock::time_point start = Clock::now();

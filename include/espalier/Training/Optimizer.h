@@ -8,6 +8,9 @@
 #include "espalier/Training/Options.h"
 
 namespace espalier {
+namespace kernels {
+struct Rule;
+} // namespace kernels
 
 class Optimizer {
 public:
@@ -31,6 +34,10 @@ public:
   /// and leaves it zero. Returns the norm of the change.
   double apply(Gradients &gradient, const Step &step);
 
+  /// For the trained parameter with this place among them.
+  kernels::Rule ruleOf(size_t target, const Step &step) const;
+
+  /// In the order of the trained parameters.
   std::span<State> state() { return arrays; }
   std::span<const State> state() const { return arrays; }
 

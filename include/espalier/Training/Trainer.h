@@ -4,8 +4,7 @@
 #define ESPALIER_TRAINING_TRAINER_H
 
 #include "espalier/Training/Evaluator.h"
-#include "espalier/Training/Objective.h"
-#include "espalier/Training/Optimizer.h"
+#include "espalier/Training/Stepper.h"
 #include "espalier/Training/Weights.h"
 
 #include <set>
@@ -107,15 +106,18 @@ public:
   }
   /// The best weights so far with `keepBest`, else the latest.
   const Parameters &keptParameters() const {
+    stepper->fetchWeights();
     return best ? *best : model.parameters;
   }
   /// How many updates the whole run has, if none is skipped.
   int64_t plannedSteps() const;
 
 private:
+  Outcome runEpochs(TrainingObserver &observer);
   bool outOfSteps() const;
   bool outOfPatience() const;
   void shuffle();
+  std::span<const int32_t> batchAt(int64_t position) const;
   StepRecord step(TrainingObserver &observer);
   void refuseStep(std::span<const int32_t> batch, const RunMode &mode,
                   TrainingObserver &observer);
@@ -132,8 +134,7 @@ private:
   TrainingOptions options;
   ProgramRequest request;
   Criterion criterion;
-  Objective objective;
-  Optimizer optimizer;
+  std::unique_ptr<Stepper> stepper;
   std::optional<Evaluator> evaluator;
 
   Progress state;

@@ -7,8 +7,7 @@
 #include "Commands/Work.h"
 #include "espalier/Bindings/Handles.h"
 #include "espalier/Runtime/Random.h"
-#include "espalier/Training/Objective.h"
-#include "espalier/Training/Optimizer.h"
+#include "espalier/Training/Stepper.h"
 
 #include <cmath>
 #include <numeric>
@@ -140,8 +139,7 @@ struct espalier_trainer {
   ThreadPool pool;
   // Made at the first step, when data has sized the tables.
   std::shared_ptr<Model> model;
-  std::optional<Objective> objective;
-  std::optional<Optimizer> optimizer;
+  std::unique_ptr<Stepper> stepper;
   std::vector<int32_t> batch;
   int64_t steps = 0;
 };
@@ -149,43 +147,34 @@ struct espalier_trainer {
 double espalier_trainer::step(const espalier_data *data) {
   LoadedModel::Writing access = loaded->writing(model ? nullptr : &call);
   if (model != access.model) {
+    stepper.reset();
     model = access.model;
-    optimizer.reset();
     steps = 0;
   }
-  if (!optimizer) {
-    objective.emplace(*model, request, pool);
-    optimizer.emplace(model->parameters, request.parameters, options.optimizer,
-                      pool);
-  }
-  const Dataset &examples = checked(*loaded, data, objective->program().needs);
+  if (!stepper)
+    stepper = makeStepper(*model, request, options, pool);
+  const Dataset &examples =
+      checked(*loaded, data, model->module.program(request).needs);
   batch.resize(examples.numExamples);
   std::iota(batch.begin(), batch.end(), 0);
-  auto sumOf = [](std::span<const double> values) {
-    return std::accumulate(values.begin(), values.end(), 0.0);
-  };
   double weight = weightOfExample(options.reduction, examples.numExamples);
   RunMode mode = {true, Random(options.seed, "dropout", steps).next()};
-  double loss =
-      weight * sumOf(objective->accumulate(examples, batch, weight, mode));
-  double norm = std::sqrt(sumOf(objective->finish()));
-  if (!std::isfinite(loss) || !std::isfinite(norm)) {
-    objective->gradient().clear();
+  Stepper::Outcome outcome = stepper->step(
+      {examples, batch, weight, mode},
+      {steps + 1,
+       options.schedule.factor(steps, 0, options.steps.value_or(INT64_MAX))});
+  // The caller may hold views of the parameters, and read them at any time.
+  stepper->fetchWeights();
+  if (!outcome.applied)
     throw Error(
         placeOf(examples, 0) +
         ": error: the loss or the gradient of the batch that begins with this "
         "example is not finite; the step was not applied");
-  }
-  Optimizer::Step update = {
-      steps + 1,
-      options.schedule.factor(steps, 0, options.steps.value_or(INT64_MAX))};
-  if (options.clip)
-    update.gradientScale = std::min(1.0, *options.clip / (norm + 1e-6));
   ++steps;
-  if (!std::isfinite(optimizer->apply(objective->gradient(), update)))
+  if (!std::isfinite(outcome.updateNorm))
     throw Error("error: training diverged: the update overflowed; lower 'lr', "
                 "or set 'clip'");
-  return loss;
+  return weight * outcome.lossSum;
 }
 
 espalier_status espalier_trainer_new(espalier_model *model,

@@ -105,7 +105,8 @@ static ModuleDescriptor compileAll(Lowering &model, const Requests &requests,
   for (const ProgramRequest &request : requests) {
     try {
       Program program;
-      code.addProgram(model.toLLVM(request, program, code.context()));
+      if (auto functions = model.compile(request, program, code.context()))
+        code.addProgram(std::move(functions));
       module.programs.push_back({request, std::move(program)});
     } catch (const Error &error) {
       if (!isExtra(module.schema, request))
@@ -131,7 +132,10 @@ Binary emitBinary(const std::string &path, const CompileOptions &options,
                   const BinaryOptions &binary, const WarningHandler &handler) {
   ExitIfOutOfMemory guard;
   WarningHandler warn = withoutRepeats(handler);
-  Processor processor(options.cpu, options.plain);
+  // A binary for a GPU is made to be copied to another machine.
+  bool travels = options.cpu.empty() && options.target != Target::CPU;
+  Processor processor(travels ? Processor::baseline() : options.cpu,
+                      options.plain);
   Descriptor descriptor = {options, processor.instructions()};
   // First, since compiling takes seconds.
   Toolchain toolchain(binary, descriptor.instructions);

@@ -3,26 +3,17 @@
 #ifndef ESPALIER_LIB_CONVERSION_BATCHTOCPU_FUSION_H
 #define ESPALIER_LIB_CONVERSION_BATCHTOCPU_FUSION_H
 
-#include "espalier/Dialect/Batch/IR/Batch.h"
+#include "Codegen/Nest.h"
 
 namespace espalier::cpu {
+
+using codegen::Nest;
 
 /// The one long axis of a narrow shape, such as the sites in sites by states,
 /// or -1. A loop runs along it with the other axes written out, so that tensors
 /// of different narrow shapes share loops, and sums over short axes stay in
 /// registers.
 int longAxisOf(llvm::ArrayRef<int64_t> shape);
-
-/// A collapse or a contraction as loops: over the result's axes, then the rest.
-struct Nest {
-  explicit Nest(mlir::Operation *op);
-
-  llvm::SmallVector<int64_t> shape;
-  size_t kept; ///< The result's rank.
-  tree::Combiner combiner = tree::Combiner::Sum;
-  /// For each axis of each operand, its loop.
-  llvm::SmallVector<llvm::SmallVector<int64_t>, 2> places;
-};
 
 /// Whether an op's elements can be computed one by one, where they are used,
 /// from its operands' elements.

@@ -1,10 +1,10 @@
 // Row-wise steps: branches, loops over sets, memory and reductions.
 
+#include "Codegen/Structure.h"
+#include "Codegen/VectorMath.h"
 #include "Fusion.h"
 #include "Steps.h"
-#include "Structure.h"
 #include "Tensors.h"
-#include "VectorMath.h"
 
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
@@ -48,11 +48,6 @@ private:
 } // namespace
 
 static bool isTensor(Value value) { return isa<ShapedType>(value.getType()); }
-
-/// The type in registers of a scalar. A row is its number.
-static Type loweredType(Type type) {
-  return type.isIntOrFloat() ? type : IntegerType::get(type.getContext(), 64);
-}
 
 Exprs RowCode::scalarsOf(ValueRange values) {
   Exprs scalars;
@@ -121,15 +116,6 @@ View RowCode::placeFor(Value result) {
   return tensors.allocate(result.getType());
 }
 
-static Expr loadScalar(Ptr place, Type type) {
-  Expr stored = place.load();
-  if (type.isInteger(1))
-    return stored != 0;
-  return isa<tree::NodeType>(type)
-             ? stored.convert<arith::ExtSIOp>(loweredType(type))
-             : stored;
-}
-
 void RowCode::read(Value result, const View &view) {
   if (isTensor(result))
     tensors.define(result, view);
@@ -149,11 +135,7 @@ void RowCode::write(const Write &write, Writes &writes) {
   Expr value = tensors.scalar(write.value);
   if (write.combiner)
     value = combine(code, *write.combiner, loadScalar(place, type), value);
-  if (type.isInteger(1))
-    value = value.convert<arith::ExtUIOp>(place.element);
-  else if (isa<tree::NodeType>(type))
-    value = value.convert<arith::TruncIOp>(place.element);
-  place.store(value);
+  storeScalar(place, type, value);
 }
 
 //===----------------------------------------------------------------------===//

@@ -1,9 +1,10 @@
 // The elements of lazy tensors, and of those in memory.
 
+#include "Codegen/Dropout.h"
+#include "Codegen/Structure.h"
+#include "Codegen/VectorMath.h"
 #include "Fusion.h"
-#include "Structure.h"
 #include "Tensors.h"
-#include "VectorMath.h"
 
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
@@ -15,10 +16,6 @@ using namespace mlir;
 namespace espalier::cpu {
 
 using tree::shapeOf;
-
-Expr inBounds(Expr index, Expr size) {
-  return min(max(index, like(index, 0)), size - 1);
-}
 
 SmallVector<Point> spread(const Point &point, ArrayRef<int64_t> shape,
                           ArrayRef<int> axes) {
@@ -117,38 +114,15 @@ Expr Tensors::laneIndices(const Point &point, int axis) {
                      code, code.getI32VectorAttr(steps)));
 }
 
-/// Scrambles the bits of integers, by multiplying and folding the high half
-/// down.
-static Expr scramble(Expr x) {
-  unsigned bits = getElementTypeOrSelf(x.type()).getIntOrFloatBitWidth();
-  auto fold = [&](Expr y) {
-    return y ^ y.apply<arith::ShRUIOp>(like(y, bits / 2));
-  };
-  // Odd numbers from the fractions of the golden ratio and of the root of 2.
-  for (uint64_t factor : {0x9e3779b97f4a7c15U, 0x6a09e667f3bcc909U})
-    x = fold(x) * (static_cast<int64_t>(factor) >> (64 - bits) | 1);
-  return fold(x);
-}
-
 Expr Tensors::computeMask(tree::DropoutMaskOp op, const Point &point) {
-  Expr key = scramble(code.count(ESPALIER_FRAME(dropoutKey)) + op.getSite());
-  for (Value row : op.getKeys())
-    key = scramble(key + sourceOf(code, row.getType(), scalar(row)));
-  auto word = [&](Expr wide) {
-    return splat(wide.convert<arith::TruncIOp>(code.getI32Type()), point.lanes);
-  };
-  Expr draw = word(key);
+  Expr element = constant(code, lanesOf(code.getI32Type(), point.lanes), 0);
   for (auto [axis, stride] : llvm::enumerate(rowMajor(shapeOf(op.getType()))))
-    draw = draw + laneIndices(point, static_cast<int>(axis)) * stride;
-  draw = scramble(scramble(draw) ^ word(key >> 32));
-
-  constexpr int64_t outcomes = 1 << 24; // All exact, even in f32.
-  Expr p = scalar(op.getP());
-  p = zeroUnless(code.count(ESPALIER_FRAME(training)) != 0, p);
-  Expr uniform = (draw & (outcomes - 1))
-                     .convert<arith::SIToFPOp>(lanesOf(p.type(), point.lanes));
-  return zeroUnless(uniform >= splat(p * outcomes, point.lanes),
-                    splat(1 / (1 - p), point.lanes));
+    element = element + laneIndices(point, static_cast<int>(axis)) * stride;
+  return dropoutMask(
+      code, op,
+      llvm::map_to_vector(op->getOperands(),
+                          [&](Value operand) { return scalar(operand); }),
+      element);
 }
 
 /// For each axis of a reshape's input, the axis of its result, or -1.

@@ -1,7 +1,7 @@
 // The loops that write and reduce tensors.
 
+#include "Codegen/VectorMath.h"
 #include "Tensors.h"
-#include "VectorMath.h"
 
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 

@@ -109,10 +109,6 @@ private:
   std::map<llvm::SmallVector<intptr_t>, Expr> computed;
 };
 
-/// An index forced into 0 up to `size`, so that no data can lead outside a
-/// tensor.
-Expr inBounds(Expr index, Expr size);
-
 /// Copies of a point, one for each index on the listed axes, in row-major
 /// order.
 llvm::SmallVector<Point> spread(const Point &point,

@@ -4,12 +4,15 @@
 #ifndef ESPALIER_LIB_CONVERSION_BATCHTOCPU_WORKSPACE_H
 #define ESPALIER_LIB_CONVERSION_BATCHTOCPU_WORKSPACE_H
 
+#include "Codegen/Layout.h"
+
 #include "espalier/Conversion/Passes.h"
-#include "espalier/Dialect/Batch/IR/Batch.h"
 
 #include "llvm/ADT/MapVector.h"
 
 namespace espalier::cpu {
+
+using namespace codegen;
 
 /// The sizes that kernels are generated for.
 struct Machine {
@@ -35,17 +38,8 @@ struct Machine {
   llvm::SmallVector<int64_t> stridesFor(llvm::ArrayRef<int64_t> shape) const;
 };
 
-llvm::SmallVector<int64_t> rowMajor(llvm::ArrayRef<int64_t> shape);
 /// The elements that a tensor spans, with any gaps.
 int64_t spanOf(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<int64_t> strides);
-
-struct BufferLayout {
-  int number = -1; ///< Among the frame's buffers.
-  int64_t rowBytes = 0;
-  int table = -1; ///< As in BufferDecl.
-  bool local = false;
-  llvm::SmallVector<int64_t> strides;
-};
 
 /// The matrices of a parameter as a product reads them: for each matrix, panels
 /// of `panelWidth` outputs, each holding those outputs for every input in turn.
@@ -58,14 +52,11 @@ struct PackedWeight {
   int64_t offset; ///< In elements.
 };
 
-class Workspace {
+class Workspace : public Layout {
 public:
   Workspace(batch::ProgramOp source, const BatchToCPUOptions &options,
             Program &program);
 
-  const BufferLayout &layoutOf(mlir::Value buffer) const {
-    return layouts.at(buffer);
-  }
   /// An i32 for each vector of each row of a domain, in which a matrix step
   /// lists them.
   int rowList(mlir::Type row, int64_t vectors);
@@ -76,22 +67,13 @@ public:
   /// Notes that some function needs this much scratch space.
   void needScratch(int64_t bytes);
 
-  int columnOf(mlir::FlatSymbolRefAttr datum) const;
-  int parameterOf(mlir::FlatSymbolRefAttr parameter) const;
-  int constructorOf(tree::ConstructorOp constructor) const;
-
-  mlir::ModuleOp module; ///< The model.
   mlir::ModuleOp output; ///< Where functions go.
-  Schema schema;
+
   Machine machine;
 
 private:
-  int addBuffer(mlir::Type row, int64_t rowBytes, int table, bool local);
-  void layOut(batch::BufferOp buffer);
-  void record(batch::ExportOp op);
+  Arrangement arrange(batch::BufferOp buffer) const;
 
-  Program &program;
-  llvm::DenseMap<mlir::Value, BufferLayout> layouts;
   llvm::DenseMap<std::pair<mlir::Type, int64_t>, int> rowLists;
   llvm::SmallVector<PackedWeight> packed;
 };

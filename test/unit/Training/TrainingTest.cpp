@@ -2,6 +2,7 @@
 
 #include "../Runtime/Bag.h"
 #include "espalier/Training/Gradient.h"
+#include "espalier/Training/Objective.h"
 #include "espalier/Training/Trainer.h"
 
 #include <gtest/gtest.h>

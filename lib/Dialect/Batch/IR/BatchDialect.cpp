@@ -2,6 +2,8 @@
 
 #include "espalier/Dialect/Batch/IR/Batch.h"
 
+#include "../../Tree/IR/ChildFields.h"
+
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -59,6 +61,14 @@ SmallVector<tree::ConstructorOp> batch::constructorsOf(RangeOp range) {
                               range.getConstructorsAttr());
 }
 
+bool batch::addsToOwnWord(AddOp add) {
+  if (add.getRow() || !ShapedType::isDynamicShape(
+                          tree::shapeOf(add.getBuffer().getType().getValue())))
+    return false;
+  auto word = add.getIndices().front().getDefiningOp<tree::KeyValueOp>();
+  return word && word.getKey() == add->getParentOfType<RowsOp>().getRow();
+}
+
 //===----------------------------------------------------------------------===//
 // Memory
 //===----------------------------------------------------------------------===//
@@ -107,6 +117,27 @@ LogicalResult AddOp::verify() {
                           getValue().getType());
 }
 
+LogicalResult EdgeOp::verify() {
+  if (static_cast<int64_t>(getPosition()) < 0)
+    return emitOpError("has a negative position");
+  return tree::verifyChildField(*this, getNode().getType(), getField());
+}
+
+LogicalResult SegmentSumOp::verify() {
+  Type summed = getBuffer().getType().getRow(), row = getRow().getType();
+  bool fits = getSegment() == Segment::Nodes
+                  ? isa<tree::NodeType>(summed) &&
+                        isa<tree::ExampleType, tree::KeyType>(row)
+              : getSegment() == Segment::Edges
+                  ? isa<tree::EdgeType>(summed) && isa<tree::NodeType>(row)
+                  : isa<tree::NodeType>(summed) && summed == row;
+  if (!fits)
+    return emitOpError("cannot sum rows of ")
+           << summed << " as the " << stringifySegment(getSegment()) << " of "
+           << row;
+  return success();
+}
+
 //===----------------------------------------------------------------------===//
 // Loops
 //===----------------------------------------------------------------------===//
@@ -136,7 +167,7 @@ LogicalResult RangeOp::verify() {
   if (getConstructors() &&
       failed(tree::verifyConstructors(*this, getRow(), getConstructorsAttr())))
     return failure();
-  return verifyHoldsOnly<RowsOp, ProductOp, OuterSumOp>(*this);
+  return verifyHoldsOnly<RowsOp, ProductOp, OuterSumOp, RowSumOp>(*this);
 }
 
 //===----------------------------------------------------------------------===//
@@ -171,31 +202,49 @@ LogicalResult RowsOp::verify() {
   return success();
 }
 
+/// Whether a buffer has a step's rows, or the edges below them.
+static bool fitsRange(Operation *step, Value buffer) {
+  Type row = bufferTypeOf(buffer).getRow();
+  Type range = cast<RangeOp>(step->getParentOp()).getRow();
+  return row == range ||
+         (isa<tree::EdgeType>(row) && isa<tree::NodeType>(range));
+}
+
+template <typename Op>
+static LogicalResult verifyChoice(Op op, Type row) {
+  Type number = IntegerType::get(op.getContext(), 64);
+  if (op.getChoice() ? op.getChoice().getType() != BufferType::get(row, number)
+                     : op.getCount() != 1)
+    return op.emitOpError("needs an i64 for each row to choose its matrix");
+  return success();
+}
+
+template <typename Op>
+static LogicalResult verifyParts(Op op, Type whole, int64_t size) {
+  int64_t elements = llvm::product_of(tree::shapeOf(whole));
+  uint64_t matrices = size ? elements / size : 0;
+  if (!size || elements % size || op.getFirst() > matrices ||
+      op.getCount() > matrices - op.getFirst())
+    return op.emitOpError("uses matrices that ") << whole << " does not hold";
+  return success();
+}
+
 template <typename Op>
 static LogicalResult verifyMatrixStep(Op op, Value a, Value b, Type whole) {
   Type row = bufferTypeOf(a).getRow();
-  Type range = cast<RangeOp>(op->getParentOp()).getRow();
-  bool edges = isa<tree::EdgeType>(row) && isa<tree::NodeType>(range);
-  if ((row != range && !edges) || bufferTypeOf(b).getRow() != row ||
+  if (!fitsRange(op, a) || bufferTypeOf(b).getRow() != row ||
       !isa<RankedTensorType>(bufferTypeOf(a).getValue()) ||
       !isa<RankedTensorType>(bufferTypeOf(b).getValue()))
     return op.emitOpError(
         "needs tensors for the range's rows, or for its edges");
   if (vectorsOf(a) != vectorsOf(b))
     return op.emitOpError("needs as many vectors in a row of each buffer");
-  Type number = IntegerType::get(op.getContext(), 64);
-  if (op.getChoice() ? op.getChoice().getType() != BufferType::get(row, number)
-                     : op.getCount() != 1)
-    return op.emitOpError("needs an i64 for each row to choose its matrix");
+  if (failed(verifyChoice(op, row)))
+    return failure();
   auto tensor = dyn_cast_or_null<RankedTensorType>(whole);
   if (!tensor || !tensor.hasStaticShape())
     return op.emitOpError("needs a parameter of a fixed shape");
-  int64_t size = widthOf(a) * widthOf(b);
-  uint64_t matrices = size ? tensor.getNumElements() / size : 0;
-  if (!size || tensor.getNumElements() % size || op.getFirst() > matrices ||
-      op.getCount() > matrices - op.getFirst())
-    return op.emitOpError("uses matrices that ") << whole << " does not hold";
-  return success();
+  return verifyParts(op, whole, widthOf(a) * widthOf(b));
 }
 
 LogicalResult ProductOp::verify() {
@@ -209,4 +258,24 @@ LogicalResult OuterSumOp::verify() {
     return emitOpError("adds to a parameter's gradient");
   return verifyMatrixStep(*this, getLhs(), getRhs(),
                           getGradient().getType().getValue());
+}
+
+LogicalResult RowSumOp::verify() {
+  if (!getGradient().getDefiningOp<GradientOp>())
+    return emitOpError("adds to a parameter's gradient");
+  BufferType input = getInput().getType();
+  if (!fitsRange(*this, getInput()) || !tree::isReal(input.getValue()) ||
+      isStacked(getInput()))
+    return emitOpError("needs reals for the range's rows, or for its edges");
+  if (failed(verifyChoice(*this, input.getRow())))
+    return failure();
+  Type whole = getGradient().getType().getValue();
+  ArrayRef<int64_t> shape = tree::shapeOf(whole);
+  if (!ShapedType::isDynamicShape(shape))
+    return verifyParts(*this, whole, widthOf(getInput()));
+  if (static_cast<int64_t>(getCount()) != -1 ||
+      llvm::product_of(shape.drop_front()) % widthOf(getInput()))
+    return emitOpError(
+        "needs a count of -1, and parts that divide a table's row");
+  return success();
 }

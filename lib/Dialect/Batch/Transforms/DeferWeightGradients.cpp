@@ -45,11 +45,7 @@ static void defer(AddOp add) {
     std::swap(lhsRows, rhsRows);
   Choice choice = choose(add, add.getIndices(), tree::shapeOf(parameter));
 
-  auto range = add->getParentOfType<RangeOp>();
-  auto levels = range->getParentOfType<LevelsOp>();
-  builder.setInsertionPointAfter(levels ? levels : range.getOperation());
-  open<RangeOp>(builder, add.getLoc(), range.getRow(),
-                range.getConstructorsAttr());
+  openAfterSweep(builder, add);
   OuterSumOp::create(builder, outer.getLoc(), add.getBuffer(), lhsRows, rhsRows,
                      choice.buffer, choice.first, choice.count);
   add.erase();

@@ -139,13 +139,20 @@ Choice choose(Operation *user, ValueRange indices, ArrayRef<int64_t> shape) {
   Expr number = constant(builder, builder.getI64Type(), 0);
   Choice choice;
   for (auto [index, size] : llvm::zip(indices, shape)) {
-    Expr inRange = Expr(builder, index)
-                       .apply<arith::MaxSIOp>(like(number, 0))
-                       .apply<arith::MinSIOp>(like(number, size - 1));
-    number = number * size + inRange;
+    Expr above = Expr(builder, index).apply<arith::MaxSIOp>(like(number, 0));
+    // Only the step that takes the choice knows a table's size.
+    if (ShapedType::isDynamic(size)) {
+      number = above;
+      continue;
+    }
+    number =
+        number * size + above.apply<arith::MinSIOp>(like(number, size - 1));
     choice.count *= size;
   }
-  if (std::optional<int64_t> fixed = getConstantIntValue(Value(number))) {
+  if (ShapedType::isDynamicShape(shape)) {
+    choice.count = -1;
+  } else if (std::optional<int64_t> fixed =
+                 getConstantIntValue(Value(number))) {
     choice = {{}, {}, *fixed, 1};
     if (runsForAll(user))
       return choice;
@@ -157,6 +164,14 @@ Choice choose(Operation *user, ValueRange indices, ArrayRef<int64_t> shape) {
   if (!runsForAll(user))
     leaveAllOut(user->getParentOfType<RowsOp>(), choice.buffer);
   return choice;
+}
+
+void openAfterSweep(OpBuilder &builder, Operation *op) {
+  auto range = op->getParentOfType<RangeOp>();
+  auto levels = range->getParentOfType<LevelsOp>();
+  builder.setInsertionPointAfter(levels ? levels : range.getOperation());
+  open<RangeOp>(builder, op->getLoc(), range.getRow(),
+                range.getConstructorsAttr());
 }
 
 StringRef obstacleTo(Operation *op, Type parameter) {

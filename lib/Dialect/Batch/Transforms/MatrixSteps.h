@@ -52,15 +52,19 @@ mlir::Value unstacked(Emitter &builder, mlir::Value value, mlir::Type type,
 
 /// Which of a parameter's matrices the rows use.
 struct Choice {
-  mlir::Value buffer; ///< Null if every row uses the one.
-  StoreOp store;      ///< Null likewise.
-  int64_t first = 0, count = 1;
+  mlir::Value buffer;           ///< Null if every row uses the one.
+  StoreOp store;                ///< Null likewise.
+  int64_t first = 0, count = 1; ///< The count is -1 for a table.
 };
 
 /// Records, just before `user`, that its row takes part, with the matrix at
 /// these leading indices of a parameter's shape.
 Choice choose(mlir::Operation *user, mlir::ValueRange indices,
               llvm::ArrayRef<int64_t> shape);
+
+/// Adds a range over the rows of the one around `op`, which runs when all of
+/// them are finished, and moves the builder into it.
+void openAfterSweep(mlir::OpBuilder &builder, mlir::Operation *op);
 
 /// Why no matrix step can stand for an op on a parameter; empty if one can.
 llvm::StringRef obstacleTo(mlir::Operation *op, mlir::Type parameter);

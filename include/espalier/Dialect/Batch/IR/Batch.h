@@ -27,6 +27,10 @@ int64_t widthOf(mlir::Value buffer);
 /// The constructors that a range runs for.
 llvm::SmallVector<tree::ConstructorOp> constructorsOf(RangeOp range);
 
+/// Whether an addition goes to a table's gradient at its step's own key, which
+/// no other row has.
+bool addsToOwnWord(AddOp add);
+
 /// Creates one of the ops that hold steps, and moves the builder into it.
 template <typename Op, typename... Arguments>
 Op open(mlir::OpBuilder &builder, mlir::Location loc, Arguments... arguments) {

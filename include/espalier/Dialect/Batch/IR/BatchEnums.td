@@ -13,6 +13,8 @@ def Batch_Phase : Batch_Enum<"Phase", "a half of a program",
     ["Forward", "Backward"]>;
 def Batch_Direction : Batch_Enum<"Direction", "an order of the levels",
     ["Up", "Down"]>;
+def Batch_Segment : Batch_Enum<"Segment", "the rows that belong to a row",
+    ["Edges", "Children", "Nodes"]>;
 def Batch_Role : Batch_Enum<"Role", "what the runtime does with a buffer",
     ["Value", "Anchor", "Selected", "Seed", "Seeded", "Input", "Contribution",
      "Probe"]>;

@@ -149,8 +149,8 @@ def Batch_RowsOp : Batch_Op<"rows", [HasParent<"RangeOp">, NoTerminator,
     DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
   let summary = "Code for one row, run for each row of the range";
   let description = [{
-    It holds the same ops as a `tree.case`, with buffers for columns. Rows run one
-    after another, so additions to one place need no atomics.
+    It holds the same ops as a `tree.case`, with buffers for columns. The result is
+    that of running the rows one after another.
   }];
   let regions = (region SizedRegion<1>:$body);
   let extraClassDeclaration = [{
@@ -207,6 +207,24 @@ def Batch_OuterSumOp : Batch_MatrixStep<"outer_sum", (ins
   }];
 }
 
+def Batch_RowSumOp : Batch_MatrixStep<"row_sum", (ins
+    Arg<Batch_Buffer, "", [MemWrite]>:$gradient,
+    Arg<Batch_Buffer, "", [MemRead]>:$input)> {
+  let summary = "Adds all rows of a buffer to a gradient";
+  let description = [{
+    The parameter's parts have the size of a row. For a table `count` is -1, and
+    a choice may be any of its parts.
+
+    ```mlir
+    batch.row_sum %slot into %db : <@T, tensor<750xf32>>, <shared, tensor<750xf32>>
+    ```
+  }];
+  let assemblyFormat = [{
+    $input `into` $gradient (`by` $choice^ `:` type($choice))? attr-dict
+    `:` type($input) `,` type($gradient)
+  }];
+}
+
 //===----------------------------------------------------------------------===//
 // Memory, within row-wise code
 //===----------------------------------------------------------------------===//
@@ -241,6 +259,39 @@ def Batch_AddOp : Batch_Op<"add", [AttrSizedOperandSegments, Batch_RowOf]> {
   let assemblyFormat = [{
     $value `into` $buffer (`[` $row^ `]`)? (`part` `[` $indices^ `]`)?
     attr-dict `:` type($value) `,` type($buffer)
+  }];
+  let hasVerifier = 1;
+}
+
+def Batch_EdgeOp : Batch_Op<"edge", [Pure]> {
+  let summary = "The edge to a child that the node is known to have";
+  let description = [{
+    ```mlir
+    %edge = batch.edge %n "left" : <@Sum>
+    ```
+  }];
+  let arguments = (ins Tree_Node:$node, StrAttr:$field,
+                       DefaultValuedAttr<I64Attr, "0">:$position);
+  let results = (outs Tree_Edge:$result);
+  let assemblyFormat = "$node $field (`at` $position^)? attr-dict `:` type($node)";
+  let hasVerifier = 1;
+}
+
+def Batch_SegmentSumOp : Batch_Op<"segment_sum", [Batch_ValueOf<"result">]> {
+  let summary = "The sum of a buffer over the rows that belong to a row";
+  let description = [{
+    Those are the `edges` that lead to a node, its `children`, or the `nodes` of an
+    example or with a key. They are added in the order of the schedule.
+
+    ```mlir
+    %dh = batch.segment_sum %slot over edges %n : <edge, f32>, !tree.node<@Sum>
+    ```
+  }];
+  let arguments = (ins Arg<Batch_Buffer, "", [MemRead]>:$buffer,
+                       Batch_Segment:$segment, Tree_Row:$row);
+  let results = (outs Tree_Value:$result);
+  let assemblyFormat = [{
+    $buffer `over` $segment $row attr-dict `:` type($buffer) `,` type($row)
   }];
   let hasVerifier = 1;
 }

@@ -20,3 +20,14 @@ def SplitProducts : Pass<"batch-split-products", "::mlir::ModuleOp"> {
     remark that says why.
   }];
 }
+
+def SegmentSums : Pass<"batch-segment-sums", "::mlir::ModuleOp"> {
+  let summary = "Give each row its own slot for what it adds elsewhere";
+  let description = [{
+    Prepares rows to run side by side with no atomics. What a node adds to a child,
+    its parent, its example or a key goes to a slot of its own, and whatever reads
+    the total takes a `batch.segment_sum`. What it adds to a gradient goes to a slot
+    too, and a `batch.row_sum` follows. Other additions stay, with a remark.
+  }];
+  let dependentDialects = ["::mlir::scf::SCFDialect"];
+}

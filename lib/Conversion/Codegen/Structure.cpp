@@ -6,27 +6,27 @@
 
 using namespace mlir;
 
-namespace espalier::cpu {
+namespace espalier::codegen {
 
-static Expr constructorOf(FrameCode &code, Expr node) {
+static Expr constructorOf(FrameAccess &code, Expr node) {
   return code.array(ESPALIER_FRAME(constructor)).row(node);
 }
 
-static Expr treeOf(FrameCode &code, Expr node) {
+static Expr treeOf(FrameAccess &code, Expr node) {
   return code.array(ESPALIER_FRAME(tree)).row(node);
 }
 
-static Expr firstOfTree(FrameCode &code, Expr tree) {
+static Expr firstOfTree(FrameAccess &code, Expr tree) {
   return code.array(ESPALIER_FRAME(treeBegin)).row(tree);
 }
 
-static Expr rootOfTree(FrameCode &code, Expr tree) {
+static Expr rootOfTree(FrameAccess &code, Expr tree) {
   return code.array(ESPALIER_FRAME(preorder)).row(firstOfTree(code, tree));
 }
 
 /// The edges of a child field. At a constructor without the field they are some
 /// other field's or none, which is harmless: nothing there uses the result.
-static Members fieldOf(FrameCode &code, Operation *op, Expr node,
+static Members fieldOf(FrameAccess &code, Operation *op, Expr node,
                        StringAttr field) {
   Expr slot;
   for (auto constructor : tree::constructorsOf(op, op->getOperand(0).getType()))
@@ -36,7 +36,7 @@ static Members fieldOf(FrameCode &code, Operation *op, Expr node,
         continue;
       Expr own = code.integer(static_cast<int64_t>(place));
       slot = slot ? select(constructorOf(code, node) ==
-                               code.workspace.constructorOf(constructor),
+                               code.layout.constructorOf(constructor),
                            own, slot)
                   : own;
     }
@@ -44,8 +44,8 @@ static Members fieldOf(FrameCode &code, Operation *op, Expr node,
           code.firstEdge(node, slot + 1)};
 }
 
-Members membersOf(FrameCode &code, Operation *op, tree::NodeSet set, Expr node,
-                  StringAttr field) {
+Members membersOf(FrameAccess &code, Operation *op, tree::NodeSet set,
+                  Expr node, StringAttr field) {
   if (field)
     return fieldOf(code, op, node, field);
   Ptr preorder = code.array(ESPALIER_FRAME(preorder));
@@ -68,43 +68,36 @@ Members membersOf(FrameCode &code, Operation *op, tree::NodeSet set, Expr node,
       select(alone, root + 1, family.end)};
 }
 
-Expr sourceOf(FrameCode &code, Type domain, Expr row) {
-  return code
-      .array(isa<tree::NodeType>(domain) ? ESPALIER_FRAME(source)
-                                         : ESPALIER_FRAME(exampleSource))
-      .row(row);
-}
-
 /// The entry of a datum's pool that a row has.
 template <typename Op>
-static Expr entryOf(FrameCode &code, Op op, size_t fields, Expr row) {
+static Expr entryOf(FrameAccess &code, Op op, size_t fields, Expr row) {
   Ptr entries{code.ofStruct<abi::Field>(
-                  fields, code.workspace.columnOf(op.getDatumAttr()),
+                  fields, code.layout.columnOf(op.getDatumAttr()),
                   offsetof(abi::Field, entry), code.pointerType()),
               code.getI32Type()};
-  return entries.row(sourceOf(code, op.getRow().getType(), row));
+  return entries.row(code.fieldIndex(op.getRow().getType(), row));
 }
 
-Ptr fieldAddress(FrameCode &code, tree::FieldOp op, Expr row) {
+Ptr fieldAddress(FrameAccess &code, tree::FieldOp op, Expr row) {
   size_t fields =
       op.getHeld() ? ESPALIER_FRAME(heldFields) : ESPALIER_FRAME(fields);
-  Ptr pool{code.ofStruct<abi::Field>(
-               fields, code.workspace.columnOf(op.getDatumAttr()),
-               offsetof(abi::Field, pool), code.pointerType()),
-           tree::isReal(op.getType()) ? code.machine.real : code.getI64Type()};
+  Ptr pool{
+      code.ofStruct<abi::Field>(fields, code.layout.columnOf(op.getDatumAttr()),
+                                offsetof(abi::Field, pool), code.pointerType()),
+      tree::isReal(op.getType()) ? code.layout.real : code.getI64Type()};
   return pool + entryOf(code, op, fields, row) *
                     llvm::product_of(tree::shapeOf(op.getType()));
 }
 
-static Ptr ofKeys(FrameCode &code, tree::KeyType key, size_t member,
+static Ptr ofKeys(FrameAccess &code, tree::KeyType key, size_t member,
                   Type element) {
   return {code.ofStruct<abi::Keys>(ESPALIER_FRAME(keys),
-                                   code.workspace.columnOf(key.getDatum()),
-                                   member, code.pointerType()),
+                                   code.layout.columnOf(key.getDatum()), member,
+                                   code.pointerType()),
           element};
 }
 
-static Expr childOf(FrameCode &code, tree::ChildOp op, Expr node) {
+static Expr childOf(FrameAccess &code, tree::ChildOp op, Expr node) {
   Members field = fieldOf(code, op, node, op.getFieldAttr());
   auto position = static_cast<int64_t>(op.getPosition());
   return code
@@ -116,20 +109,24 @@ static Expr childOf(FrameCode &code, tree::ChildOp op, Expr node) {
       .front();
 }
 
-static Expr hasConstructor(FrameCode &code, tree::IsOp op, Expr node) {
+static Expr hasConstructor(FrameAccess &code, tree::IsOp op, Expr node) {
   Expr own = constructorOf(code, node);
   Expr result = constant(code, code.getI1Type(), false);
   for (auto named :
        tree::constructorsOf(op, op.getNode().getType(), op.getConstructors()))
-    result = result | (own == code.workspace.constructorOf(named));
+    result = result | (own == code.layout.constructorOf(named));
   return result;
 }
 
-Expr structure(FrameCode &code, Operation *op, ArrayRef<Expr> operands) {
-  const Schema &schema = code.workspace.schema;
+Expr structure(FrameAccess &code, Operation *op, ArrayRef<Expr> operands) {
+  const Schema &schema = code.layout.schema;
   Expr row = operands.empty() ? Expr() : operands.front();
   return TypeSwitch<Operation *, Expr>(op)
       .Case([&](tree::ChildOp child) { return childOf(code, child, row); })
+      .Case([&](batch::EdgeOp edge) {
+        return fieldOf(code, op, row, edge.getFieldAttr()).begin +
+               edge.getPosition();
+      })
       .Case([&](tree::ParentOp) {
         Expr parent = code.array(ESPALIER_FRAME(parent)).row(row);
         return select(parent < 0, row, parent);
@@ -176,4 +173,4 @@ Expr structure(FrameCode &code, Operation *op, ArrayRef<Expr> operands) {
       .Default(Expr());
 }
 
-} // namespace espalier::cpu
+} // namespace espalier::codegen

@@ -10,7 +10,7 @@
 
 using namespace mlir;
 
-namespace espalier::cpu {
+namespace espalier::codegen {
 
 namespace {
 /// What the polynomials need to know of a floating-point format.
@@ -50,8 +50,7 @@ static Expr clamp(Expr x, double low, double high) {
   return select(x > high, like(x, high), x);
 }
 
-static Expr polynomial(Expr x, int terms,
-                       function_ref<double(int)> coefficient) {
+Expr polynomial(Expr x, int terms, function_ref<double(int)> coefficient) {
   Expr sum = like(x, coefficient(terms - 1));
   for (int k = terms - 2; k >= 0; --k)
     sum = multiplyAdd(sum, x, like(x, coefficient(k)));
@@ -78,7 +77,7 @@ static Expr powerOfTwo(Expr n, Expr model) {
       .convert<arith::BitcastOp>(model.type());
 }
 
-static Expr exp(Expr x) {
+Expr exp(Expr x) {
   double limit = static_cast<double>(formatOf(x).bias) * ln2 * 1.5;
   auto [n, expm1] = reduceExp(clamp(x, -limit, limit));
   // Scaling in two steps overflows and underflows as it should.
@@ -101,7 +100,7 @@ static Expr tanh(Expr x) {
 }
 
 /// x = m 2^e with m near 1, and ln(m) = 2 atanh((m - 1) / (m + 1)).
-static Expr log(Expr x) {
+Expr log(Expr x) {
   Format format = formatOf(x);
   Expr bits = bitsOf(x);
   Expr e = (bits - bitsOf(like(x, std::sqrt(0.5)))) >> format.fractionBits;
@@ -126,12 +125,12 @@ static Expr log1p(Expr x) {
 }
 
 /// A function by its polynomial, or on the plain path by the C library.
-static Expr function(FrameCode &code, StringRef name, Expr (*fast)(Expr),
+static Expr function(FrameAccess &code, StringRef name, Expr (*fast)(Expr),
                      Expr x) {
-  return code.machine.fuse ? fast(x) : code.callLibrary(name, x);
+  return code.usesPolynomials() ? fast(x) : code.callLibrary(name, x);
 }
 
-Expr elementwise(FrameCode &code, Operation *op, ArrayRef<Expr> operands) {
+Expr elementwise(FrameAccess &code, Operation *op, ArrayRef<Expr> operands) {
   Expr x = operands.back();
   StringRef name = op->getName().stripDialect();
   return TypeSwitch<Operation *, Expr>(op)
@@ -143,8 +142,8 @@ Expr elementwise(FrameCode &code, Operation *op, ArrayRef<Expr> operands) {
           [&](auto) { return code.callLibrary(name, x); })
       .Case([&](math::PowFOp) { return code.callLibrary("pow", operands); })
       .Case([&](tree::SigmoidOp) {
-        return code.machine.fuse ? sigmoid(x)
-                                 : 1 / (1 + code.callLibrary("exp", -x));
+        return code.usesPolynomials() ? sigmoid(x)
+                                      : 1 / (1 + code.callLibrary("exp", -x));
       })
       .Case([&](tree::SignOp) {
         return select(x > 0, like(x, 1), select(x < 0, like(x, -1), x));
@@ -161,7 +160,7 @@ Expr elementwise(FrameCode &code, Operation *op, ArrayRef<Expr> operands) {
       });
 }
 
-Expr combine(FrameCode &code, tree::Combiner combiner, Expr a, Expr b) {
+Expr combine(FrameAccess &code, tree::Combiner combiner, Expr a, Expr b) {
   using tree::Combiner;
   switch (combiner) {
   case Combiner::Sum:
@@ -183,7 +182,7 @@ Expr combine(FrameCode &code, tree::Combiner combiner, Expr a, Expr b) {
   llvm_unreachable("unknown combiner");
 }
 
-Expr combineLanes(FrameCode &code, tree::Combiner combiner, Expr vector) {
+Expr combineLanes(FrameAccess &code, tree::Combiner combiner, Expr vector) {
   for (int64_t n = laneCount(vector); n > 2 && n % 2 == 0; n /= 2) {
     auto half = [&](int64_t begin) {
       return vector.apply<vector::ShuffleOp>(
@@ -197,4 +196,4 @@ Expr combineLanes(FrameCode &code, tree::Combiner combiner, Expr vector) {
   return result;
 }
 
-} // namespace espalier::cpu
+} // namespace espalier::codegen

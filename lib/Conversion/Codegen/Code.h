@@ -1,14 +1,14 @@
-// Functions, loops, addresses and vectors: what all CPU code is written with.
+// Functions, loops, addresses and vectors: what all code is written with.
 
-#ifndef ESPALIER_LIB_CONVERSION_BATCHTOCPU_CODE_H
-#define ESPALIER_LIB_CONVERSION_BATCHTOCPU_CODE_H
+#ifndef ESPALIER_LIB_CONVERSION_CODEGEN_CODE_H
+#define ESPALIER_LIB_CONVERSION_CODEGEN_CODE_H
 
 #include "espalier/Dialect/Expr.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/BuiltinOps.h"
 
-namespace espalier::cpu {
+namespace espalier::codegen {
 
 using Exprs = llvm::SmallVector<Expr>;
 
@@ -43,6 +43,16 @@ Expr min(Expr a, Expr b);
 Expr max(Expr a, Expr b);
 Expr ceilDiv(Expr a, Expr b);
 
+/// An index forced into 0 up to `size`, so that no data can lead outside a
+/// tensor.
+Expr inBounds(Expr index, Expr size);
+
+/// Adds a function with no result and an empty body to a module.
+mlir::LLVM::LLVMFuncOp addFunction(mlir::ModuleOp module, mlir::Location loc,
+                                   llvm::StringRef name,
+                                   llvm::ArrayRef<mlir::Type> arguments,
+                                   bool exported);
+
 /// A builder for the body of one function.
 class Code : public Emitter {
 public:
@@ -50,23 +60,37 @@ public:
   Code(mlir::ModuleOp module, mlir::Location loc, llvm::StringRef name,
        llvm::ArrayRef<mlir::Type> arguments, bool exported = false);
 
-  mlir::LLVM::LLVMFuncOp function() const { return definition; }
+  /// Stands in a function that has only its return so far, and whose pointers
+  /// are to this address space.
+  Code(mlir::Operation *function, unsigned addressSpace);
+  Code(const Code &) = delete;
+  Code &operator=(const Code &) = delete;
+  virtual ~Code() = default;
+
+  mlir::LLVM::LLVMFuncOp function() const {
+    return llvm::cast<mlir::LLVM::LLVMFuncOp>(definition);
+  }
   mlir::ModuleOp module() const {
     return definition->getParentOfType<mlir::ModuleOp>();
   }
   Expr argument(unsigned number) {
-    return wrap(definition.getArgument(number));
+    return wrap(definition->getRegion(0).getArgument(number));
   }
   Expr wrap(mlir::Value value) { return {*this, value}; }
   Expr integer(int64_t number) { return constant(*this, getI64Type(), number); }
-  mlir::Type pointerType() { return getType<mlir::LLVM::LLVMPointerType>(); }
+  mlir::Type pointerType() {
+    return getType<mlir::LLVM::LLVMPointerType>(addressSpace);
+  }
 
+  /// From now on, `atEntry` builds where the builder now stands.
+  void markEntry();
   /// Builds something at the start of the function, where it is computed once.
   Expr atEntry(llvm::function_ref<Expr()> build);
 
   void call(mlir::LLVM::LLVMFuncOp callee, llvm::ArrayRef<Expr> arguments);
   /// Calls a function of the C library's on each lane.
-  Expr callLibrary(llvm::StringRef name, llvm::ArrayRef<Expr> arguments);
+  virtual Expr callLibrary(llvm::StringRef name,
+                           llvm::ArrayRef<Expr> arguments);
 
   /// A loop that carries values from one round to the next.
   Exprs fold(Expr begin, Expr end, Expr step, llvm::ArrayRef<Expr> start,
@@ -90,14 +114,15 @@ public:
 private:
   Exprs wrapAll(mlir::ValueRange values);
 
-  mlir::LLVM::LLVMFuncOp definition;
-  mlir::Operation *endOfEntry;
+  mlir::Operation *definition;
+  unsigned addressSpace;
+  mlir::Operation *endOfEntry = nullptr;
 };
 
 inline llvm::SmallVector<mlir::Value> valuesOf(llvm::ArrayRef<Expr> exprs) {
   return {exprs.begin(), exprs.end()};
 }
 
-} // namespace espalier::cpu
+} // namespace espalier::codegen
 
 #endif

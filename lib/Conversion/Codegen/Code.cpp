@@ -9,7 +9,7 @@
 
 using namespace mlir;
 
-namespace espalier::cpu {
+namespace espalier::codegen {
 
 static unsigned alignmentOf(Type element) {
   return element.isIntOrFloat() ? element.getIntOrFloatBitWidth() / 8 : 8;
@@ -41,7 +41,9 @@ void Ptr::store(Expr value) const {
 }
 
 Expr Ptr::row(Expr index) const {
-  return (*this + index).load().convert<arith::ExtSIOp>(index.type());
+  return (*this + index)
+      .load()
+      .convert<arith::ExtSIOp>(index.builder().getI64Type());
 }
 
 void Ptr::setRow(Expr index, Expr value) const {
@@ -89,19 +91,38 @@ Expr min(Expr a, Expr b) { return a.apply<arith::MinSIOp>(b); }
 Expr max(Expr a, Expr b) { return a.apply<arith::MaxSIOp>(b); }
 Expr ceilDiv(Expr a, Expr b) { return (a + b - 1) / b; }
 
+Expr inBounds(Expr index, Expr size) {
+  return min(max(index, like(index, 0)), size - 1);
+}
+
+LLVM::LLVMFuncOp addFunction(ModuleOp module, Location loc, StringRef name,
+                             ArrayRef<Type> arguments, bool exported) {
+  auto builder = Emitter::atBlockEnd(loc, module.getBody());
+  auto function = LLVM::LLVMFuncOp::create(
+      builder, name,
+      LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
+                                  arguments),
+      exported ? LLVM::Linkage::External : LLVM::Linkage::Internal);
+  function.setNoInline(true);
+  function.setNoUnwind(true);
+  builder.setInsertionPointToStart(function.addEntryBlock(builder));
+  LLVM::ReturnOp::create(builder, ValueRange());
+  return function;
+}
+
 Code::Code(ModuleOp module, Location loc, StringRef name,
            ArrayRef<Type> arguments, bool exported)
-    : Emitter(loc, module.getContext()) {
-  setInsertionPointToEnd(module.getBody());
-  definition = LLVM::LLVMFuncOp::create(
-      *this, name,
-      LLVM::LLVMFunctionType::get(getType<LLVM::LLVMVoidType>(), arguments),
-      exported ? LLVM::Linkage::External : LLVM::Linkage::Internal);
-  definition.setNoInline(true);
-  definition.setNoUnwind(true);
-  setInsertionPointToStart(definition.addEntryBlock(*this));
+    : Code(addFunction(module, loc, name, arguments, exported), 0) {}
+
+Code::Code(Operation *function, unsigned addressSpace)
+    : Emitter(function->getLoc(), function->getContext()), definition(function),
+      addressSpace(addressSpace) {
+  setInsertionPoint(function->getRegion(0).front().getTerminator());
+  markEntry();
+}
+
+void Code::markEntry() {
   endOfEntry = arith::ConstantOp::create(*this, getI64IntegerAttr(0));
-  setInsertionPoint(LLVM::ReturnOp::create(*this, ValueRange()));
 }
 
 Expr Code::atEntry(function_ref<Expr()> build) {
@@ -196,4 +217,4 @@ void Code::when(Expr condition, function_ref<void()> body) {
   });
 }
 
-} // namespace espalier::cpu
+} // namespace espalier::codegen

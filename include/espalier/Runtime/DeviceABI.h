@@ -1,0 +1,95 @@
+// What the runtime and kernels share besides ABI.h, by the same rules. Every
+// pointer here is an address on the device.
+
+#ifndef ESPALIER_RUNTIME_DEVICEABI_H
+#define ESPALIER_RUNTIME_DEVICEABI_H
+
+#include "espalier/Runtime/ABI.h"
+
+namespace espalier::abi {
+
+/// The threads of every workgroup of every kernel.
+inline constexpr int64_t workgroupSize = 128;
+
+/// Segment s is the range of `rows` that begins at begin[s] and ends where the
+/// next begins.
+struct Segments {
+  const int32_t *begin;
+  const int32_t *rows;
+};
+
+/// The first argument of a program's kernels.
+///
+/// In `frame`, a field's `entry` goes by row, `packed` holds the program's
+/// constants, and a table's gradient has all of the table's rows.
+struct DeviceFrame {
+  Frame frame;
+  Segments edgesOfChild;      ///< By node row: the edges that lead to it.
+  const Segments *nodesOfKey; ///< By the schema's columns, then by key row.
+  /// By the schema's parameters, then by a table's row. A kernel that adds to
+  /// the row's gradient writes `stamp` there.
+  int32_t *const *stamps;
+  int64_t stamp;
+};
+
+/// The second argument is an array of these, one for each of the kernel's
+/// tasks. The tasks take the launch's workgroups in order.
+struct Task {
+  int64_t endWorkgroup;
+  /// Rows; or places in `rows`; or, by example, places in `exampleBegin`.
+  int64_t begin, end;
+  const int32_t *rows;
+  const int32_t *exampleBegin; ///< Places in `rows`, with a final element.
+  void *scratch;
+};
+
+/// A number of the program's precision.
+union Real {
+  float f32;
+  double f64;
+};
+
+/// One step's update of one parameter, which is seen as rows of `width`.
+struct Trained {
+  enum Kind : int64_t { Sgd, Momentum, Adagrad, Adam };
+
+  int64_t endWorkgroup;
+  void *weights, *gradient;
+  void *first, *second;  ///< The optimiser's state, as far as it has any.
+  const int32_t *stamps; ///< Null unless it is a table.
+  int64_t size, width;
+  Kind kind;
+  /// As in `kernels::Rule`.
+  Real rate, decay, shrink, momentum, varianceScale;
+};
+
+/// The threads that share a row of a `Trained`.
+inline constexpr int64_t threadsPerTrainedRow = 32;
+
+/// The first argument of the optimiser's kernels. The second is an array of
+/// `Trained`.
+struct Update {
+  int64_t numTrained, stamp;
+  int64_t numLosses;
+  const void *losses;
+  int64_t mayApply; ///< If 0, the gradient is only measured and cleared.
+  Real clip;        ///< The greatest norm, or infinity.
+
+  /// What the host reads back, in reals: these, and then a `Tally` for each
+  /// workgroup.
+  void *report;
+  enum Verdict : int64_t { Applied, GradientScale, VerdictSize };
+  /// Sums of squares. Those of the gradient times `tallyScale` serve where the
+  /// plain ones overflow.
+  enum Tally : int64_t { Squares, ScaledSquares, ChangeSquares, TallySize };
+};
+
+inline constexpr double tallyScale = 0x1p-80;
+
+/// The constants of the optimisers, as in PyTorch.
+inline constexpr double adamBeta1 = 0.9, adamBeta2 = 0.999, adamEpsilon = 1e-8,
+                        adagradEpsilon = 1e-10, clipEpsilon = 1e-6;
+
+} // namespace espalier::abi
+
+#endif

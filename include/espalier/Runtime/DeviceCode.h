@@ -1,0 +1,77 @@
+// A program's kernels, and the order in which the runtime launches them.
+
+#ifndef ESPALIER_RUNTIME_DEVICECODE_H
+#define ESPALIER_RUNTIME_DEVICECODE_H
+
+#include "espalier/Runtime/Target.h"
+
+#include <compare>
+#include <string>
+#include <vector>
+
+namespace espalier {
+
+/// What a buffer has a row for, or a step runs over.
+enum class Domain : uint8_t { Example, Node, Edge, Key };
+
+/// The rows of a task. In a level loop they are those of one height.
+struct RowSet {
+  enum class Form : uint8_t {
+    Contiguous,
+    Listed,
+    ByExample, ///< Listed, with each example's nodes as one unit of work.
+  };
+  Domain domain = Domain::Node;
+  int keyColumn = -1;
+  std::vector<int> constructors; ///< Of the nodes, or of the edges' parents.
+  Form form = Form::Contiguous;
+
+  auto operator<=>(const RowSet &) const = default;
+};
+
+/// A part of a kernel that does not depend on its other parts.
+struct TaskDecl {
+  RowSet rows;
+  /// Each row is this many vectors, which are cut into tiles.
+  int64_t vectors = 1;
+  int64_t vectorsPerTile = 0; ///< With 0, they all are one tile.
+  int64_t workgroupsPerTile = 1;
+  /// If not 0, each workgroup needs this much, and fewer workgroups will do.
+  int64_t scratchBytes = 0;
+};
+
+struct KernelDecl {
+  std::string name;
+  std::vector<TaskDecl> tasks;
+};
+
+/// Kernels that run in turn: once, or for each height.
+struct Passage {
+  enum class Order : uint8_t { Once, Up, Down };
+  bool backward = false;
+  Order order = Order::Once;
+  std::vector<KernelDecl> kernels;
+};
+
+struct DeviceCode {
+  /// The optimiser's kernels, which a program with gradients has.
+  static constexpr const char *measureKernel = "measure_gradient",
+                              *updateKernel = "update_weights";
+
+  Target target = Target::CPU;
+  std::string binary; ///< PTX or SPIR-V.
+  std::vector<Passage> passages;
+  bool hasOptimizer = false;
+  std::string constants; ///< The bytes behind `abi::Frame::packed`.
+  /// The buffers that must be zero before the forward pass.
+  std::vector<int> cleared;
+  /// Which of `abi::DeviceFrame`'s segments the kernels read.
+  bool readsEdgesOfChild = false;
+  std::vector<int> readsNodesOfKey; ///< Columns.
+  /// Whether they read `heldFields` or `heldParameters`.
+  bool readsHeld = false;
+};
+
+} // namespace espalier
+
+#endif

@@ -1,0 +1,54 @@
+// Puts a batch's schedule and data in a parcel.
+
+#ifndef ESPALIER_RUNTIME_OFFLOAD_FRAMEWRITER_H
+#define ESPALIER_RUNTIME_OFFLOAD_FRAMEWRITER_H
+
+#include "espalier/Data/Dataset.h"
+#include "espalier/Runtime/DeviceABI.h"
+#include "espalier/Runtime/Module.h"
+#include "espalier/Runtime/Offload/Parcel.h"
+
+namespace espalier::offload {
+
+/// Of one entry of the column's pool.
+int64_t entryBytesOf(const ColumnDecl &column, Precision precision);
+
+/// It allocates only to grow.
+class FrameWriter {
+public:
+  FrameWriter(const Schema &schema, const Program &program)
+      : schema(schema), program(program) {}
+
+  /// Returns a frame with its counts, index arrays, keys, fields and segments.
+  /// `heldData` may be null.
+  abi::DeviceFrame write(Parcel &parcel, const abi::Frame &host,
+                         const Dataset &data, const Dataset *heldData);
+
+private:
+  void writeSchedule(Parcel &parcel, const abi::Frame &host,
+                     abi::Frame &frame) const;
+  const abi::Keys *writeKeys(Parcel &parcel, const abi::Frame &host);
+  const abi::Field *writeFields(Parcel &parcel, const abi::Frame &host,
+                                const Dataset &data);
+  abi::Field writeField(Parcel &parcel, const Column &column,
+                        std::span<const int32_t> sources, int64_t entryBytes);
+  const abi::Segments *writeNodesOfKey(Parcel &parcel, const abi::Frame &host,
+                                       const Dataset &data);
+  abi::Segments writeSegments(Parcel &parcel, int64_t numSegments,
+                              std::span<const int32_t> segmentOfRow);
+
+  const Schema &schema;
+  const Program &program;
+  DeviceAddress zeros = 0; ///< For the pointers that no kernel needs.
+  // By column.
+  std::vector<abi::Keys> keys;
+  std::vector<abi::Field> fields;
+  std::vector<abi::Segments> segments;
+  /// By the dataset's entry: the batch's. It is all zeros between columns.
+  std::vector<int32_t> ownEntry;
+  std::vector<int32_t> entries, taken, keyOfNode, begins, rows;
+};
+
+} // namespace espalier::offload
+
+#endif

@@ -1,0 +1,155 @@
+// Turns a batch program into kernels, and tells the runtime how to launch them.
+
+#include "Steps.h"
+
+#include "espalier/Conversion/Passes.h"
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+
+namespace espalier {
+#define GEN_PASS_DEF_BATCHTOGPU
+#include "espalier/Conversion/Passes.h.inc"
+
+namespace simt {
+
+static RowSet rowsOf(DeviceLayout &layout, Operation *step) {
+  auto range = cast<batch::RangeOp>(step->getParentOp());
+  // A matrix step's second operand is a buffer of rows or of their edges.
+  Type row = isa<batch::RowsOp>(step)
+                 ? range.getRow()
+                 : batch::bufferTypeOf(step->getOperand(1)).getRow();
+  RowSet set;
+  std::tie(set.domain, set.keyColumn) = layout.domainOf(row);
+  for (tree::ConstructorOp constructor : batch::constructorsOf(range))
+    set.constructors.push_back(layout.constructorOf(constructor));
+  llvm::sort(set.constructors);
+  // Constructors in a row have all their nodes in a row, but not one level's.
+  if (int64_t count = std::ssize(set.constructors);
+      count > 1 && (isa<batch::LevelsOp>(range->getParentOp()) ||
+                    set.constructors.back() - set.constructors[0] >= count))
+    set.form = RowSet::Form::Listed;
+  return set;
+}
+
+static void emitTask(TaskCode &code, const Task &task) {
+  code.setLoc(task.step->getLoc());
+  TypeSwitch<Operation *>(task.step)
+      .Case([&](batch::RowsOp step) { emitRows(code, step); })
+      .Case([&](batch::ProductOp) { emitProduct(code, task); })
+      .Case([&](batch::OuterSumOp sum) { emitOuterSum(code, sum); })
+      .Case([&](batch::RowSumOp sum) { emitRowSum(code, sum); });
+}
+
+static std::string describe(const Task &task) {
+  return (Twine(task.input ? "input + " : "") +
+          task.step->getName().stripDialect() +
+          (task.epilogue ? " + rows" : ""))
+      .str();
+}
+
+namespace {
+/// Writes the kernel of a wave, in which each workgroup finds its task.
+class WaveCode {
+public:
+  WaveCode(DeviceLayout &layout, Block &module, const Wave &wave,
+           KernelDecl &decl)
+      : wave(wave), decl(decl),
+        kernel(module, wave.front().step->getLoc(), decl.name),
+        code(layout, kernel) {}
+
+  void emit() {
+    decl.tasks.resize(wave.size());
+    dispatch(0, std::ssize(wave));
+    auto names = llvm::map_to_vector(wave, [&](const Task &task) -> Attribute {
+      return code.getStringAttr(describe(task));
+    });
+    kernel.function->setDiscardableAttr("espalier.tasks",
+                                        code.getArrayAttr(names));
+  }
+
+private:
+  void dispatch(int64_t begin, int64_t end) {
+    if (end - begin == 1) {
+      decl.tasks[begin].rows = rowsOf(code.device, wave[begin].step);
+      TaskCode task(code.device, kernel, code, begin, decl.tasks[begin]);
+      return emitTask(task, wave[begin]);
+    }
+    int64_t middle = (begin + end) / 2;
+    Expr seam = code.member<abi::Task>(
+        code.argument(1), code.integer(middle - 1),
+        offsetof(abi::Task, endWorkgroup), code.getI64Type());
+    code.branch(code.launchWorkgroup() < seam, {}, [&](bool early) {
+      dispatch(early ? begin : middle, early ? middle : end);
+      return Exprs();
+    });
+  }
+
+  const Wave &wave;
+  KernelDecl &decl;
+  Kernel kernel;
+  KernelCode code;
+};
+} // namespace
+
+static void emitPhase(DeviceLayout &layout, Block &module, batch::PhaseOp phase,
+                      bool fuse) {
+  DeviceCode &device = layout.device;
+  for (auto clear : phase.getOps<batch::ClearOp>())
+    device.cleared.push_back(layout.layoutOf(clear.getBuffer()).number);
+  int number = 0;
+  for (const Route &route : routesOf(phase, fuse)) {
+    Passage &passage = device.passages.emplace_back(
+        Passage{phase.getPhase() == batch::Phase::Backward, route.order});
+    for (const Wave &wave : route.waves) {
+      KernelDecl &decl = passage.kernels.emplace_back(KernelDecl{llvm::formatv(
+          "{0}{1}_{2}", stringifyPhase(phase.getPhase()),
+          route.order == Passage::Order::Once ? "" : "_level", number++)});
+      WaveCode(layout, module, wave, decl).emit();
+    }
+  }
+}
+
+static void convert(batch::ProgramOp source, bool fuse, Program &program) {
+  DeviceLayout layout(source, program);
+  Location loc = source.getLoc();
+  OwningOpRef<ModuleOp> output = ModuleOp::create(loc);
+  auto builder = OpBuilder::atBlockEnd(output->getBody());
+  Block &kernels = *gpu::GPUModuleOp::create(builder, loc, "kernels").getBody();
+  for (auto phase : source.getOps<batch::PhaseOp>())
+    emitPhase(layout, kernels, phase, fuse);
+  if (llvm::any_of(source.getOps<batch::PhaseOp>(), [](batch::PhaseOp phase) {
+        return phase.getPhase() == batch::Phase::Backward;
+      }))
+    emitOptimizer(layout, kernels, loc);
+  layout.module.getBodyRegion().takeBody(output->getBodyRegion());
+}
+
+} // namespace simt
+
+namespace {
+struct BatchToGPU : impl::BatchToGPUBase<BatchToGPU> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    auto source = tree::onlyOp<batch::ProgramOp>(getOperation());
+    Program unused;
+    if (source)
+      simt::convert(source, fuse, program ? *program : unused);
+  }
+
+  Program *program = nullptr;
+};
+} // namespace
+
+std::unique_ptr<Pass> createBatchToGPU(const BatchToGPUOptions &options,
+                                       Program &program) {
+  auto pass = std::make_unique<BatchToGPU>(options);
+  pass->program = &program;
+  return pass;
+}
+
+} // namespace espalier

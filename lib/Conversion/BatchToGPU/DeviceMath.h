@@ -1,0 +1,20 @@
+// The functions that the CPU takes from the C library. Kernels have no library,
+// so that CUDA and OpenCL compute the same thing.
+
+#ifndef ESPALIER_LIB_CONVERSION_BATCHTOGPU_DEVICEMATH_H
+#define ESPALIER_LIB_CONVERSION_BATCHTOGPU_DEVICEMATH_H
+
+#include "espalier/Dialect/Expr.h"
+
+namespace espalier::simt {
+
+/// Unlike `codegen::log` it takes denormals, which a GPU does not flush.
+Expr logarithm(Expr x);
+/// sin(x + quarters * pi / 2).
+Expr sine(Expr x, int quarters);
+Expr errorFunction(Expr x);
+Expr power(Expr base, Expr exponent);
+
+} // namespace espalier::simt
+
+#endif

@@ -1,0 +1,135 @@
+// Which row-wise code can run within a product.
+
+#include "Fusion.h"
+
+#include "Tiles.h"
+
+#include "llvm/ADT/SetVector.h"
+
+using namespace mlir;
+
+namespace espalier::simt {
+
+static constexpr size_t mostCheapOps = 24;
+
+/// Whether a product has one vector for each row of its range.
+static bool goesByRow(batch::ProductOp product) {
+  return !product.getChoice() && batch::vectorsOf(product.getInput()) == 1 &&
+         product.getInput().getType().getRow() ==
+             product->getParentOfType<batch::RangeOp>().getRow();
+}
+
+static batch::StoreOp onlyStoreFor(batch::ProductOp product) {
+  batch::StoreOp found;
+  for (Operation *user : product.getInput().getUsers()) {
+    if (!product->getParentOp()->isAncestor(user) ||
+        !hasEffect<MemoryEffects::Write>(user, product.getInput()))
+      continue;
+    if (found || !isa<batch::StoreOp>(user))
+      return nullptr;
+    found = cast<batch::StoreOp>(user);
+  }
+  auto step = found ? dyn_cast<batch::RowsOp>(found->getParentOp()) : nullptr;
+  return step && found.getRow() == step.getRow() &&
+                 step->isBeforeInBlock(product)
+             ? found
+             : nullptr;
+}
+
+std::optional<CheapInput> cheapInputOf(batch::ProductOp product) {
+  CheapInput input = {goesByRow(product) ? onlyStoreFor(product) : nullptr};
+  if (!input.store)
+    return std::nullopt;
+  llvm::SetVector<Operation *> slice;
+  auto need = [&](Value value) {
+    if (value.getDefiningOp() && !isa<batch::BufferType>(value.getType()))
+      slice.insert(value.getDefiningOp());
+  };
+  need(input.store.getValue());
+  for (size_t next = 0; next < slice.size(); ++next) {
+    Operation *op = slice[next];
+    if (next == mostCheapOps || op->getNumRegions() || tree::isCostly(op) ||
+        isa<batch::SegmentSumOp, tree::ContractOp, tree::CollapseOp,
+            tree::ArgMaxOp, tree::DropoutMaskOp>(op))
+      return std::nullopt;
+    if (auto load = dyn_cast<batch::LoadOp>(op))
+      input.loads.push_back(load);
+    llvm::for_each(op->getOperands(), need);
+  }
+  return input;
+}
+
+/// Follows the output's columns through slices and elementwise ops to writes.
+static std::optional<Offsets> traceColumns(batch::RowsOp step, Value output) {
+  Offsets all, ofWrites;
+  WalkResult result = step.walk([&](Operation *op) {
+    if (llvm::is_contained(op->getOperands(), output))
+      all[op] = 0;
+    for (OpOperand &operand : op->getOpOperands()) {
+      auto found = all.find(operand.get().getDefiningOp());
+      if (found == all.end())
+        continue;
+      int64_t offset = found->second;
+      if (auto slice = dyn_cast<tree::SliceOp>(op))
+        offset += slice.getOffsetAttr().getInt();
+      else if (isa<batch::StoreOp, batch::AddOp>(op))
+        ofWrites[op] = offset;
+      else if (!op->hasTrait<OpTrait::Elementwise>())
+        return WalkResult::interrupt();
+      if (all.try_emplace(op, offset).first->second != offset)
+        return WalkResult::interrupt();
+    }
+    return WalkResult::advance();
+  });
+  if (result.wasInterrupted() || ofWrites.empty())
+    return std::nullopt;
+  return ofWrites;
+}
+
+static bool areDifferentEdges(Value a, Value b) {
+  auto first = a.getDefiningOp<batch::EdgeOp>(),
+       second = b.getDefiningOp<batch::EdgeOp>();
+  return first && second &&
+         (first.getField() != second.getField() ||
+          first.getPosition() != second.getPosition());
+}
+
+/// Writes with different offsets belong to different threads.
+static bool mayCollide(batch::RowsOp step, const Offsets &offsets) {
+  SmallVector<Operation *> writes;
+  step.walk([&](Operation *op) {
+    if (isa<batch::StoreOp, batch::AddOp>(op))
+      writes.push_back(op);
+  });
+  for (Operation *a : writes)
+    for (Operation *b : writes)
+      if (a->getOperand(1) == b->getOperand(1) &&
+          offsets.lookup_or(a, -1) != offsets.lookup_or(b, -1) &&
+          !areDifferentEdges(a->getOperand(2), b->getOperand(2)))
+        return true;
+  return false;
+}
+
+std::optional<Offsets> offsetsAsEpilogue(batch::RowsOp step,
+                                         batch::ProductOp product) {
+  if (step->getParentOp() != product->getParentOp() || !goesByRow(product))
+    return std::nullopt;
+  Value output = product.getOutput();
+  for (Operation *user : output.getUsers()) {
+    auto load = dyn_cast<batch::LoadOp>(user);
+    if (step->isAncestor(user) && (!load || load.getRow() != step.getRow()))
+      return std::nullopt;
+  }
+  RowPlan plan(step);
+  if (plan.turns != RowPlan::Turns::None || plan.ordersWrites ||
+      !plan.kept.empty())
+    return std::nullopt;
+  if (batch::widthOf(output) <= Tile::width)
+    return Offsets();
+  if (tree::shapeOf(batch::bufferTypeOf(output).getValue()).size() != 1)
+    return std::nullopt;
+  std::optional<Offsets> offsets = traceColumns(step, output);
+  return offsets && !mayCollide(step, *offsets) ? offsets : std::nullopt;
+}
+
+} // namespace espalier::simt

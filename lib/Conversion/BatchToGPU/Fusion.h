@@ -1,0 +1,25 @@
+// Which row-wise code can run within a product.
+
+#ifndef ESPALIER_LIB_CONVERSION_BATCHTOGPU_FUSION_H
+#define ESPALIER_LIB_CONVERSION_BATCHTOGPU_FUSION_H
+
+#include "RowCode.h"
+
+namespace espalier::simt {
+
+struct CheapInput {
+  batch::StoreOp store;
+  llvm::SmallVector<batch::LoadOp> loads; ///< All that its value reads.
+};
+
+/// The store of a product's input, if an element of it costs about a load.
+std::optional<CheapInput> cheapInputOf(batch::ProductOp product);
+
+/// The columns that a step's writes need, if it can run on each tile of a
+/// product's output.
+std::optional<Offsets> offsetsAsEpilogue(batch::RowsOp step,
+                                         batch::ProductOp product);
+
+} // namespace espalier::simt
+
+#endif

@@ -1,0 +1,267 @@
+// A row's blocks, in their order: scalars, kept tensors and writes.
+
+#include "RowCode.h"
+
+#include "Codegen/VectorMath.h"
+
+#include "llvm/ADT/MapVector.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace espalier::simt {
+
+using tree::shapeOf;
+
+RowCode::RowCode(TaskCode &code, const RowPlan &plan, batch::RowsOp step,
+                 Expr row)
+    : code(code), plan(plan), step(step) {
+  define(step.getRow(), row);
+}
+
+void RowCode::run(Lane ownLane, Window ownWindow) {
+  lane = ownLane;
+  window = ownWindow;
+  walk(step.getBody().front(), /*withWrites=*/true);
+  barrier();
+}
+
+void RowCode::barrier() {
+  if (plan.hasBarriers)
+    code.barrier();
+}
+
+//===----------------------------------------------------------------------===//
+// Writes
+//===----------------------------------------------------------------------===//
+
+Ptr RowCode::targetOf(batch::AddOp op) {
+  Value buffer = op.getBuffer();
+  ArrayRef<int64_t> shape = shapeOf(op.getBuffer().getType().getValue());
+  auto gradient = buffer.getDefiningOp<batch::GradientOp>();
+  if (!gradient)
+    return partOf(code.rowOf(buffer, scalar(op.getRow())), shape,
+                  op.getIndices(), code.layout.layoutOf(buffer).table);
+
+  int parameter = code.layout.parameterOf(gradient.getParameterAttr());
+  if (ShapedType::isDynamicShape(shape)) {
+    Expr row =
+        inBounds(scalar(op.getIndices().front()), code.tableRows(parameter));
+    code.when(lane.number == 0, [&] { code.stamp(parameter, row); });
+  }
+  return partOf(code.gradient(parameter), shape, op.getIndices(), parameter);
+}
+
+/// Nothing in a step reads what it writes, so tensors can wait for the end of
+/// their block and share its loops.
+void RowCode::request(Operation *op, Write whole, Writes &writes) {
+  whole.op = op;
+  if (!isTensor(whole.value))
+    return write(whole);
+  if (!plan.split.contains(op))
+    return writes.push_back(whole);
+  for (Value part : whole.value.getDefiningOp()->getOperands()) {
+    writes.emplace_back(whole).value = part;
+    whole.target = whole.target + elementsOf(part);
+  }
+}
+
+void RowCode::write(ArrayRef<Write> writes) {
+  llvm::MapVector<std::pair<Type, int64_t>, Writes> groups;
+  for (const Write &one : writes)
+    groups[{one.value.getType(),
+            window.offsets ? window.offsets->lookup_or(one.op, -1) : -1}]
+        .push_back(one);
+  for (auto &[kind, group] : groups) {
+    writeAlike(group);
+    if (plan.ordersWrites)
+      barrier();
+  }
+}
+
+void RowCode::writeAlike(ArrayRef<Write> writes) {
+  Value model = writes.front().value;
+  Expr begin = code.small(0), end = code.small(elementsOf(model));
+  if (window.offsets) {
+    if (int64_t offset = window.offsets->lookup_or(writes.front().op, -1);
+        offset < 0) {
+      end = zeroUnless(window.begin == 0, end);
+    } else {
+      begin = max(window.begin - offset, begin);
+      end = min(window.end - offset, end);
+    }
+  }
+  auto writeElement = [&](Expr i) {
+    Indices indices = unflatten(i, shapeOf(model.getType()));
+    Exprs values = llvm::map_to_vector(
+        writes, [&](const Write &one) { return element(one.value, indices); });
+    Type type = getElementTypeOrSelf(model);
+    for (auto [one, value] : llvm::zip(writes, values)) {
+      Ptr place = one.target + i;
+      if (one.combiner)
+        value = combine(code, *one.combiner, loadScalar(place, type), value);
+      if (type.isInteger(1) && !place.element.isInteger())
+        place.store(zeroUnless(value, constant(code, place.element, 1)));
+      else
+        storeScalar(place, type, value);
+    }
+  };
+  Expr first = begin + lane.number;
+  nested([&] {
+    if (elementsOf(model) <= lane.count)
+      code.when(first < end, [&] { writeElement(first); });
+    else
+      code.loop(first, end, code.small(lane.count), writeElement);
+  });
+}
+
+//===----------------------------------------------------------------------===//
+// Kept tensors
+//===----------------------------------------------------------------------===//
+
+Ptr RowCode::allocate(Value value) {
+  return plan.hasBarriers ? code.temporary(elementsOf(value))
+                          : code.own(elementsOf(value));
+}
+
+void RowCode::keep(Value value) {
+  Ptr memory = allocate(value);
+  writeAlike(Write{value, memory});
+  barrier();
+  define(value, memory);
+}
+
+void RowCode::sumTogether(Operation *op) {
+  Value result = op->getResult(0);
+  int64_t outputs = elementsOf(result),
+          lanes = threads / powerOfTwoFor(outputs);
+  Expr output = min(quotient(lane.number, lanes), code.small(outputs - 1));
+  Expr part = reduce(op, unflatten(output, shapeOf(result.getType())),
+                     remainder(lane.number, lanes), lanes);
+  Ptr sums = code.combineRuns(part, lanes, Nest(op).combiner);
+  if (isTensor(result))
+    define(result, sums);
+  else
+    define(result, sums.load());
+}
+
+//===----------------------------------------------------------------------===//
+// Branches and loops. Running one gives its scalars, and if it is eager its
+// tensors.
+//===----------------------------------------------------------------------===//
+
+void RowCode::runIf(scf::IfOp op, bool withWrites) {
+  bool eager = plan.eager.contains(op);
+  SmallVector<OpResult> scalars, tensors;
+  for (OpResult result : op.getResults())
+    if (!isTensor(result))
+      scalars.push_back(result);
+    else if (eager)
+      define(tensors.emplace_back(result), allocate(result));
+
+  auto types = llvm::map_to_vector(
+      scalars, [](Value result) { return loweredType(result.getType()); });
+  Exprs values = code.branch(scalar(op.getCondition()), types, [&](bool taken) {
+    Block *block = taken ? op.thenBlock() : op.elseBlock();
+    Exprs yielded;
+    if (!block)
+      return yielded;
+    auto operandFor = [&](OpResult result) {
+      return block->back().getOperand(result.getResultNumber());
+    };
+    Writes writes;
+    for (OpResult result : tensors)
+      writes.push_back({operandFor(result), addressOf(result).value_or(Ptr())});
+    nested([&] {
+      walk(*block, withWrites, writes);
+      for (OpResult result : scalars)
+        yielded.push_back(scalar(operandFor(result)));
+    });
+    return yielded;
+  });
+  for (auto [result, value] : llvm::zip(scalars, values))
+    define(result, value);
+  if (!tensors.empty())
+    barrier();
+}
+
+void RowCode::runLoop(tree::ReduceOp op, bool withWrites) {
+  bool eager = plan.eager.contains(op);
+  Block &body = op.getBody().front();
+  Writes writes;
+  Exprs start;
+  SmallVector<unsigned> scalars;
+  for (OpResult result : op.getResults()) {
+    unsigned number = result.getResultNumber();
+    Expr neutral = startOf(op.getCombiner(number), result.getType());
+    if (!isTensor(result)) {
+      start.push_back(neutral);
+      scalars.push_back(number);
+    } else if (eager) {
+      Ptr total = allocate(result);
+      code.loop(lane.number, code.small(elementsOf(result)),
+                code.small(lane.count),
+                [&](Expr i) { (total + i).store(neutral); });
+      define(result, total);
+      writes.push_back(
+          {body.back().getOperand(number), total, op.getCombiner(number)});
+    }
+  }
+  if (!writes.empty())
+    barrier();
+
+  Exprs totals = overMembers(op, start, [&](Exprs soFar) {
+    walk(body, withWrites, writes);
+    for (auto [total, number] : llvm::zip(soFar, scalars))
+      total = combine(code, op.getCombiner(number), total,
+                      scalar(body.back().getOperand(number)));
+    // The next round overwrites what this one kept.
+    if (eager)
+      barrier();
+    return soFar;
+  });
+  for (auto [number, total] : llvm::zip(scalars, totals))
+    define(op.getResult(number), total);
+}
+
+//===----------------------------------------------------------------------===//
+// Blocks
+//===----------------------------------------------------------------------===//
+
+void RowCode::visit(Operation *op, bool withWrites, Writes &writes) {
+  if (isCooperative(op))
+    return sumTogether(op);
+  bool mustRun = (withWrites && !wouldOpBeTriviallyDead(op)) ||
+                 plan.eager.contains(op) ||
+                 !llvm::all_of(op->getResults(), isTensor);
+  if (mustRun)
+    TypeSwitch<Operation *>(op)
+        .Case([&](scf::IfOp branch) { runIf(branch, withWrites); })
+        .Case([&](tree::ReduceOp loop) { runLoop(loop, withWrites); })
+        .Case([&](batch::StoreOp store) {
+          Ptr target = code.rowOf(store.getBuffer(), scalar(store.getRow()));
+          request(op, {store.getValue(), target}, writes);
+        })
+        .Case([&](batch::AddOp add) {
+          request(op, {add.getValue(), targetOf(add), tree::Combiner::Sum},
+                  writes);
+        });
+  for (Value result : op->getResults())
+    if (!isTensor(result))
+      scalar(result);
+    else if (!addressOf(result) && plan.kept.contains(result))
+      keep(result);
+}
+
+/// Without `withWrites` it computes only scalars, and meets no barrier.
+void RowCode::walk(Block &block, bool withWrites, Writes writes) {
+  Location outer = code.getLoc();
+  for (Operation &op : block) {
+    code.setLoc(op.getLoc());
+    visit(&op, withWrites, writes);
+  }
+  code.setLoc(outer);
+  write(writes);
+}
+
+} // namespace espalier::simt

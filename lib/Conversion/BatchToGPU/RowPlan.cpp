@@ -1,0 +1,214 @@
+// How threads share the work of a row-wise step.
+
+#include "RowPlan.h"
+
+#include "Codegen/Nest.h"
+#include "KernelCode.h"
+
+using namespace mlir;
+
+namespace espalier::simt {
+
+/// An element's cost is counted in simple operations. Above these it is kept,
+/// if it is needed in a few places, or again and again.
+static constexpr double dearIfShared = 64, dearIfRepeated = 6;
+static constexpr double functionCost = 8, typicalMembers = 4;
+/// One thread alone takes a row whose tensors are no larger.
+static constexpr int64_t tiny = 16;
+static constexpr int64_t largestTeam = 16 * threads;
+
+static int64_t summedBy(const Nest &nest) {
+  return llvm::product_of(ArrayRef(nest.shape).drop_front(nest.kept));
+}
+
+static bool isReduction(Operation *op) {
+  return isa<tree::CollapseOp, tree::ContractOp>(op);
+}
+
+bool isCooperative(Operation *op) {
+  return isReduction(op) && summedBy(Nest(op)) > 32 &&
+         elementsOf(op->getResult(0)) <= threads / 2;
+}
+
+bool isOwn(Value row, batch::RowsOp step) {
+  if (auto edge = row.getDefiningOp<batch::EdgeOp>())
+    return edge.getNode() == step.getRow();
+  auto loop = dyn_cast<tree::ReduceOp>(row.getParentBlock()->getParentOp());
+  return row == step.getRow() ||
+         (loop && row == loop.getEdge() && loop.getNode() == step.getRow() &&
+          loop.getSet() == tree::NodeSet::Children);
+}
+
+namespace {
+/// Chooses the tensors to keep.
+class Keeper {
+public:
+  explicit Keeper(RowPlan &plan) : plan(plan) {}
+  void visit(Block &block);
+
+private:
+  Operation *consumerOf(OpOperand &use);
+  double costOf(OpResult result);
+  double shareOf(Value operand);
+
+  RowPlan &plan;
+  /// The op whose loop computes a tensor, if there is just one. The writes at
+  /// the end of a block share their loops, and go by its parent.
+  DenseMap<Value, Operation *> consumers;
+  DenseMap<Value, double> costs;
+};
+} // namespace
+
+/// Whether an op comes back to each element of an operand.
+static bool repeats(OpOperand &use) {
+  Operation *user = use.getOwner();
+  for (Block *block = user->getBlock(); block != use.get().getParentBlock();
+       block = block->getParentOp()->getBlock())
+    if (isa<tree::ReduceOp>(block->getParentOp()))
+      return true;
+  int64_t own = elementsOf(use.get());
+  if (isa<tree::BroadcastOp, tree::PlaceOp>(user))
+    return elementsOf(user->getResult(0)) > own;
+  if (isReduction(user) && llvm::product_of(Nest(user).shape) > own)
+    return true;
+  // Every thread computes a scalar.
+  return (isReduction(user) || isa<tree::ArgMaxOp>(user)) && own > tiny &&
+         !isTensor(user->getResult(0)) && !isCooperative(user);
+}
+
+Operation *Keeper::consumerOf(OpOperand &use) {
+  Operation *user = use.getOwner();
+  if (user->getBlock() != use.get().getParentBlock())
+    return user;
+  auto isSplit = [&](Operation *write) { return plan.split.contains(write); };
+  if (isa<batch::StoreOp, batch::AddOp>(user) ||
+      (isa<tree::ConcatOp>(user) && llvm::all_of(user->getUsers(), isSplit)))
+    return user->getParentOp();
+  if (!user->hasTrait<OpTrait::Elementwise>())
+    return user;
+  Operation *further = consumers.lookup(user->getResult(0));
+  return further ? further : user;
+}
+
+/// The uses in one loop find an element computed once.
+double Keeper::shareOf(Value operand) {
+  if (!isTensor(operand))
+    return 0;
+  if (plan.kept.contains(operand))
+    return 1;
+  Operation *only = consumers.lookup(operand);
+  bool together = only && !llvm::is_contained(operand.getUsers(), only);
+  return costs.lookup(operand) / (together ? operand.getNumUses() : 1);
+}
+
+double Keeper::costOf(OpResult result) {
+  Operation *op = result.getOwner();
+  double operands = 0;
+  for (Value operand : op->getOperands())
+    operands += shareOf(operand);
+  for (Region &region : op->getRegions())
+    operands +=
+        shareOf(region.front().back().getOperand(result.getResultNumber()));
+  if (plan.eager.contains(op))
+    return 1;
+  if (isReduction(op))
+    return (operands + 1) * static_cast<double>(summedBy(Nest(op)));
+  if (isa<tree::ReduceOp, batch::SegmentSumOp>(op))
+    return (operands + 1) * typicalMembers;
+  if (isa<tree::BroadcastOp, tree::ReshapeOp, tree::SliceOp, tree::IndexOp,
+          tree::ConcatOp>(op))
+    return operands;
+  return operands + (tree::isCostly(op) || isa<tree::DropoutMaskOp>(op)
+                         ? functionCost
+                         : 1);
+}
+
+void Keeper::visit(Block &block) {
+  DenseSet<Value> repeated;
+  for (Operation &op : llvm::reverse(block))
+    for (Value result : llvm::make_filter_range(op.getResults(), isTensor)) {
+      auto all = llvm::map_to_vector(
+          result.getUses(), [&](OpOperand &use) { return consumerOf(use); });
+      if (llvm::any_of(result.getUses(), repeats))
+        repeated.insert(result);
+      else if (!all.empty() && llvm::all_equal(all))
+        consumers[result] = all.front();
+    }
+
+  for (Operation &op : block) {
+    size_t keptBefore = plan.kept.size();
+    for (Region &region : op.getRegions())
+      for (Block &inner : region)
+        visit(inner);
+    if (plan.kept.size() > keptBefore)
+      plan.eager.insert(&op);
+    if (isCooperative(&op)) {
+      plan.kept.insert(op.getResult(0));
+      continue;
+    }
+    for (OpResult result : op.getResults()) {
+      if (!isTensor(result) || result.use_empty())
+        continue;
+      double cost = costs[result] = costOf(result);
+      if (repeated.contains(result)
+              ? cost > dearIfRepeated
+              : cost > dearIfShared && !consumers.contains(result))
+        plan.kept.insert(result);
+    }
+  }
+}
+
+static RowPlan::Turns turnsFor(batch::AddOp add, batch::RowsOp step) {
+  using Turns = RowPlan::Turns;
+  Value row = add.getRow();
+  if (row ? isOwn(row, step) : batch::addsToOwnWord(add))
+    return Turns::None;
+  if (!row || isa<tree::KeyType>(row.getType()))
+    return Turns::All;
+  // Nothing leads from one example to another.
+  return isa<tree::NodeType>(step.getRow().getType()) ? Turns::WithinExample
+                                                      : Turns::None;
+}
+
+RowPlan::RowPlan(batch::RowsOp step) {
+  DenseMap<Value, SmallVector<Operation *>> writes;
+  step.walk([&](Operation *op) {
+    if (isa<batch::StoreOp, batch::AddOp>(op))
+      writes[op->getOperand(1)].push_back(op);
+    if (auto add = dyn_cast<batch::AddOp>(op))
+      turns = std::max(turns, turnsFor(add, step));
+  });
+
+  // An element's place in the value picks its thread. So writes of one shape
+  // to one buffer meet only in the same thread.
+  int64_t widest = 1;
+  for (auto &[buffer, ops] : writes)
+    for (Operation *op : ops) {
+      Value value = op->getOperand(0);
+      ordersWrites |= value.getType() != ops.front()->getOperand(0).getType();
+      auto concat = value.getDefiningOp<tree::ConcatOp>();
+      bool byParts = concat && concat.getAxis() == 0 && ops.size() == 1;
+      if (byParts)
+        split.insert(op);
+      for (Value part : byParts ? ValueRange(concat.getInputs()) : value)
+        widest = std::max(widest, elementsOf(part));
+    }
+
+  Keeper(*this).visit(step.getBody().front());
+  if (kept.empty() && !ordersWrites) {
+    team = widest <= threads
+               ? powerOfTwoFor(widest)
+               : std::min(piecesFor(widest, threads) * threads, largestTeam);
+    return;
+  }
+  auto isLarge = [](Value value) {
+    return elementsOf(value) > tiny || isCooperative(value.getDefiningOp());
+  };
+  hasBarriers = widest > tiny || llvm::any_of(kept, isLarge) ||
+                llvm::any_of(eager, [&](Operation *op) {
+                  return llvm::any_of(op->getResults(), isLarge);
+                });
+  team = hasBarriers ? threads : 1;
+}
+
+} // namespace espalier::simt

@@ -1,0 +1,44 @@
+// Deals a row-wise step's rows out to teams of threads.
+
+#include "Steps.h"
+
+using namespace mlir;
+
+namespace espalier::simt {
+
+void emitRows(TaskCode &code, batch::RowsOp step) {
+  using Turns = RowPlan::Turns;
+  RowPlan plan(step);
+  TaskDecl &decl = code.decl;
+  int64_t teams = std::max<int64_t>(threads / plan.team, 1);
+  decl.vectorsPerTile = plan.turns == Turns::All ? 0 : teams;
+  decl.workgroupsPerTile = piecesFor(plan.team, threads);
+  if (plan.turns == Turns::WithinExample)
+    decl.rows.form = RowSet::Form::ByExample;
+
+  Expr self = code.thread(), workgroup = code.workgroup();
+  Lane lane = {remainder(self, plan.team) +
+                   code.narrow(remainder(workgroup, decl.workgroupsPerTile)) *
+                       threads,
+               plan.team};
+  auto runRow = [&](Expr row) { RowCode(code, plan, step, row).run(lane); };
+  // A unit is the rows that must take turns.
+  auto runUnit = [&](Expr unit) {
+    if (plan.turns == Turns::None)
+      runRow(code.rowAt(unit));
+    else if (plan.turns == Turns::WithinExample)
+      code.forRowsOfExample(unit, runRow);
+    else
+      code.loop(code.integer(0), code.numPlaces(),
+                [&](Expr place) { runRow(code.rowAt(place)); });
+  };
+  Expr units = plan.turns == Turns::All ? code.integer(1) : code.numPlaces();
+  // With scratch space there may be fewer workgroups than units.
+  if (plan.hasBarriers)
+    return code.loop(workgroup, units, code.numWorkgroups(), runUnit);
+  Expr unit = quotient(workgroup, decl.workgroupsPerTile) * teams +
+              code.widen(quotient(self, plan.team));
+  code.when(unit < units, [&] { runUnit(unit); });
+}
+
+} // namespace espalier::simt

@@ -1,0 +1,36 @@
+// The order of a phase's steps, as kernels of tasks that run side by side.
+
+#ifndef ESPALIER_LIB_CONVERSION_BATCHTOGPU_WAVES_H
+#define ESPALIER_LIB_CONVERSION_BATCHTOGPU_WAVES_H
+
+#include "RowCode.h"
+
+namespace espalier::simt {
+
+/// A step, with the row-wise code that is fused into it if it is a product.
+struct Task {
+  mlir::Operation *step = nullptr;
+  /// The store of the product's input. The product computes that value itself,
+  /// and so need not wait for it.
+  batch::StoreOp input;
+  /// Runs on each tile of the product's output.
+  batch::RowsOp epilogue;
+  /// Empty if one tile holds a whole row of the output.
+  Offsets offsets = Offsets();
+};
+
+/// Tasks that do not depend on each other.
+using Wave = llvm::SmallVector<Task, 0>;
+
+/// Waves that run in turn, as in `Passage`.
+struct Route {
+  Passage::Order order = Passage::Order::Once;
+  llvm::SmallVector<Wave, 0> waves;
+};
+
+/// Each task runs as early as it can or, without `fuse`, in a wave of its own.
+llvm::SmallVector<Route> routesOf(batch::PhaseOp phase, bool fuse);
+
+} // namespace espalier::simt
+
+#endif

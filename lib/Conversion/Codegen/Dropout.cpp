@@ -1,0 +1,43 @@
+// The masks of dropout: a hash of the site, the rows and the element.
+
+#include "Dropout.h"
+
+using namespace mlir;
+
+namespace espalier::codegen {
+
+/// Scrambles the bits of integers, by multiplying and folding the high half
+/// down.
+static Expr scramble(Expr x) {
+  unsigned bits = getElementTypeOrSelf(x.type()).getIntOrFloatBitWidth();
+  auto fold = [&](Expr y) {
+    return y ^ y.apply<arith::ShRUIOp>(like(y, bits / 2));
+  };
+  // Odd numbers from the fractions of the golden ratio and of the root of 2.
+  for (uint64_t factor : {0x9e3779b97f4a7c15U, 0x6a09e667f3bcc909U})
+    x = fold(x) * (static_cast<int64_t>(factor) >> (64 - bits) | 1);
+  return fold(x);
+}
+
+Expr dropoutMask(FrameAccess &code, tree::DropoutMaskOp op,
+                 ArrayRef<Expr> operands, Expr element) {
+  int64_t lanes = laneCount(element);
+  Expr key = scramble(code.count(ESPALIER_FRAME(dropoutKey)) + op.getSite());
+  for (auto [domain, row] :
+       llvm::zip(op.getKeys().getTypes(), operands.drop_front()))
+    key = scramble(key + code.sourceOf(domain, row));
+  auto word = [&](Expr wide) {
+    return splat(wide.convert<arith::TruncIOp>(code.getI32Type()), lanes);
+  };
+  Expr draw = scramble(scramble(word(key) + element) ^ word(key >> 32));
+
+  constexpr int64_t outcomes = 1 << 24; // All exact, even in f32.
+  Expr p =
+      zeroUnless(code.count(ESPALIER_FRAME(training)) != 0, operands.front());
+  Expr uniform = (draw & (outcomes - 1))
+                     .convert<arith::SIToFPOp>(lanesOf(p.type(), lanes));
+  return zeroUnless(uniform >= splat(p * outcomes, lanes),
+                    splat(1 / (1 - p), lanes));
+}
+
+} // namespace espalier::codegen

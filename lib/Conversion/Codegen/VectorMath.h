@@ -1,0 +1,32 @@
+// Element-wise ops on scalars and vectors, with polynomials for the common
+// transcendental functions.
+
+#ifndef ESPALIER_LIB_CONVERSION_CODEGEN_VECTORMATH_H
+#define ESPALIER_LIB_CONVERSION_CODEGEN_VECTORMATH_H
+
+#include "FrameAccess.h"
+
+namespace espalier::codegen {
+
+/// The result of an element-wise op on operands of equal lanes.
+///
+/// A lane's result depends on that lane's operands alone, and nothing is left
+/// for LLVM to reassociate or contract. So an adjoint region recomputes exactly
+/// the value that the forward pass had.
+Expr elementwise(FrameAccess &code, mlir::Operation *op,
+                 llvm::ArrayRef<Expr> operands);
+
+/// The polynomials themselves. `log` takes no denormal.
+Expr exp(Expr x);
+Expr log(Expr x);
+/// The sum of `coefficient(k)` times the k-th power of x.
+Expr polynomial(Expr x, int terms, llvm::function_ref<double(int)> coefficient);
+
+/// One step of a reduction.
+Expr combine(FrameAccess &code, tree::Combiner combiner, Expr a, Expr b);
+/// The reduction of a vector's lanes.
+Expr combineLanes(FrameAccess &code, tree::Combiner combiner, Expr vector);
+
+} // namespace espalier::codegen
+
+#endif

@@ -1,0 +1,260 @@
+// Gives each row its own slot for what it adds elsewhere, and has the readers
+// of the total sum the slots.
+
+#include "GradientSlots.h"
+#include "MatrixSteps.h"
+
+#include "espalier/Dialect/Batch/Transforms/Passes.h"
+
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+
+namespace espalier::batch {
+#define GEN_PASS_DEF_SEGMENTSUMS
+#include "espalier/Dialect/Batch/Transforms/Passes.h.inc"
+
+namespace {
+
+/// A buffer that rows add to. Its total is what it holds itself, and the
+/// segment sums of its slots.
+class Accumulator {
+public:
+  explicit Accumulator(Value buffer) : buffer(buffer) {}
+  void run();
+
+private:
+  void redirect(AddOp add);
+  void redirectToChild(AddOp add, tree::ChildOp child);
+  Value slotsFor(Segment segment, AddOp add, Value row);
+
+  Value addSlots(Emitter &builder, Value sum, Value row);
+  Value totalAt(Emitter &builder, Value row);
+  void readInStep(OpOperand &use);
+  void settle(Emitter &builder);
+  void rewriteReaders();
+
+  Value buffer;
+  llvm::MapVector<std::pair<unsigned, Type>, Value> slots; ///< By segment.
+  bool holdsPart = false;
+  /// Buffers with the total, by the constructors whose rows they fill.
+  DenseMap<Attribute, Value> totals;
+};
+
+struct SegmentSums : impl::SegmentSumsBase<SegmentSums> {
+  void runOnOperation() override;
+};
+
+} // namespace
+
+/// In the program's order.
+template <typename Op>
+static SmallVector<Op> usersOf(Value buffer) {
+  DenseSet<Operation *> users(buffer.user_begin(), buffer.user_end());
+  SmallVector<Op> found;
+  buffer.getParentBlock()->walk([&](Op op) {
+    if (users.contains(op))
+      found.push_back(op);
+  });
+  return found;
+}
+
+//===----------------------------------------------------------------------===//
+// Writers
+//===----------------------------------------------------------------------===//
+
+Value Accumulator::slotsFor(Segment segment, AddOp add, Value row) {
+  Value &known = slots[{static_cast<unsigned>(segment), row.getType()}];
+  if (!known)
+    known = newSlots(add, row, bufferTypeOf(buffer).getValue());
+  return known;
+}
+
+static void retarget(AddOp add, Value buffer, Value row) {
+  add.getBufferMutable().assign(buffer);
+  add.getRowMutable().assign(row);
+}
+
+/// Where the condition fails, the neighbour is missing and so is the node
+/// itself. `add` is left in the branch where it holds.
+static void guard(AddOp add, Expr condition, Value own) {
+  Emitter builder(add.getLoc(), add);
+  auto branch = scf::IfOp::create(builder, condition, /*withElseRegion=*/true);
+  builder.setInsertionPointToStart(branch.elseBlock());
+  retarget(cast<AddOp>(builder.clone(*add)), add.getBuffer(), own);
+  add->moveBefore(branch.thenYield());
+}
+
+static bool isAlwaysThere(tree::ChildOp child, RangeOp range) {
+  return child.getPosition() == 0 &&
+         llvm::all_of(constructorsOf(range), [&](tree::ConstructorOp op) {
+           return llvm::any_of(tree::nodeFieldsOf(op), [&](tree::MemberOp m) {
+             return m.getLabel() == child.getField() &&
+                    m.getArity() == tree::Arity::One;
+           });
+         });
+}
+
+void Accumulator::redirectToChild(AddOp add, tree::ChildOp child) {
+  Emitter builder(add.getLoc(), add);
+  Value own = child.getNode();
+  if (!isAlwaysThere(child, add->getParentOfType<RangeOp>())) {
+    Expr count(builder, tree::CountOp::create(builder, tree::NodeSet::Children,
+                                              own, child.getFieldAttr()));
+    guard(add, count > child.getPosition(), own);
+    builder.setInsertionPoint(add);
+  }
+  Value edge =
+      EdgeOp::create(builder, own, child.getField(), child.getPosition());
+  retarget(add, slotsFor(Segment::Edges, add, edge), edge);
+}
+
+void Accumulator::redirect(AddOp add) {
+  Value own = add->getParentOfType<RowsOp>().getRow(), row = add.getRow();
+  Operation *source = row.getDefiningOp();
+  if (auto key = dyn_cast_or_null<tree::KeyOfOp>(source))
+    return retarget(add, slotsFor(Segment::Nodes, add, key.getNode()),
+                    key.getNode());
+  if (!isa<tree::NodeType>(own.getType()) || row == own)
+    return;
+  if (isa<tree::ExampleType>(row.getType()))
+    return retarget(add, slotsFor(Segment::Nodes, add, own), own);
+
+  if (auto child = dyn_cast_or_null<tree::ChildOp>(source);
+      child && child.getNode() == own)
+    return redirectToChild(add, child);
+  if (auto parent = dyn_cast_or_null<tree::ParentOp>(source);
+      parent && parent.getNode() == own) {
+    Emitter builder(add.getLoc(), add);
+    Expr isRoot(builder, tree::SameOp::create(builder, row, own));
+    guard(add, isRoot ^ 1, own);
+    return retarget(add, slotsFor(Segment::Children, add, own), own);
+  }
+  if (auto loop = dyn_cast<tree::ReduceOp>(row.getParentBlock()->getParentOp());
+      loop && row == loop.getMember() && loop.getNode() == own &&
+      loop.getSet() == tree::NodeSet::Children)
+    return retarget(add, slotsFor(Segment::Edges, add, loop.getEdge()),
+                    loop.getEdge());
+  emitRemark(add.getLoc())
+      << "the nodes of an example take turns here, going backward: this reads "
+         "a node that is neither a child nor the parent";
+}
+
+//===----------------------------------------------------------------------===//
+// Readers
+//===----------------------------------------------------------------------===//
+
+Value Accumulator::addSlots(Emitter &builder, Value sum, Value row) {
+  for (auto [kind, slot] : slots) {
+    Expr part(builder,
+              SegmentSumOp::create(builder, slot,
+                                   static_cast<Segment>(kind.first), row));
+    sum = !sum                       ? part
+          : part.type().isInteger(1) ? Expr(builder, sum) | part
+                                     : Expr(builder, sum) + part;
+  }
+  return sum;
+}
+
+Value Accumulator::totalAt(Emitter &builder, Value row) {
+  return addSlots(
+      builder, holdsPart ? LoadOp::create(builder, buffer, row) : Value(), row);
+}
+
+/// Adds a row-wise step, moves the builder into it, and returns its row.
+static Value openRows(Emitter &builder, Type row) {
+  auto rows = RowsOp::create(builder);
+  return builder.createBlock(&rows.getBody(), {}, row, rows.getLoc())
+      ->getArgument(0);
+}
+
+/// A matrix step takes whole buffers, so a step before it writes the total.
+void Accumulator::readInStep(OpOperand &use) {
+  Operation *step = use.getOwner();
+  auto range = cast<RangeOp>(step->getParentOp());
+  Value &total = totals[range.getConstructorsAttr()];
+  if (!total) {
+    Emitter builder(step->getLoc(), step);
+    Value row = openRows(builder, range.getRow());
+    total = newBuffer(step, "total", row, bufferTypeOf(buffer).getValue());
+    StoreOp::create(builder, totalAt(builder, row), total, row);
+  }
+  use.set(total);
+}
+
+/// Adds the slots to the buffer itself.
+void Accumulator::settle(Emitter &builder) {
+  Type domain = bufferTypeOf(buffer).getRow();
+  open<RangeOp>(builder, builder.getLoc(), domain, ArrayAttr());
+  Value row = openRows(builder, domain);
+  AddOp::create(builder, addSlots(builder, Value(), row), buffer, row,
+                ValueRange());
+}
+
+void Accumulator::rewriteReaders() {
+  Operation *anySlot = *slots.front().second.user_begin();
+  Block &phase = anySlot->getParentOfType<PhaseOp>().getBody().front();
+  Emitter builder(buffer.getLoc(), buffer.getContext());
+  if (auto sums = usersOf<SegmentSumOp>(buffer); !sums.empty()) {
+    builder.setInsertionPoint(phase.findAncestorOpInBlock(*sums.front()));
+    return settle(builder);
+  }
+  for (Operation *user : usersOf<Operation *>(buffer)) {
+    if (auto load = dyn_cast<LoadOp>(user)) {
+      builder.setInsertionPoint(load);
+      load.replaceAllUsesWith(totalAt(builder, load.getRow()));
+      load.erase();
+    } else if (isa<RangeOp>(user->getParentOp())) {
+      for (OpOperand &use : user->getOpOperands())
+        if (use.get() == buffer)
+          readInStep(use);
+    }
+  }
+  if (!usersOf<ExportOp>(buffer).empty()) {
+    builder.setInsertionPointToEnd(&phase);
+    settle(builder);
+  } else if (!holdsPart) {
+    for (ClearOp clear : usersOf<ClearOp>(buffer))
+      clear.erase();
+    buffer.getDefiningOp()->erase();
+  }
+}
+
+void Accumulator::run() {
+  for (AddOp add : usersOf<AddOp>(buffer))
+    redirect(add);
+  if (slots.empty())
+    return;
+  holdsPart = llvm::any_of(buffer.getUsers(), llvm::IsaPred<AddOp>);
+  rewriteReaders();
+  // A node may add to a key on behalf of its child.
+  for (auto [kind, slot] : slots)
+    if (static_cast<Segment>(kind.first) == Segment::Nodes)
+      Accumulator(slot).run();
+}
+
+/// Each node's contribution to a gradient is too large to have slots beside it.
+static bool isContribution(Value buffer) {
+  return llvm::any_of(buffer.getUsers(), [](Operation *user) {
+    auto op = dyn_cast<ExportOp>(user);
+    return op && op.getRole() == Role::Contribution;
+  });
+}
+
+void SegmentSums::runOnOperation() {
+  auto program = tree::onlyOp<ProgramOp>(getOperation());
+  if (!program)
+    return;
+  for (auto gradient : llvm::to_vector(program.getOps<GradientOp>()))
+    for (AddOp add : usersOf<AddOp>(gradient))
+      sumAfterwards(add);
+  for (auto buffer : llvm::to_vector(program.getOps<BufferOp>())) {
+    // The sums read buffers outside the ranges that fill them.
+    buffer.setLocal(false);
+    if (llvm::any_of(buffer->getUsers(), llvm::IsaPred<AddOp>) &&
+        !isContribution(buffer))
+      Accumulator(buffer).run();
+  }
+}
+
+} // namespace espalier::batch

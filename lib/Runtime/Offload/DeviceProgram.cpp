@@ -1,0 +1,96 @@
+// Opens a program's device, and loads its kernels once in a process.
+
+#include "espalier/Runtime/Offload/DeviceProgram.h"
+
+#include "espalier/Data/Error.h"
+#include "espalier/Runtime/Context.h"
+#include "espalier/Runtime/Offload/FrameWriter.h"
+
+#include <map>
+#include <mutex>
+#include <tuple>
+
+namespace espalier::offload {
+namespace {
+
+/// A larger chunk would run no faster.
+constexpr int64_t mostChunkBytes = int64_t(2) << 30;
+/// About what a row takes of the schedule and the lists of rows.
+constexpr double indexBytesPerRow = 64;
+
+Device &deviceFor(const DeviceCode &code, Precision precision, int number) {
+  Profile::Timer timer("opening the device and loading the kernels");
+  Device &device = openDevice(code.target, number);
+  const DeviceInfo &info = device.info();
+  if (precision == Precision::F64 && !info.hasF64)
+    throw Error("error: " + std::string(nameOf(code.target)) + " device " +
+                std::to_string(info.number) + " (" + info.name +
+                ") cannot compute in f64, which --precision f64 and --check "
+                "need; choose another --device, or --target cpu");
+  return device;
+}
+
+/// Like the devices, they stay until the process ends.
+Kernels &loadOnce(Device &device, const std::string &binary,
+                  const std::vector<std::string> &names) {
+  using Key = std::tuple<Device *, std::string, std::vector<std::string>>;
+  static std::mutex mutex;
+  static auto &loaded = *new std::map<Key, std::unique_ptr<Kernels>>;
+  Profile::Timer timer("opening the device and loading the kernels");
+  std::scoped_lock lock(mutex);
+  std::unique_ptr<Kernels> &kernels = loaded[{&device, binary, names}];
+  if (!kernels)
+    kernels = device.load(binary, names);
+  return *kernels;
+}
+
+} // namespace
+
+DeviceProgram::DeviceProgram(const Program &program,
+                             const Parameters &parameters, int deviceNumber)
+    : device(deviceFor(*program.device, parameters.schema().precision,
+                       deviceNumber)),
+      code(*program.device), weights(device, parameters),
+      constants(device, std::ssize(code.constants), "the model's constants") {
+  if (Profile *profile = Profile::current())
+    profile->usedDevice = true;
+  std::vector<std::string> names;
+  for (const Passage &passage : code.passages)
+    for (const KernelDecl &kernel : passage.kernels)
+      names.push_back(kernel.name);
+  numKernels = int(names.size());
+  if (code.hasOptimizer)
+    names.insert(names.end(),
+                 {DeviceCode::measureKernel, DeviceCode::updateKernel});
+  if (!names.empty())
+    kernels = &loadOnce(device, code.binary, names);
+  device.upload(constants.address(), code.constants.data(),
+                std::ssize(code.constants));
+  estimateLoads(program, parameters);
+}
+
+/// There are about as many edges as nodes, and no more keys.
+void DeviceProgram::estimateLoads(const Program &program,
+                                  const Parameters &parameters) {
+  const Schema &schema = parameters.schema();
+  exampleLoad = nodeLoad = indexBytesPerRow;
+  for (const BufferDecl &buffer : program.buffers)
+    (buffer.domain == Domain::Example ? exampleLoad : nodeLoad) +=
+        double(strideOf(buffer, parameters));
+  for (size_t c = 0; c < program.needs.columns.size(); ++c)
+    if (program.needs.columns[c])
+      (schema.columns[c].perExample ? exampleLoad : nodeLoad) +=
+          double(entryBytesOf(schema.columns[c], schema.precision));
+  const DeviceInfo &info = device.info();
+  int64_t room = std::min(
+      {mostChunkBytes, info.mostAllocationBytes / 2, info.memoryBytes / 4});
+  exampleLoad /= double(room);
+  nodeLoad /= double(room);
+}
+
+void DeviceProgram::launch(int kernel, int64_t workgroups, DeviceAddress first,
+                           DeviceAddress second) const {
+  kernels->launch(kernel, workgroups, abi::workgroupSize, first, second);
+}
+
+} // namespace espalier::offload

@@ -1,0 +1,152 @@
+// Places a batch's buffers on the device, and completes and sends its frame.
+
+#include "espalier/Runtime/Offload/DeviceRun.h"
+
+#include <cassert>
+#include <new>
+
+namespace espalier::offload {
+
+DeviceRun::DeviceRun(const BoundProgram &bound, int64_t headBytes,
+                     int64_t spareBytes)
+    : gradients(bound.onDevice()->device, bound.parameters,
+                bound.writtenGradients()),
+      bound(bound), program(*bound.onDevice()), headBytes(headBytes),
+      spareBytes(spareBytes), writer(bound.schema, bound.program),
+      launches(bound.schema, program), workspace(program.device),
+      scratch(program.device), cleared(bound.program.buffers.size()),
+      sizes(cleared.size()), places(cleared.size()), pointers(cleared.size()),
+      parcels{Parcel(program.device), Parcel(program.device)} {
+  assert(headBytes == aligned(headBytes));
+  std::vector<bool> placed(cleared.size());
+  auto place = [&](std::vector<int> &list, int buffer) {
+    if (buffer < 0 || placed[buffer])
+      return;
+    placed[buffer] = true;
+    list.push_back(buffer);
+  };
+  for (int buffer : bound.program.seeds)
+    place(seeds, buffer);
+  place(seeds, bound.program.seeded);
+  if (const auto &results = bound.program.results;
+      !results.empty() && !results[0].values.empty())
+    place(order, results[0].values[0]);
+  for (int buffer : program.code.cleared) {
+    cleared[buffer] = true;
+    place(order, buffer);
+  }
+  for (int buffer = 0; buffer < std::ssize(placed); ++buffer)
+    place(order, buffer);
+}
+
+void DeviceRun::placeBuffers(const abi::Frame &host) {
+  for (size_t b = 0; b < sizes.size(); ++b) {
+    const BufferDecl &decl = bound.program.buffers[b];
+    int64_t rows = countRows(host, decl.domain, decl.keyColumn);
+    sizes[b] = aligned(saturatingProduct(
+        std::max<int64_t>(rows, 1),
+        std::max(strideOf(decl, bound.parameters), decl.rowBytes)));
+  }
+  int64_t total = headBytes;
+  for (int b : order)
+    total += sizes[b];
+  workspace.reserve(total, "the values of a batch's nodes");
+
+  int64_t offset = headBytes;
+  clearedBegin = total;
+  clearedEnd = 0;
+  for (int b : order) {
+    places[b].address = workspace.address() + offset;
+    if (cleared[b]) {
+      clearedBegin = std::min(clearedBegin, offset);
+      clearedEnd = offset + sizes[b];
+    }
+    offset += sizes[b];
+  }
+}
+
+const DeviceParameters &DeviceRun::heldParameters(const RunMode &mode) {
+  if (!program.code.readsHeld || !mode.heldParameters)
+    return program.weights;
+  if (!held || &held->source != mode.heldParameters)
+    held.emplace(program.device, *mode.heldParameters);
+  held->refresh();
+  return *held;
+}
+
+void DeviceRun::writeSeeds() {
+  for (int b : seeds)
+    places[b] = parcel->take(sizes[b]);
+  seedBytes = parcel->size();
+}
+
+void DeviceRun::writeFrame(abi::DeviceFrame whole,
+                           const DeviceParameters &heldWeights) {
+  for (size_t b = 0; b < places.size(); ++b)
+    pointers[b] = onDevice(places[b].address);
+  abi::Frame &frame = whole.frame;
+  frame.buffers = parcel->put(pointers);
+  frame.parameters = parcel->put(program.weights.abi());
+  frame.heldParameters = parcel->put(heldWeights.abi());
+  frame.gradients = parcel->put(gradients.abi());
+  frame.packed = onDevice(program.constants.address());
+  whole.stamps = parcel->put(gradients.stamps());
+  frameRoom = parcel->take(sizeof whole);
+  if (frameRoom.host)
+    new (frameRoom.host) abi::DeviceFrame(whole);
+}
+
+void DeviceRun::stage(const abi::Frame &host, const Dataset &data,
+                      const RunMode &mode) {
+  if (parcel->inFlight)
+    parcel = &parcels[parcel == parcels.data() ? 1 : 0];
+  // Only after an error are both under way.
+  if (parcel->inFlight)
+    wait();
+  const DeviceParameters &heldWeights = heldParameters(mode);
+  placeBuffers(host);
+  scratch.reserve(launches.plan(host), "the kernels' scratch space");
+  parcel->fill([&] {
+    writeSeeds();
+    launches.write(*parcel, scratch.address());
+    writeFrame(writer.write(*parcel, host, data, mode.heldData), heldWeights);
+    spareRoom = parcel->take(spareBytes);
+  });
+}
+
+void DeviceRun::forward(const RunMode &mode, bool withSeeds) {
+  assert(program.weights.isFresh() &&
+         "the parameters have changed since the last refresh");
+  auto *whole =
+      std::launder(reinterpret_cast<abi::DeviceFrame *>(frameRoom.host));
+  whole->frame.training = mode.training;
+  whole->frame.dropoutKey = mode.dropoutKey;
+  whole->stamp = gradients.stamp();
+  parcel->send(withSeeds ? 0 : seedBytes, parcel->size());
+  seedsSent = withSeeds;
+  if (clearedBegin < clearedEnd)
+    program.device.zero(workspace.address() + clearedBegin,
+                        clearedEnd - clearedBegin);
+  launches.launch(/*backward=*/false, frameRoom.address);
+}
+
+void DeviceRun::backward() {
+  auto *whole =
+      std::launder(reinterpret_cast<abi::DeviceFrame *>(frameRoom.host));
+  if (!seedsSent)
+    parcel->send(0, seedBytes);
+  // The gradients may have been moved out since the forward pass.
+  if (whole->stamp != gradients.stamp()) {
+    whole->stamp = gradients.stamp();
+    program.device.upload(frameRoom.address, whole, sizeof *whole);
+  }
+  launches.launch(/*backward=*/true, frameRoom.address);
+}
+
+void DeviceRun::wait() {
+  program.device.wait();
+  for (Parcel &each : parcels)
+    each.inFlight = false;
+}
+
+} // namespace espalier::offload

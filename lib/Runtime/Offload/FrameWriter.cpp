@@ -1,0 +1,158 @@
+// Copies a schedule, gathers the fields that it reads, and inverts its maps.
+
+#include "espalier/Runtime/Offload/FrameWriter.h"
+
+#include <numeric>
+
+namespace espalier::offload {
+
+int64_t entryBytesOf(const ColumnDecl &column, Precision precision) {
+  return column.type.kind == ValueType::Kind::Real
+             ? elementsOf(column.type.shape) * int64_t(bytesOf(precision))
+             : int64_t(sizeof(int64_t));
+}
+
+abi::DeviceFrame FrameWriter::write(Parcel &parcel, const abi::Frame &host,
+                                    const Dataset &data,
+                                    const Dataset *heldData) {
+  const DeviceCode &code = *program.device;
+  zeros = parcel.take(0).address;
+  abi::DeviceFrame result = {};
+  abi::Frame &frame = result.frame;
+  writeSchedule(parcel, host, frame);
+  frame.keys = writeKeys(parcel, host);
+  frame.fields = writeFields(parcel, host, data);
+  frame.heldFields = code.readsHeld && heldData
+                         ? writeFields(parcel, host, *heldData)
+                         : frame.fields;
+  result.edgesOfChild =
+      code.readsEdgesOfChild
+          ? writeSegments(parcel, host.numNodes,
+                          std::span(host.edgeChild, host.numEdges))
+          : abi::Segments{onDevice<int32_t>(zeros), onDevice<int32_t>(zeros)};
+  result.nodesOfKey = writeNodesOfKey(parcel, host, data);
+  return result;
+}
+
+void FrameWriter::writeSchedule(Parcel &parcel, const abi::Frame &host,
+                                abi::Frame &frame) const {
+  int64_t nodes = host.numNodes;
+  int64_t linked = program.needs.uniqueParents.empty() ? 0 : nodes;
+  frame.numExamples = host.numExamples;
+  frame.numNodes = nodes;
+  frame.numEdges = host.numEdges;
+  frame.numLevels = host.numLevels;
+  frame.levelBegin = parcel.put(
+      host.levelBegin, std::ssize(schema.constructors) * host.numLevels + 1);
+  frame.edgeBegin =
+      parcel.put(host.edgeBegin, nodes * schema.numChildSlots + 1);
+  frame.edgeChild = parcel.put(host.edgeChild, host.numEdges);
+  frame.constructor = parcel.put(host.constructor, nodes);
+  frame.height = parcel.put(host.height, nodes);
+  frame.tree = parcel.put(host.tree, nodes);
+  frame.source = parcel.put(host.source, nodes);
+  frame.parent = parcel.put(host.parent, linked);
+  frame.index = parcel.put(host.index, linked);
+  frame.depth = parcel.put(host.depth, linked);
+  frame.treeBegin =
+      parcel.put(host.treeBegin, host.numExamples * schema.numTreeSlots + 1);
+  frame.preorder = parcel.put(host.preorder, nodes);
+  frame.exampleSource = parcel.put(host.exampleSource, host.numExamples);
+}
+
+const abi::Keys *FrameWriter::writeKeys(Parcel &parcel,
+                                        const abi::Frame &host) {
+  keys.assign(schema.columns.size(),
+              {0, onDevice<int32_t>(zeros), onDevice<int64_t>(zeros)});
+  for (int c : program.keyColumns) {
+    const abi::Keys &own = host.keys[c];
+    keys[c] = {own.count, parcel.put(own.ofNode, host.numNodes),
+               parcel.put(own.value, own.count)};
+  }
+  return parcel.put(keys);
+}
+
+const abi::Field *FrameWriter::writeFields(Parcel &parcel,
+                                           const abi::Frame &host,
+                                           const Dataset &data) {
+  fields.assign(schema.columns.size(),
+                {onDevice<int32_t>(zeros), onDevice(zeros)});
+  for (size_t c = 0; c < program.needs.columns.size(); ++c) {
+    if (!program.needs.columns[c])
+      continue;
+    const ColumnDecl &decl = schema.columns[c];
+    fields[c] = writeField(parcel, data.columns[c],
+                           decl.perExample
+                               ? std::span(host.exampleSource, host.numExamples)
+                               : std::span(host.source, host.numNodes),
+                           entryBytesOf(decl, schema.precision));
+  }
+  return parcel.put(fields);
+}
+
+/// Entry 0 still means "absent", and rows that shared an entry still do.
+abi::Field FrameWriter::writeField(Parcel &parcel, const Column &column,
+                                   std::span<const int32_t> sources,
+                                   int64_t entryBytes) {
+  entries.assign(sources.size(), 0);
+  taken.clear();
+  taken.reserve(sources.size());
+  for (size_t row = 0; !column.entry.empty() && row < sources.size(); ++row) {
+    int32_t entry = column.entry[sources[row]];
+    if (entry >= std::ssize(ownEntry))
+      ownEntry.resize(std::max<size_t>(
+          entry + 1, column.pool.size() / std::max<int64_t>(entryBytes, 1)));
+    if (entry != 0 && ownEntry[entry] == 0) {
+      taken.push_back(entry);
+      ownEntry[entry] = int32_t(taken.size());
+    }
+    entries[row] = ownEntry[entry];
+  }
+  for (int32_t entry : taken)
+    ownEntry[entry] = 0;
+
+  Parcel::Room pool = parcel.take((std::ssize(taken) + 1) * entryBytes);
+  if (std::byte *next = pool.host) {
+    std::memset(next, 0, entryBytes);
+    for (int32_t entry : taken) {
+      next += entryBytes;
+      std::memcpy(next, column.pool.data() + entry * entryBytes, entryBytes);
+    }
+  }
+  return {parcel.put(entries), onDevice(pool.address)};
+}
+
+const abi::Segments *FrameWriter::writeNodesOfKey(Parcel &parcel,
+                                                  const abi::Frame &host,
+                                                  const Dataset &data) {
+  segments.assign(schema.columns.size(),
+                  {onDevice<int32_t>(zeros), onDevice<int32_t>(zeros)});
+  for (int c : program.device->readsNodesOfKey) {
+    const abi::Keys &own = host.keys[c];
+    keyOfNode.assign(own.count > 0 ? host.numNodes : 0, -1);
+    for (size_t row = 0; row < keyOfNode.size(); ++row)
+      if (data.columns[c].entry[host.source[row]] != 0)
+        keyOfNode[row] = own.ofNode[row];
+    segments[c] = writeSegments(parcel, own.count, keyOfNode);
+  }
+  return parcel.put(segments);
+}
+
+/// A counting sort. A row of segment -1 is in none.
+abi::Segments
+FrameWriter::writeSegments(Parcel &parcel, int64_t numSegments,
+                           std::span<const int32_t> segmentOfRow) {
+  // Counted two places on, and filled by way of the place in between.
+  begins.assign(numSegments + 2, 0);
+  for (int32_t segment : segmentOfRow)
+    if (segment >= 0)
+      ++begins[segment + 2];
+  std::partial_sum(begins.begin(), begins.end(), begins.begin());
+  rows.resize(begins.back());
+  for (int32_t row = 0; row < std::ssize(segmentOfRow); ++row)
+    if (segmentOfRow[row] >= 0)
+      rows[begins[segmentOfRow[row] + 1]++] = row;
+  return {parcel.put(begins), parcel.put(rows)};
+}
+
+} // namespace espalier::offload
