@@ -80,11 +80,12 @@ LLVM::GlobalOp Kernel::shared(Type element, int64_t count) {
   auto type = LLVM::LLVMArrayType::get(element, count);
   LLVM::GlobalOp &array = arrays[element];
   if (!array) {
+    // PoCL gives each workgroup its own only if the name is "kernel.array".
     Emitter builder(function->getLoc(), function);
     array = LLVM::GlobalOp::create(
         builder, type, /*isConstant=*/false, LLVM::Linkage::Internal,
         (SymbolTable::getSymbolName(function).getValue() +
-         (element.isInteger() ? "_lists" : "_reals"))
+         (element.isInteger() ? ".lists" : ".reals"))
             .str(),
         Attribute(), /*alignment=*/16, workgroupSpace);
   } else if (cast<LLVM::LLVMArrayType>(array.getType()).getNumElements() <
