@@ -22,12 +22,9 @@ add_library(Readers OBJECT Data.cpp ${readers} ${lib}/Training/Weights.cpp)
 target_precompile_headers(Readers PRIVATE <algorithm> <filesystem> <map>)
 target_compile_options(Readers PRIVATE -fpch-instantiate-templates)
 target_link_libraries(Readers PUBLIC ${built}/Runtime/libEspalierRuntime.a z)
-# RapidJSON adds to a null pointer to learn that its empty stack must grow.
-file(CONFIGURE OUTPUT ignored.txt CONTENT
-  "[pointer-overflow]\nsrc:*/rapidjson/internal/stack.h\n")
 set_source_files_properties(${lib}/Data/Json.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON
-  COMPILE_OPTIONS -fsanitize-ignorelist=${PROJECT_BINARY_DIR}/ignored.txt)
+  COMPILE_OPTIONS -fsanitize-ignorelist=${lib}/../tools/sanitizer-ignorelist.txt)
 
 file(GLOB frontend CONFIGURE_DEPENDS ${lib}/Frontend/*.cpp)
 add_library(Frontend OBJECT Model.cpp ${frontend})
