@@ -190,6 +190,13 @@ void Binder::bindTree(Record &record, Ref root, int tree) {
     failFatally(record[root].place, "--binarize and --collapse-unary do not "
                                     "apply to JSON, whose children have names");
   }
+  if (record.isBracketRoot(root)) {
+    if (!reshapes) {
+      bindBrackets(record, tree);
+      return;
+    }
+    record.expandBrackets();
+  }
   if (reshapes)
     reshape(record, root, options);
   bound.clear();
@@ -198,11 +205,7 @@ void Binder::bindTree(Record &record, Ref root, int tree) {
     bound.resize(record.size(), none);
   }
 
-  constexpr size_t spare = 1024;
-  size_t nodes = static_cast<size_t>(numNodes) + record.numNodes();
-  size_t edges = static_cast<size_t>(numEdges) + record.numNodes();
-  if (nodes > dataset.constructor.size() || edges > dataset.children.size())
-    resizeNodes(nodes + spare, edges + spare);
+  makeRoom(record.numNodes());
   frames.clear();
   // Each edge holds a raw child until the visit replaces it by its number.
   int32_t *children = dataset.children.data(), *height = dataset.height.data();
@@ -224,6 +227,61 @@ void Binder::bindTree(Record &record, Ref root, int tree) {
   }
 }
 
+/// The brackets are in the dataset's own order, so this is no walk. One becomes
+/// a node of the record only for a guard, a conversion or a fault.
+void Binder::bindBrackets(Record &record, int tree) {
+  makeRoom(record.brackets.size());
+  for (Bracket &bracket : record.brackets) {
+    int constructor = matcher.matchCount(tree, bracket.count);
+    if (constructor < 0) [[unlikely]]
+      constructor = matcher.match(tree, record, record.nodeOf(bracket));
+    int32_t number = numNodes++;
+    dataset.constructor[number] = constructor;
+    for (const DataField &field : fields[constructor]) {
+      bool plain = field.needed && !countingOnly && bracket.has(field.key);
+      if (!plain || !field.pool->addPlain(bracket.texts[field.key],
+                                          field.column->entry[number]))
+          [[unlikely]]
+        bindNodeField(record, record.nodeOf(bracket), constructor, field);
+    }
+  }
+  linkBrackets(record.brackets);
+  words.addWaiting();
+}
+
+/// Gives the newest nodes their children and heights. No branch depends on the
+/// shape of the tree, which the processor cannot predict.
+[[gnu::noinline]] void Binder::linkBrackets(std::span<const Bracket> brackets) {
+  size_t size = brackets.size(), slots = schema.numChildSlots;
+  size_t root = numNodes - size;
+  const int32_t *constructor = &dataset.constructor[root];
+  int32_t *childBegin = &dataset.childBegin[root * slots];
+  int32_t *children = dataset.children.data(), *height = &dataset.height[root];
+  for (size_t slot = 0; slot < slots; ++slot) {
+    int32_t edge = numEdges;
+    for (size_t i = 0; i < size; edge += brackets[i++].count)
+      childBegin[i * slots + slot + 1] =
+          edge + matcher.takenThrough(constructor[i], static_cast<int>(slot),
+                                      brackets[i].count);
+  }
+  height[0] = brackets[0].height;
+  for (size_t i = 1; i < size; ++i) {
+    size_t parent = i - brackets[i].up;
+    children[childBegin[parent * slots] + brackets[i].rank] =
+        static_cast<int32_t>(root + i);
+    height[i] = brackets[i].height;
+  }
+  numEdges += static_cast<int32_t>(size - 1);
+}
+
+/// For `count` more nodes, and as many edges.
+void Binder::makeRoom(size_t count) {
+  constexpr size_t spare = 1024;
+  size_t nodes = numNodes + count, edges = numEdges + count;
+  if (nodes > dataset.constructor.size() || edges > dataset.children.size())
+    resizeNodes(nodes + spare, edges + spare);
+}
+
 [[gnu::always_inline]] inline int32_t Binder::visit(Record &record, Ref node,
                                                     int tree) {
   if (!bound.empty()) {
@@ -242,9 +300,17 @@ void Binder::bindTree(Record &record, Ref root, int tree) {
   if (numEdges > begin)
     frames.push_back({number, begin, numEdges});
   for (const DataField &field : fields[constructor])
-    if (!bindField(field, attachments.find(record, node, field.key), number))
-      failMissing(record, node, constructor, *field.decl);
+    bindNodeField(record, node, constructor, field);
   return number;
+}
+
+/// `node` is the newest of the dataset.
+[[gnu::always_inline]] inline void
+Binder::bindNodeField(Record &record, Ref node, int constructor,
+                      const DataField &field) {
+  if (!bindField(field, attachments.find(record, node, field.key),
+                 numNodes - 1))
+    failMissing(record, node, constructor, *field.decl);
 }
 
 Ref Binder::followLink(const Record &record, Ref node) const {

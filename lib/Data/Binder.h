@@ -66,8 +66,13 @@ private:
   void countWordsOf(Record &record, const RawExample &example,
                     const FieldDecl &argument);
   void bindTree(Record &record, Ref root, int tree);
+  void bindBrackets(Record &record, int tree);
+  void linkBrackets(std::span<const Bracket> brackets);
+  void makeRoom(size_t count);
   int32_t visit(Record &record, Ref node, int tree);
   Ref followLink(const Record &record, Ref node) const;
+  void bindNodeField(Record &record, Ref node, int constructor,
+                     const DataField &field);
   bool bindField(const DataField &field, Attribute value, int32_t row);
   [[noreturn]] void failMissing(Record &record, Ref node, int constructor,
                                 const FieldDecl &field);

@@ -4,19 +4,41 @@
 
 #include "espalier/Data/Text.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
+#include <span>
 
 namespace espalier::data {
 namespace {
 
-constexpr auto endsWord = [] {
-  std::array<bool, 256> table{};
-  for (unsigned char c : std::string_view(" \t\n\v\f\r()"))
-    table[c] = true;
+enum class Symbol : uint8_t { Letter, Space, Open, Close };
+
+constexpr auto symbols = [] {
+  std::array<Symbol, 256> table{};
+  for (unsigned char c : std::string_view(" \t\n\v\f\r"))
+    table[c] = Symbol::Space;
+  table['('] = Symbol::Open;
+  table[')'] = Symbol::Close;
   return table;
 }();
+
+Symbol symbolAt(const char *at) {
+  return symbols[static_cast<unsigned char>(*at)];
+}
+
+/// Needs no test for the end of the text, because a ')' must lie ahead. Most
+/// runs have no more than one byte.
+[[gnu::always_inline]] inline const char *skip(Symbol symbol, const char *at) {
+  if (symbolAt(at) != symbol)
+    return at;
+  if (symbolAt(++at) != symbol) [[likely]]
+    return at;
+  while (symbolAt(++at) == symbol)
+    continue;
+  return at;
+}
 
 /// Skips eight bytes at a time that are above ')', as nearly all letters are: a
 /// loop over bytes would mispredict the end of every word.
@@ -27,29 +49,106 @@ inline const char *endOfWord(const char *at, const char *end) {
     std::memcpy(&bytes, at, sizeof bytes);
     uint64_t low = (bytes - ones * (')' + 1)) & ~bytes & ones * 0x80;
     at += std::countr_zero(low) / 8;
-    if (endsWord[static_cast<unsigned char>(*at)])
+    if (symbolAt(at) != Symbol::Letter)
       return at;
     ++at;
   }
-  while (at != end && !endsWord[static_cast<unsigned char>(*at)])
+  while (at != end && symbolAt(at) == Symbol::Letter)
     ++at;
   return at;
 }
 
+/// Throws if the record could not take the brackets as values.
+void checkLimit(const Record &record, std::span<const Bracket> brackets) {
+  uint64_t values = record.size();
+  if (values + 3 * brackets.size() <= limits::recordValues)
+    return;
+  for (const Bracket &bracket : brackets)
+    for (const char *place : {bracket.place, bracket.texts[keys::label].data(),
+                              bracket.texts[keys::word].data()})
+      if (place && ++values > limits::recordValues)
+        failForTooManyValues(place);
+}
+
+/// Lists the brackets of one tree in a record. All of it is inlined, so that
+/// its pointers stay in registers.
+class GrowingTree {
+public:
+  explicit GrowingTree(Record &record) : record(record) {
+    record.brackets = {};
+    if (record.bracketRoom.empty())
+      record.bracketRoom.resize(step);
+    inner = record.bracketRoom.data();
+    *inner = {}; // The parent of the root, which is no part of the tree.
+    next = inner + 1;
+    limit = inner + record.bracketRoom.size();
+  }
+
+  /// Adds a child to the innermost open bracket.
+  [[gnu::always_inline]] void add(const char *place, std::string_view label,
+                                  std::string_view word) {
+    if (next == limit) [[unlikely]]
+      grow();
+    *next = {place,
+             {label, word},
+             static_cast<int32_t>(next - inner),
+             inner->count++};
+    inner->height = std::max(inner->height, 1);
+    ++next;
+  }
+  /// Makes the newest bracket the innermost open one.
+  void open() { inner = next - 1; }
+  const Bracket &close() {
+    const Bracket &closed = *inner;
+    inner -= closed.up;
+    inner->height = std::max(inner->height, closed.height + 1);
+    return closed;
+  }
+  bool isComplete() const { return inner->up == 0; }
+
+  [[gnu::always_inline]] void finish() const {
+    record.brackets = {record.bracketRoom.data() + 1, next};
+    checkLimit(record, record.brackets);
+  }
+
+private:
+  static constexpr size_t step = 256;
+
+  [[gnu::always_inline]] void grow() {
+    std::vector<Bracket> &room = record.bracketRoom;
+    size_t size = room.size();
+    ptrdiff_t innerIndex = inner - room.data();
+    if (size == room.capacity())
+      checkLimit(record, std::span(room).subspan(1));
+    room.resize(size + step);
+    inner = room.data() + innerIndex;
+    next = room.data() + size;
+    limit = next + step;
+  }
+
+  Record &record;
+  Bracket *inner, *next, *limit;
+};
+
 class BracketReader final : public Reader {
 public:
   BracketReader(std::string_view text, Format format)
-      : begin(text.data()), cursor(begin), end(endOf(text)), checked(begin),
+      : begin(text.data()), cursor(begin), end(endOf(text)),
+        closable(begin + (text.rfind(')') + 1)), checked(begin),
         format(format) {}
 
   std::optional<RawExample> next(Record &record) override try {
-    cursor = afterSpace(cursor);
+    cursor = trimLeft(between(cursor, end)).data();
     if (cursor == end)
       return std::nullopt;
     const char *start = cursor;
     if (*start == ')')
       failStrayBracket(start);
-    Ref tree = *start == '(' ? readTree(record) : readBareWord(record);
+    if (*start == '(')
+      readTree(record);
+    else
+      readBareWord(record);
+    Ref tree = record.nodeOf(record.brackets.front());
     return RawExample{start, tree, tree};
   } catch (Fault &fault) {
     fault.malformed = true;
@@ -57,17 +156,6 @@ public:
   }
 
 private:
-  struct OpenBracket {
-    Ref node;
-    Ref lastChild;
-  };
-
-  const char *afterSpace(const char *at) const {
-    while (at != end && isSpace(*at))
-      ++at;
-    return at;
-  }
-
   std::string_view wordAt(const char *at) const {
     return between(at, endOfWord(at, end));
   }
@@ -77,14 +165,8 @@ private:
     return takeLine(rest);
   }
 
-  static Ref addLeaf(Record &record, std::string_view word) {
-    Ref leaf = record.add(Value::Kind::Node, word.data());
-    record.addAttribute(leaf, keys::word, word);
-    return leaf;
-  }
-
   /// It must be alone on its line, or any prose would pass for trees.
-  Ref readBareWord(Record &record) {
+  void readBareWord(Record &record) {
     std::string_view word = wordAt(cursor);
     cursor = endOf(word);
     std::string_view rest = restOfLine();
@@ -93,91 +175,101 @@ private:
     before.remove_prefix(before.rfind('\n') + 1);
     if (format == Format::Ptb || !trim(rest).empty() || !trim(before).empty())
       fail(word.data(), "expected '(' to begin a tree, found ", inQuotes(word));
-    return addLeaf(record, word);
+    GrowingTree tree(record);
+    tree.add(word.data(), {}, word);
+    tree.finish();
   }
 
-  Ref readTree(Record &record) {
+  void readTree(Record &record) {
     const char *start = cursor;
-    Ref root = record.size();
-    open.clear();
     malformed.reset();
-    const char *at = start;
-    do {
-      at = afterSpace(at);
-      if (at == end || (marginBeginsTree && at != start && beginsTree(at)))
-        failUnclosed(start);
-      if (*at == '(') {
-        at = openBracket(record, at);
-      } else if (*at == ')') {
-        closeBracket(record);
-        ++at;
-      } else {
-        std::string_view word = wordAt(at);
-        addWord(record, word);
-        at = endOf(word);
-      }
-    } while (!open.empty());
-    cursor = at;
+    cursor = format == Format::Ptb    ? readBrackets<Format::Ptb>(record)
+             : format == Format::Sexp ? readBrackets<Format::Sexp>(record)
+                                      : readBrackets<Format::Parens>(record);
     checkRestOfLine();
     checkRecordSize(start, cursor);
     if (malformed)
       throw Fault(*malformed);
-    return format == Format::Ptb ? dropOuterBracket(record, root) : root;
+    if (format == Format::Ptb)
+      dropOuterBracket(record.brackets);
   }
 
-  /// Returns the place after the label, or after the whole of a ptb leaf.
-  [[gnu::always_inline]] const char *openBracket(Record &record,
-                                                 const char *at) {
-    Ref node = record.add(Value::Kind::Node, at++);
-    if (!open.empty())
-      record.addChild(open.back().node, open.back().lastChild, node);
-    if (format != Format::Parens) {
-      std::string_view label = wordAt(afterSpace(at));
-      record.addAttribute(node, keys::label, label);
-      at = afterSpace(endOf(label));
-      if (format == Format::Sexp) {
-        if (label.empty())
-          note(record[node].place, "an sexp list must begin with a word");
-      } else if (at == end || endsWord[static_cast<unsigned char>(*at)]) {
-        sawLabelledPhrase |= !label.empty();
+  /// Returns the place after the tree that begins at the cursor.
+  template <Format Dialect>
+  [[gnu::noinline]] const char *readBrackets(Record &record) {
+    const char *start = cursor, *at = start;
+    if (at >= closable)
+      failUnclosed(start);
+    GrowingTree tree(record);
+    for (;; at = skip(Symbol::Space, at)) {
+      if (*at == '(') {
+        if (marginBeginsTree && at != start && beginsTree(at)) [[unlikely]]
+          break;
+        if (!openBracket<Dialect>(tree, at))
+          continue;
+      } else if (*at == ')') {
+        if (const Bracket &node = tree.close();
+            Dialect != Format::Sexp && node.count == 0)
+          note(node.place, "expected a word or a bracket inside this bracket");
       } else {
         std::string_view word = wordAt(at);
-        record.addAttribute(node, keys::word, word);
-        at = afterSpace(endOf(word));
-        if (at != end && *at == ')')
-          return at + 1;
-        noteCrowded(word);
+        if (Dialect == Format::Ptb)
+          noteCrowded(word);
+        else
+          tree.add(at, {}, word);
+        at = endOf(word);
+        continue;
       }
+      ++at;
+      if (tree.isComplete()) {
+        tree.finish();
+        return at;
+      }
+      if (at == closable)
+        break;
     }
-    open.push_back({node, none});
-    return at;
+    tree.finish();
+    failUnclosed(start);
   }
 
-  void addWord(Record &record, std::string_view word) {
-    if (format == Format::Ptb)
+  /// Moves past the label. Takes the word of a ptb leaf too, and returns true
+  /// if `at` then stands at the leaf's ')'.
+  template <Format Dialect>
+  [[gnu::always_inline]] bool openBracket(GrowingTree &tree, const char *&at) {
+    const char *place = at++;
+    std::string_view label;
+    if (Dialect != Format::Parens) {
+      const char *first = skip(Symbol::Space, at);
+      label = between(first, skip(Symbol::Letter, first));
+      at = skip(Symbol::Space, endOf(label));
+    }
+    if (Dialect == Format::Sexp && label.empty())
+      note(place, "an sexp list must begin with a word");
+    if (Dialect == Format::Ptb && symbolAt(at) == Symbol::Letter) {
+      std::string_view word = wordAt(at);
+      at = skip(Symbol::Space, endOf(word));
+      tree.add(place, label, word);
+      if (*at == ')')
+        return true;
       noteCrowded(word);
-    else
-      record.addChild(open.back().node, open.back().lastChild,
-                      addLeaf(record, word));
-  }
-
-  void closeBracket(const Record &record) {
-    if (open.back().lastChild == none && format != Format::Sexp)
-      note(record[open.back().node].place,
-           "expected a word or a bracket inside this bracket");
-    open.pop_back();
+    } else {
+      sawLabelledPhrase |= !label.empty();
+      tree.add(place, label, {});
+    }
+    tree.open();
+    return false;
   }
 
   /// An outer bracket with several children stays, with an empty label.
-  Ref dropOuterBracket(const Record &record, Ref root) const {
-    if (!record[record.find(root, keys::label)].text.empty())
-      return root;
-    if (record[root].count == 1)
-      return record[root].first;
+  void dropOuterBracket(std::span<Bracket> &brackets) const {
+    const Bracket &outer = brackets.front();
+    if (!outer.texts[keys::label].empty())
+      return;
+    if (outer.count == 1)
+      brackets = brackets.subspan(1);
     // `((a b) (c d))` is an unlabelled parse, not two tagged words.
-    if (!sawLabelledPhrase)
-      fail(record[root].place, "expected a label on this ptb bracket");
-    return root;
+    else if (!sawLabelledPhrase)
+      fail(outer.place, "expected a label on this ptb bracket");
   }
 
   /// Holds a fault back until the tree's end is known.
@@ -230,9 +322,9 @@ private:
   }
 
   const char *begin, *cursor, *end;
-  const char *checked; ///< The end of the last line checked for a stray ')'.
+  const char *closable; ///< The end of the last ')'.
+  const char *checked;  ///< The end of the last line checked for a stray ')'.
   Format format;
-  std::vector<OpenBracket> open;
   std::optional<Fault> malformed;
   bool marginBeginsTree = false;
   bool sawLabelledPhrase = false;

@@ -11,6 +11,7 @@ espalier_runtime_library(EspalierData
   Heads.cpp
   Json.cpp
   Matcher.cpp
+  Memory.cpp
   Newick.cpp
   Numbers.cpp
   Parents.cpp

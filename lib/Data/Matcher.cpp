@@ -57,8 +57,6 @@ Matcher::Matcher(const Schema &schema, Keys &keys, Attachments &attachments)
         pattern.dataKeys.push_back(key);
         continue;
       }
-      if (field.arity == Arity::List && pattern.listSlot < 0)
-        pattern.listSlot = field.slot;
       pattern.children.push_back({&field, key});
       ChildKeys &ofTree = childKeys[decl.tree];
       (field.having ? ofTree.having : ofTree.named).push_back(key);
@@ -68,8 +66,10 @@ Matcher::Matcher(const Schema &schema, Keys &keys, Attachments &attachments)
       pattern.most = field.arity == Arity::List
                          ? unbounded
                          : std::min(pattern.most + 1, unbounded);
+      mostThrough.push_back(static_cast<int32_t>(pattern.most));
     }
     patterns.push_back(std::move(pattern));
+    mostThrough.resize(patterns.size() * schema.numChildSlots, unbounded);
   }
   for (const TreeDecl &tree : schema.trees) {
     byCount.emplace_back();

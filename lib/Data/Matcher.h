@@ -16,28 +16,35 @@ public:
   /// Returns the first constructor of `tree` that fits, or throws a Fault.
   int match(int tree, Record &record, Ref node) {
     const Value &value = record[node];
-    int known = value.kind == Value::Kind::Node && value.count < fewChildren
-                    ? byCount[tree][value.count]
-                    : -1;
+    int known =
+        value.kind == Value::Kind::Node ? matchCount(tree, value.count) : -1;
     return known >= 0 ? known : search(tree, record, node);
+  }
+
+  /// The constructor of every node with so many children in order, or -1.
+  int matchCount(int tree, int32_t count) const {
+    return count < fewChildren ? byCount[tree][count] : -1;
+  }
+
+  /// Of `count` children in order, how many the slots up to `slot` take.
+  int32_t takenThrough(int constructor, int slot, int32_t count) const {
+    // The smaller, in a form that is not compiled to a branch.
+    int32_t excess =
+        count - mostThrough[constructor * schema.numChildSlots + slot];
+    return count - (excess & ~(excess >> 31));
   }
 
   /// Writes the children of the node that was just matched from
   /// `children[edge]` on, and where each slot ends. Returns the last end.
   int32_t deal(int constructor, const Record &record, Ref node, Ref *children,
                int32_t edge, int32_t *slotEnds) const {
-    const Pattern &pattern = patterns[constructor];
-    if (record[node].kind == Value::Kind::Object)
-      return dealKeyed(pattern, record, children, edge, slotEnds);
-    Ref next = record[node].first;
-    for (int slot = 0, slots = schema.numChildSlots; slot < slots; ++slot) {
-      for (bool more = next != none; more;) {
-        children[edge++] = next;
-        next = record[next].next;
-        more = slot == pattern.listSlot && next != none;
-      }
-      slotEnds[slot] = edge;
-    }
+    const Value &value = record[node];
+    if (value.kind == Value::Kind::Object)
+      return dealKeyed(patterns[constructor], record, children, edge, slotEnds);
+    for (int slot = 0; slot < schema.numChildSlots; ++slot)
+      slotEnds[slot] = edge + takenThrough(constructor, slot, value.count);
+    for (Ref child = value.first; child != none; child = record[child].next)
+      children[edge++] = child;
     return edge;
   }
 
@@ -58,7 +65,6 @@ private:
     std::vector<Key> dataKeys;
     /// How many children in order the fields take.
     int64_t least = 0, most = 0;
-    int listSlot = -1; ///< The first, which takes all that are left.
   };
   /// The keys under which a tree's constructors look for children in JSON.
   struct ChildKeys {
@@ -88,6 +94,8 @@ private:
   std::vector<ChildKeys> childKeys; ///< By tree.
   /// By tree, the constructor for so many children; -1 if it takes a search.
   std::vector<std::array<int, fewChildren>> byCount;
+  /// By constructor and slot. The first list takes all children that are left.
+  std::vector<int32_t> mostThrough;
 
   /// Of the JSON node in hand: its children, and its values under a child's key
   /// that are no nodes.

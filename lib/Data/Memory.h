@@ -4,25 +4,22 @@
 #define ESPALIER_LIB_DATA_MEMORY_H
 
 #include <cstddef>
-#include <cstdint>
-
-#include <sys/mman.h>
 
 namespace espalier::data {
 
-/// Reserves, and asks for huge pages: faults on small ones take a sixth of the
-/// time of reading a treebank.
+/// For a large array, a size that malloc makes into whole huge pages, since
+/// Linux aligns such a mapping to them.
+size_t roundForHugePages(size_t bytes);
+/// Only advice: it changes no byte, and the system may ignore it.
+void askForHugePages(const void *array, size_t bytes);
+
+/// Reserves, and asks for huge pages: faults on small ones would take as long
+/// as all the rest of reading a treebank.
 template <typename Container>
 void reserveLarge(Container &items, size_t count) {
-  items.reserve(count);
-#ifdef MADV_HUGEPAGE
-  constexpr uintptr_t hugePage = uintptr_t{1} << 21;
-  auto begin = reinterpret_cast<uintptr_t>(items.data());
-  uintptr_t end = (begin + count * sizeof *items.data()) & -hugePage;
-  begin = (begin + hugePage - 1) & -hugePage;
-  if (begin < end)
-    ::madvise(reinterpret_cast<void *>(begin), end - begin, MADV_HUGEPAGE);
-#endif
+  size_t size = sizeof *items.data();
+  items.reserve(roundForHugePages(count * size) / size);
+  askForHugePages(items.data(), count * size);
 }
 
 template <typename Container>

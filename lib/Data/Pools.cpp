@@ -72,7 +72,7 @@ int32_t Pool::convert(const FieldDecl &field, Attribute value) {
   if (type.kind != ValueType::Kind::Real) {
     int32_t entry = addInteger(toInteger(field, value));
     if (value->text.size() == 1 && isDigit(value->text[0]))
-      digits[value->text[0] - '0'] = entry;
+      digits[static_cast<unsigned char>(value->text[0])] = entry;
     return entry;
   }
   reals.clear();
@@ -94,6 +94,7 @@ int32_t Pool::addAttached(const FieldDecl &field, Attribute value) {
 
 int32_t Pool::addFallback(const FieldDecl &field) {
   const std::vector<double> &given = *field.fallback;
+  hasFallback = true;
   if (type.kind == ValueType::Kind::Vocabulary)
     return -1 - static_cast<int32_t>(given.front());
   if (type.kind != ValueType::Kind::Real)
@@ -131,13 +132,17 @@ int64_t Pool::toInteger(const FieldDecl &field, Attribute value) const {
 }
 
 int32_t Pool::addInteger(int64_t number) {
-  auto [place, isNew] = integers.try_emplace(
-      number, static_cast<int32_t>(bytes.size() / entryBytes));
-  if (isNew) {
-    bytes.resize(bytes.size() + entryBytes);
-    std::memcpy(&bytes[bytes.size() - entryBytes], &number, sizeof number);
-  }
-  return place->second;
+  int32_t &entry = integers[number];
+  if (entry == 0)
+    entry = appendInteger(number);
+  return entry;
+}
+
+int32_t Pool::appendInteger(int64_t number) {
+  size_t offset = bytes.size();
+  bytes.resize(offset + sizeof number);
+  std::memcpy(&bytes[offset], &number, sizeof number);
+  return static_cast<int32_t>(offset / sizeof number);
 }
 
 int32_t Pool::addReals() {
@@ -236,19 +241,29 @@ void Pool::collectSequence(const FieldDecl &field, Attribute value) {
          ", but the field '", field.name, "' is real", shapeText(type.shape));
 }
 
+void Pool::numberWords(Column &column, const std::vector<int64_t> &byText) {
+  // Otherwise only unknown texts have a number in common.
+  bool mayRepeat = hasFallback || words[type.vocabulary].decl().lowercase;
+  std::vector<int32_t> settled(byText.size() + 1, -1);
+  settled[0] = 0;
+  for (int32_t &entry : column.entry) {
+    if (entry < 0) {
+      entry = addInteger(-1 - entry);
+      continue;
+    }
+    if (settled[entry] < 0) {
+      int64_t number = byText[entry - 1];
+      settled[entry] =
+          mayRepeat || number == 0 ? addInteger(number) : appendInteger(number);
+    }
+    entry = settled[entry];
+  }
+}
+
 void Pool::finish(Column &column,
                   const std::vector<std::vector<int64_t>> &numbers) {
-  if (type.kind == ValueType::Kind::Vocabulary) {
-    const std::vector<int64_t> &byText = numbers[type.vocabulary];
-    std::vector<int32_t> settled(byText.size() + 1, -1);
-    settled[0] = 0;
-    integers.reserve(byText.size());
-    for (int32_t &entry : column.entry) {
-      if (entry >= 0 && settled[entry] < 0)
-        settled[entry] = addInteger(byText[entry - 1]);
-      entry = entry < 0 ? addInteger(-1 - entry) : settled[entry];
-    }
-  }
+  if (type.kind == ValueType::Kind::Vocabulary)
+    numberWords(column, numbers[type.vocabulary]);
   column.pool = std::move(bytes);
 }
 

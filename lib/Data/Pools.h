@@ -20,11 +20,18 @@ public:
   int32_t add(const FieldDecl &field, Attribute value) {
     if (openVocabulary >= 0 && value->isText())
       return 1 + words.add(openVocabulary, value->text, /*bound=*/true);
-    // Most labels are one digit.
-    if (std::string_view text = value->text;
-        text.size() == 1 && isDigit(text[0]) && digits[text[0] - '0'] != 0)
-      return digits[text[0] - '0'];
-    return convert(field, value);
+    int32_t entry = entryOfDigit(value->text);
+    return entry != 0 ? entry : convert(field, value);
+  }
+  /// Takes a text that needs no conversion, or else returns false. A word gets
+  /// its `entry` only from `WordLog::addWaiting`.
+  [[gnu::always_inline]] bool addPlain(std::string_view text, int32_t &entry) {
+    if (openVocabulary >= 0) {
+      words.addSoon(openVocabulary, text, entry);
+      return true;
+    }
+    entry = entryOfDigit(text);
+    return entry != 0;
   }
   /// For a value that many nodes may have, which is stored once.
   int32_t addAttached(const FieldDecl &field, Attribute value);
@@ -38,10 +45,16 @@ public:
   std::optional<Fault> nonFinite;
 
 private:
+  /// Most labels are one digit. Returns 0 for any other text, and a new digit.
+  int32_t entryOfDigit(std::string_view text) const {
+    return text.size() == 1 ? digits[static_cast<unsigned char>(text[0])] : 0;
+  }
   int32_t convert(const FieldDecl &field, Attribute value);
   int32_t addWord(const FieldDecl &field, Attribute value);
   int32_t addInteger(int64_t number);
+  int32_t appendInteger(int64_t number);
   int32_t addReals();
+  void numberWords(Column &column, const std::vector<int64_t> &byText);
   int64_t toInteger(const FieldDecl &field, Attribute value) const;
   void collectReal(const FieldDecl &field, Attribute value);
   void collectArray(const FieldDecl &field, Attribute value, size_t axis);
@@ -59,7 +72,8 @@ private:
   std::vector<double> reals; ///< The value that is being converted.
   std::unordered_map<int64_t, int32_t> integers;
   std::unordered_map<Ref, int32_t> attached;
-  std::array<int32_t, 10> digits{};
+  std::array<int32_t, 256> digits{}; ///< By character.
+  bool hasFallback = false;
 };
 
 } // namespace espalier::data

@@ -3,6 +3,7 @@
 #include "espalier/Data/TextIndex.h"
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 namespace espalier {
@@ -41,6 +42,11 @@ inline uint64_t signatureOf(std::string_view text) {
 
 size_t homeOf(uint64_t signature) { return mix(mix(0, signature), 0); }
 
+/// No more than two thirds are ever in use.
+size_t slotsFor(size_t texts) {
+  return std::bit_ceil(std::max<size_t>(64, texts + texts / 2 + 1));
+}
+
 } // namespace
 
 inline size_t TextIndex::locate(std::string_view text,
@@ -62,20 +68,41 @@ int32_t TextIndex::find(std::string_view text) const {
 }
 
 int32_t TextIndex::insert(std::string_view text) {
-  if (3 * ends.size() >= 2 * slots.size())
-    grow();
+  return insert(text, signatureOf(text));
+}
+
+uint64_t TextIndex::prepare(std::string_view text) const {
   uint64_t signature = signatureOf(text);
+  if (!slots.empty())
+    __builtin_prefetch(&slots[homeOf(signature) & (slots.size() - 1)]);
+  return signature;
+}
+
+int32_t TextIndex::insert(std::string_view text, uint64_t signature) {
+  int32_t number =
+      slots.empty() ? missing : slots[locate(text, signature)].number;
+  return number != missing ? number : addNew(text, signature);
+}
+
+[[gnu::noinline]] int32_t TextIndex::addNew(std::string_view text,
+                                            uint64_t signature) {
+  if (size_t needed = slotsFor(ends.size() + 1); needed > slots.size())
+    rehash(needed);
   Slot &slot = slots[locate(text, signature)];
-  if (slot.number == missing) {
-    characters += text;
-    ends.push_back(characters.size());
-    slot = {signature, static_cast<uint32_t>(text.size()), size() - 1};
-  }
+  characters += text;
+  ends.push_back(characters.size());
+  slot = {signature, static_cast<uint32_t>(text.size()), size() - 1};
   return slot.number;
 }
 
-void TextIndex::grow() {
-  std::vector<Slot> larger(std::max<size_t>(64, 2 * slots.size()));
+void TextIndex::reserve(size_t count) {
+  ends.reserve(count);
+  if (slotsFor(count) > slots.size())
+    rehash(slotsFor(count));
+}
+
+void TextIndex::rehash(size_t numSlots) {
+  std::vector<Slot> larger(numSlots);
   size_t mask = larger.size() - 1;
   for (Slot slot : slots) {
     if (slot.number == missing)

@@ -49,6 +49,7 @@ void Vocabulary::settle(std::vector<std::string> texts,
     refuse(concat(" has size ", declaration.size, ", but there are ",
                   texts.size(), " texts, counting '", unknown, "'"));
   TextIndex index;
+  index.reserve(texts.size());
   for (const std::string &text : texts)
     if (int32_t fresh = index.size(); index.insert(text) != fresh)
       refuse(concat(" lists ", inQuotes(text), " twice"));

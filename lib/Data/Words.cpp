@@ -5,6 +5,7 @@
 #include "espalier/Data/Text.h"
 
 #include <algorithm>
+#include <array>
 #include <numeric>
 
 namespace espalier::data {
@@ -15,11 +16,28 @@ struct Tally {
   std::vector<int32_t> order;           ///< The texts, by first use.
 };
 
-/// The most frequent first, and equals by their place.
-void sortByCount(std::vector<int32_t> &texts,
-                 const std::vector<int64_t> &counts) {
-  std::ranges::sort(
-      texts, {}, [&](int32_t text) { return std::pair(-counts[text], text); });
+/// Orders texts with the most frequent first, and equals by their place.
+auto byFrequency(const std::vector<int64_t> &counts) {
+  return [&](int32_t text) { return std::pair(-counts[text], text); };
+}
+
+/// All texts by frequency. Nearly all are rare, and a counting sort places
+/// those; only the common ones are compared.
+std::vector<int32_t> rank(const std::vector<int64_t> &counts) {
+  constexpr int64_t common = 64;
+  auto groupOf = [&](int64_t count) {
+    return common - std::min(count, common);
+  };
+  std::array<int32_t, common + 1> next{};
+  for (int64_t count : counts)
+    ++next[groupOf(count)];
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), 0);
+  std::vector<int32_t> order(counts.size());
+  for (int32_t text = 0; text < std::ssize(counts); ++text)
+    order[next[groupOf(counts[text])]++] = text;
+  std::ranges::sort(order.begin(), order.begin() + next[0], {},
+                    byFrequency(counts));
+  return order;
 }
 
 void settle(Vocabulary &vocabulary, const TextIndex &seen, const Tally &tally) {
@@ -33,13 +51,9 @@ void settle(Vocabulary &vocabulary, const TextIndex &seen, const Tally &tally) {
       counts.push_back(0);
     counts[place] += tally.uses[text];
   }
-  std::vector<int32_t> order(counts.size());
-  std::iota(order.begin(), order.end(), 0);
-  sortByCount(order, counts);
-
   std::vector<std::string> texts = {std::string(Vocabulary::unknown)};
-  texts.reserve(order.size() + 1);
-  for (int32_t place : order) {
+  texts.reserve(counts.size() + 1);
+  for (int32_t place : rank(counts)) {
     bool full = decl.kind == VocabularyDecl::Kind::Sized &&
                 std::ssize(texts) >= decl.size;
     if (full || counts[place] < decl.minCount)
@@ -67,8 +81,10 @@ std::vector<int64_t> lookUp(const Vocabulary &vocabulary, const TextIndex &seen,
       unknown.push_back(text);
     }
   }
-  sortByCount(unknown, tally.boundUses);
-  unknown.resize(std::min(unknown.size(), mostShown));
+  size_t shown = std::min(unknown.size(), mostShown);
+  std::ranges::partial_sort(unknown, unknown.begin() + shown, {},
+                            byFrequency(tally.boundUses));
+  unknown.resize(shown);
   for (int32_t text : unknown)
     words.commonestUnknown.emplace_back(seen[text]);
   return numbers;

@@ -26,6 +26,12 @@ public:
   int32_t find(std::string_view text) const;
   /// The text's number, which is `size()` if it is new.
   int32_t insert(std::string_view text);
+  /// `insert` in two steps. The first returns the signature for the second, and
+  /// starts to fetch the text's slot, so that many can be on their way at once.
+  uint64_t prepare(std::string_view text) const;
+  int32_t insert(std::string_view text, uint64_t signature);
+  /// Makes room for `count` texts in all.
+  void reserve(size_t count);
 
 private:
   /// A text of up to 8 bytes is its own signature, so most look-ups read
@@ -36,7 +42,8 @@ private:
     int32_t number = missing;
   };
   size_t locate(std::string_view text, uint64_t signature) const;
-  void grow();
+  int32_t addNew(std::string_view text, uint64_t signature);
+  void rehash(size_t numSlots);
 
   std::string characters;
   std::vector<size_t> ends;

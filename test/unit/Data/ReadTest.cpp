@@ -73,6 +73,59 @@ TEST(Brackets, LetsTheModelChoose) {
   EXPECT_EQ(any.read("(f a b)"), "N(_ N(a) N(b))");
 }
 
+TEST(Brackets, DealsChildrenToFieldsAsNewickDoes) {
+  Model model =
+      Model()
+          .node("L", {})
+          .node("U", {{"a"}, {"b", {}, Arity::Optional}})
+          .node("W",
+                {{"a"}, {"rest", {}, Arity::List}, {"z", {}, Arity::Optional}})
+          .takes({{"t"}});
+  const std::string trees = "L() | W(U(L()) L() U(U(L() L()) L()) L())";
+  ASSERT_EQ(model.read("a;\n((a),b,((c,d),e),f);", "f.nwk"), trees);
+  Dataset walked = model.data;
+  model.options.format = Format::Parens;
+  ASSERT_EQ(model.read("a\n((a) b ((c d) e) f)"), trees);
+  EXPECT_EQ(model.data.height,
+            (std::vector<int32_t>{0, 3, 1, 0, 0, 2, 1, 0, 0, 0, 0}));
+  EXPECT_EQ(model.data.childBegin, walked.childBegin);
+  EXPECT_EQ(model.data.children, walked.children);
+}
+
+TEST(Brackets, BindsEveryWordOfALargeTreeInOrder) {
+  Model model = anyTree("word");
+  model.options.format = Format::Ptb;
+  std::string text = "(S", tree = "N(_", texts = R"(["<unk>")";
+  for (int i = 0; i < 600; ++i) {
+    std::string word = "w" + std::to_string(i);
+    text += " (X " + word + ")";
+    tree += " N(" + word + ")";
+    texts += ",\"" + word + "\"";
+  }
+  EXPECT_EQ(model.read(text + ")"), tree + ")");
+  EXPECT_EQ(model.vocabularies[0].toJson(), texts + "]");
+}
+
+TEST(Brackets, RefusesATreeCutAnywhere) {
+  Model model = sentiment();
+  model.options.format = Format::Ptb;
+  const std::string tree = "( 3  (2 a-long-word ) (4 b)  )";
+  for (size_t size = 1; size < tree.size(); ++size)
+    EXPECT_SAYS(model.read("(1 a)\n" + tree.substr(0, size)),
+                "f:2:1: error: this '(' is never closed");
+}
+
+TEST(Binding, RanksCommonAndRareWordsAlike) {
+  Model model = anyTree("word");
+  model.options.format = Format::Ptb;
+  std::string text;
+  for (int count : {2, 64, 63, 300, 1, 65})
+    text += repeat("(X a" + std::to_string(count) + ")\n", count);
+  model.read(text + repeat("(X b64)\n", 64) + "(X b1)");
+  EXPECT_EQ(model.vocabularies[0].toJson(),
+            R"(["<unk>","a300","a65","a64","b64","a63","a2","a1","b1"])");
+}
+
 TEST(Binding, SkipsInvalidExamplesWithoutATrace) {
   Model model = sentiment();
   model.options.skipInvalid = true;
