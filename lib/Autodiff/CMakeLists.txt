@@ -5,6 +5,7 @@ espalier_compiler_library(EspalierAutodiff
   Differentiable.cpp
   DropReached.cpp
   MathRules.cpp
+  ProductRule.cpp
   Pullback.cpp
   SaveValues.cpp
   Shares.cpp

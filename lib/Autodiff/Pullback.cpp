@@ -168,7 +168,8 @@ void Pullback::reverseIf(scf::IfOp op, ArrayRef<Share> adjoints) {
 }
 
 /// A loop over the same set as `op`, which combines what `body` returns.
-ValueRange Pullback::loopLike(ReduceOp op, Combiner combiner,
+/// Results beyond the last of `combiners` are sums.
+ValueRange Pullback::loopLike(ReduceOp op, ArrayRef<Combiner> combiners,
                               function_ref<SmallVector<Value>()> body) {
   Region region;
   SmallVector<Value> yielded;
@@ -181,10 +182,11 @@ ValueRange Pullback::loopLike(ReduceOp op, Combiner combiner,
     yielded = body();
     YieldOp::create(builder, yielded);
   }
-  auto loop = ReduceOp::create(builder, op.getSet(), primal(op.getNode()),
-                               op.getFieldAttr(),
-                               SmallVector<Combiner>(yielded.size(), combiner),
-                               ValueRange(yielded).getTypes());
+  SmallVector<Combiner> all(combiners);
+  all.resize(yielded.size(), Combiner::Sum);
+  auto loop =
+      ReduceOp::create(builder, op.getSet(), primal(op.getNode()),
+                       op.getFieldAttr(), all, ValueRange(yielded).getTypes());
   loop.getBody().takeBody(region);
   return loop.getResults();
 }
@@ -194,12 +196,13 @@ void Pullback::reverseReduce(ReduceOp op, ArrayRef<Share> adjoints) {
   OperandRange members = body.getTerminator()->getOperands();
   SmallVector<std::function<Expr(Expr)>> rules(adjoints.size());
   for (unsigned i = 0; i < adjoints.size(); ++i) {
-    auto overMembers = [&](Combiner combiner, function_ref<Expr(Expr)> term) {
-      return Expr(builder,
-                  loopLike(op, combiner, [&] {
-                    recompute(body);
-                    return SmallVector<Value>{term(primal(members[i]))};
-                  }).front());
+    auto overMembers = [&](ArrayRef<Combiner> combiners, Terms terms) {
+      ValueRange totals = loopLike(op, combiners, [&] {
+        recompute(body);
+        return llvm::to_vector_of<Value>(terms(primal(members[i])));
+      });
+      return llvm::map_to_vector(
+          totals, [&](Value total) { return Expr(builder, total); });
     };
     if (adjoints[i].value)
       rules[i] = memberAdjoint(op.getCombiner(i), primal(op.getResult(i)),
@@ -214,7 +217,7 @@ void Pullback::reverseReduce(ReduceOp op, ArrayRef<Share> adjoints) {
     return shares;
   };
   SmallVector<Value> outer;
-  ValueRange carried = loopLike(op, Combiner::Sum, [&] {
+  ValueRange carried = loopLike(op, {}, [&] {
     Escaped escaped = reverse(body, seeds);
     llvm::append_range(outer, escaped.keys());
     return carryOut(outer, escaped);

@@ -47,7 +47,7 @@ private:
   void reverseIf(mlir::scf::IfOp op, llvm::ArrayRef<Share> adjoints);
   void reverseReduce(tree::ReduceOp op, llvm::ArrayRef<Share> adjoints);
   mlir::ValueRange
-  loopLike(tree::ReduceOp op, tree::Combiner combiner,
+  loopLike(tree::ReduceOp op, llvm::ArrayRef<tree::Combiner> combiners,
            llvm::function_ref<llvm::SmallVector<mlir::Value>()> body);
   llvm::SmallVector<mlir::Value> carryOut(llvm::ArrayRef<mlir::Value> values,
                                           const Escaped &escaped);

@@ -28,15 +28,19 @@ void attachArithRules(mlir::MLIRContext *context);
 void attachMathRules(mlir::MLIRContext *context);
 void attachTreeRules(mlir::MLIRContext *context);
 
-/// Combines something computed from each member of a reduction, and gives the
-/// result the members' shape.
-using OverMembers = llvm::function_ref<Expr(
-    tree::Combiner combiner, llvm::function_ref<Expr(Expr member)> term)>;
+/// Combines some terms computed from each member of a reduction, in one pass,
+/// and gives the results the members' shape.
+using Terms = llvm::function_ref<llvm::SmallVector<Expr>(Expr member)>;
+using OverMembers = llvm::function_ref<llvm::SmallVector<Expr>(
+    llvm::ArrayRef<tree::Combiner> combiners, Terms terms)>;
 
 /// The adjoint of a member of a reduction, as a function of that member. The
 /// one rule serves reductions over a tensor's axes and over sets of nodes.
 std::function<Expr(Expr member)> memberAdjoint(tree::Combiner combiner,
                                                Expr result, Expr adjoint,
+                                               OverMembers overMembers);
+/// That rule's case for a product.
+std::function<Expr(Expr factor)> factorAdjoint(Expr product, Expr adjoint,
                                                OverMembers overMembers);
 
 } // namespace espalier::autodiff

@@ -14,12 +14,17 @@ namespace espalier::autodiff {
 
 static constexpr StringLiteral originAttrName = "tree.origin";
 
-/// The column that a value fills, or null.
+/// The column that a value fills whenever it is computed, or null.
 static Value columnFilledBy(Value value) {
-  for (OpOperand &use : value.getUses())
-    if (auto rowCase = dyn_cast<CaseOp>(use.getOwner()->getParentOp()))
-      if (isa<YieldOp>(use.getOwner()))
-        return finishedColumn(rowCase.getFills()[use.getOperandNumber()]);
+  for (OpOperand &use : value.getUses()) {
+    Operation *user = use.getOwner(), *parent = user->getParentOp();
+    unsigned number = use.getOperandNumber();
+    if (auto rowCase = dyn_cast<CaseOp>(parent); rowCase && isa<YieldOp>(user))
+      return finishedColumn(rowCase.getFills()[number]);
+    if (isa<scf::YieldOp>(user) && user->getBlock() == value.getParentBlock())
+      if (Value column = columnFilledBy(parent->getResult(number)))
+        return column;
+  }
   return {};
 }
 

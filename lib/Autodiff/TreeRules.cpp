@@ -11,17 +11,15 @@ namespace espalier::autodiff {
 
 std::function<Expr(Expr)> memberAdjoint(Combiner combiner, Expr result, Expr g,
                                         OverMembers overMembers) {
-  auto count = [&](function_ref<Expr(Expr)> test) {
-    return overMembers(Combiner::Sum, [&](Expr member) {
-      return zeroUnless(test(member), like(member, 1));
-    });
-  };
   switch (combiner) {
   case Combiner::Sum:
     return [=](Expr) { return g; };
   case Combiner::Max:
   case Combiner::Min: {
-    Expr share = g / count([&](Expr member) { return member == result; });
+    SmallVector<Expr> ties = overMembers(Combiner::Sum, [&](Expr member) {
+      return SmallVector<Expr>{zeroUnless(member == result, like(member, 1))};
+    });
+    Expr share = g / ties.front();
     return [=](Expr member) { return zeroUnless(member == result, share); };
   }
   case Combiner::LogSumExp:
@@ -29,29 +27,8 @@ std::function<Expr(Expr)> memberAdjoint(Combiner combiner, Expr result, Expr g,
       Expr weight = (member - result).apply<math::ExpOp>();
       return zeroUnless(member != startOf(combiner), g * weight);
     };
-  case Combiner::Prod: {
-    // The product of the others is a quotient, except at a factor of zero. That
-    // is rare, so its two further passes wait for a zero in the result.
-    Emitter &builder = g.builder();
-    Expr isZero = zeroUnless(result == 0, like(result, 1));
-    Expr anyZero = collapse(Combiner::Sum, isZero,
-                            otherAxes(shapeOf(result.type()).size(), {})) > 0;
-    auto branch =
-        scf::IfOp::create(builder, g.type(), anyZero, /*withElseRegion=*/true);
-    builder.setInsertionPointToStart(branch.thenBlock());
-    Expr zeros = count([](Expr member) { return member == 0; });
-    Expr nonzero = overMembers(Combiner::Prod, [](Expr member) {
-      return select(member == 0, like(member, 1), member);
-    });
-    scf::YieldOp::create(builder, Value(zeroUnless(zeros == 1, g * nonzero)));
-    builder.setInsertionPointToStart(branch.elseBlock());
-    scf::YieldOp::create(builder, Value(like(g, 0)));
-    builder.setInsertionPointAfter(branch);
-    Expr atZero(builder, branch.getResult(0));
-    return [=](Expr member) {
-      return select(member == 0, atZero, g * (result / member));
-    };
-  }
+  case Combiner::Prod:
+    return factorAdjoint(result, g, overMembers);
   }
   llvm_unreachable("unknown combiner");
 }
@@ -129,8 +106,11 @@ void rule(CollapseOp op, RuleContext &c) {
       return broadcast(value, input.type(),
                        otherAxes(shapeOf(input.type()).size(), op.getAxes()));
     };
-    auto overMembers = [&](Combiner combiner, function_ref<Expr(Expr)> term) {
-      return spread(collapse(combiner, term(input), op.getAxes()));
+    auto overMembers = [&](ArrayRef<Combiner> combiners, Terms terms) {
+      SmallVector<Expr> totals = terms(input);
+      for (auto [total, combiner] : llvm::zip_equal(totals, combiners))
+        total = spread(collapse(combiner, total, op.getAxes()));
+      return totals;
     };
     return memberAdjoint(op.getCombiner(), spread(c.primal(op)),
                          spread(c.adjoint()), overMembers)(input);

@@ -87,6 +87,10 @@ LogicalResult lowerToAdjoint(ModuleOp module, const CompileOptions &options,
     }
     if (tuning.split)
       passes.addPass(tree::createSkipEmptySums());
+    if (mayMove && tuning.fuse) {
+      passes.addPass(tree::createUnrollPairs());
+      addCleanUp(passes);
+    }
     if (request.differentiate < 0)
       return;
     passes.addPass(autodiff::createAdjoint({/*linkOrigins=*/!options.plain}));

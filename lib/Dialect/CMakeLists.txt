@@ -21,6 +21,7 @@ espalier_compiler_library(EspalierTreeTransforms
   Tree/Transforms/SkipEmptySums.cpp
   Tree/Transforms/Slice.cpp
   Tree/Transforms/Specialize.cpp
+  Tree/Transforms/UnrollPairs.cpp
   LINK EspalierTreeIR)
 
 espalier_compiler_library(EspalierBatch

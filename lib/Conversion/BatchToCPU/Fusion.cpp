@@ -63,12 +63,30 @@ static bool repeats(OpOperand &use) {
   return visits > llvm::product_of(own) && !writtenOut;
 }
 
-DenseSet<Value> valuesToKeep(Block &block) {
+/// Whether a tensor is narrow, and so long that a few would not stay in the
+/// first-level cache from one loop to the next.
+static bool isLong(Value value) {
+  ArrayRef<int64_t> shape = shapeOf(value.getType());
+  return longAxisOf(shape) >= 0 && llvm::product_of(shape) >= 1024;
+}
+
+/// Whether the long tensors that are kept must be in memory before an op.
+static bool needsLongTensors(Operation &op) {
+  return op.getNumRegions() ||
+         llvm::any_of(op.getOpOperands(), [&](OpOperand &use) {
+           return op.getNumResults() && isLong(use.get()) &&
+                  (!isLazy(&op) || repeats(use));
+         });
+}
+
+Kept valuesToKeep(Block &block) {
   // A value's consumer is the op whose loop would compute it, or the block's
   // parent for the writes at its end, which share their loops. Null stands for
   // more than one.
   DenseMap<Value, Operation *> consumers;
-  DenseSet<Value> kept;
+  Kept kept;
+  // Long tensors wait for the last that can share their loop.
+  Operation *lastLong = nullptr;
   auto consumerOf = [&](OpOperand &use) -> Operation * {
     Operation *user = use.getOwner();
     if (repeats(use))
@@ -85,17 +103,25 @@ DenseSet<Value> valuesToKeep(Block &block) {
     auto lazy = consumers.find(user->getResult(0));
     return lazy == consumers.end() ? user : lazy->second;
   };
-  for (Operation &op : llvm::reverse(block)) {
-    if (!isLazy(&op) || !isa<ShapedType>(op.getResult(0).getType()))
-      continue;
+  auto place = [&](Operation &op) {
     Value value = op.getResult(0);
     auto all = llvm::map_range(value.getUses(), consumerOf);
     Operation *only =
         !all.empty() && llvm::all_equal(all) ? *all.begin() : nullptr;
-    if (only || onlyMovesElements(&op) || !tree::isReal(value.getType()))
+    if (only || onlyMovesElements(&op) || !tree::isReal(value.getType())) {
       consumers[value] = only;
-    else if (!value.use_empty())
-      kept.insert(value);
+    } else if (!value.use_empty()) {
+      if (isLong(value) && !lastLong)
+        lastLong = &op;
+      consumers[value] = isLong(value) ? lastLong : &op;
+      kept[consumers[value]].push_back(value);
+    }
+  };
+  for (Operation &op : llvm::reverse(block)) {
+    if (isLazy(&op) && isa<ShapedType>(op.getResult(0).getType()))
+      place(op);
+    if (needsLongTensors(op))
+      lastLong = nullptr;
   }
   return kept;
 }

@@ -23,8 +23,10 @@ bool isLazy(mlir::Operation *op);
 bool onlyMovesElements(mlir::Operation *op);
 
 /// The lazy results of a block that should be computed once into memory,
-/// because several loops would compute them, or one loop many times over.
-llvm::DenseSet<mlir::Value> valuesToKeep(mlir::Block &block);
+/// because several loops would compute them, or one loop many times over. They
+/// are listed by the op after which they are computed, together.
+using Kept = llvm::DenseMap<mlir::Operation *, llvm::SmallVector<mlir::Value>>;
+Kept valuesToKeep(mlir::Block &block);
 
 } // namespace espalier::cpu
 

@@ -158,7 +158,7 @@ void RowCode::emitIf(scf::IfOp op) {
         OperandRange yielded = block->back().getOperands();
         Writes writes;
         for (auto [value, result] : llvm::zip(yielded, op.getResults()))
-          if (isTensor(result))
+          if (isTensor(result) && !value.getDefiningOp<tree::UnreadOp>())
             writes.push_back({value, tensors.keep(result)});
         emitBlock(*block, writes);
         return scalarsOf(yielded);
@@ -281,18 +281,18 @@ void RowCode::emitOp(Operation *op, Writes &writes) {
 
 /// Emits a block, and then its own writes together with those given.
 void RowCode::emitBlock(Block &block, Writes writes) {
-  DenseSet<Value> kept = valuesToKeep(block);
+  Kept kept = valuesToKeep(block);
   Location outer = code.getLoc();
   tensors.nested([&] {
     for (Operation &op : block) {
       code.setLoc(op.getLoc());
       emitOp(&op, writes);
-      for (Value result : op.getResults())
-        if (code.machine.fuse
-                ? kept.contains(result)
-                : isTensor(result) && tree::isReal(result.getType()) &&
-                      !onlyMovesElements(&op))
-          tensors.keep(result);
+      if (code.machine.fuse)
+        tensors.keepTogether(kept.lookup(&op));
+      else if (!onlyMovesElements(&op))
+        for (Value result : op.getResults())
+          if (isTensor(result) && tree::isReal(result.getType()))
+            tensors.keep(result);
     }
     code.setLoc(outer);
     tensors.write(writes);

@@ -84,11 +84,18 @@ View Tensors::allocate(Type type) {
 }
 
 View Tensors::keep(Value value) {
-  if (std::optional<View> view = viewOf(value))
-    return *view;
-  View view = allocate(value.getType());
-  write({{value, view}});
-  return views[value] = view;
+  keepTogether(value);
+  return views.at(value);
+}
+
+void Tensors::keepTogether(ArrayRef<Value> values) {
+  SmallVector<Write> writes;
+  for (Value value : values)
+    if (!viewOf(value))
+      writes.push_back({value, allocate(value.getType())});
+  write(writes);
+  for (const Write &done : writes)
+    views[done.value] = done.target;
 }
 
 View Tensors::reshaped(Value value, Type type) {

@@ -62,6 +62,15 @@ def SkipEmptySums : Pass<"tree-skip-empty-sums", "::mlir::ModuleOp"> {
   }];
 }
 
+def UnrollPairs : Pass<"tree-unroll-pairs", "::mlir::ModuleOp"> {
+  let summary = "Write out the loops over large tensors for a node with two children";
+  let description = [{
+    The case becomes a branch on the number of children. With two, no running
+    total passes through memory, and a `prod` is a multiplication. A case that
+    has a product with a weight is left alone.
+  }];
+}
+
 def ShareRows : Pass<"tree-share-rows", "::mlir::ModuleOp"> {
   let summary = "Compute what depends on a word alone once for each distinct word";
   let description = [{
