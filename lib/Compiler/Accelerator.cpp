@@ -11,6 +11,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Transforms/DialectConversion.h"
+#include "llvm/IR/Module.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Target/TargetMachine.h"
 
@@ -34,6 +35,13 @@ Accelerator::Accelerator(Target target) : target(target) {
       std::nullopt,
       cuda ? llvm::CodeGenOptLevel::Default : llvm::CodeGenOptLevel::None));
   pipeline = cuda ? "default<O2>" : "function(early-cse,dce)";
+}
+
+/// Left to itself, ptxas spills registers to make room for more workgroups.
+void Accelerator::adapt(llvm::Module &module) const {
+  for (llvm::Function &kernel : module)
+    if (target == Target::CUDA && !kernel.isDeclaration())
+      kernel.addFnAttr("nvvm.minctasm", "2");
 }
 
 /// The stock barrier orders only workgroup memory, where CUDA's orders all.

@@ -9,6 +9,7 @@
 
 namespace espalier {
 
+/// It serves one module only, as LLVM's SPIR-V back end keeps pointers into it.
 class Accelerator : public Backend {
 public:
   explicit Accelerator(Target target);
@@ -21,6 +22,8 @@ public:
   }
 
 private:
+  void adapt(llvm::Module &module) const override;
+
   Target target;
 };
 

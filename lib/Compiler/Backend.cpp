@@ -39,6 +39,7 @@ Backend::translate(ModuleOp module, llvm::LLVMContext &context) const {
   if (!result)
     return nullptr;
   adopt(*result);
+  adapt(*result);
   if (pipeline.empty())
     return result;
 

@@ -17,7 +17,7 @@ namespace espalier {
 
 class Backend {
 public:
-  ~Backend();
+  virtual ~Backend();
   Backend(const Backend &) = delete;
   Backend &operator=(const Backend &) = delete;
 
@@ -31,6 +31,8 @@ public:
 
 protected:
   Backend();
+  /// Sees the IR before the passes do.
+  virtual void adapt(llvm::Module &) const {}
 
   std::unique_ptr<llvm::TargetMachine> machine;
   llvm::StringRef pipeline; ///< As `opt -passes` takes it, or empty.

@@ -17,18 +17,7 @@ namespace espalier {
 Lowering::Lowering(const ModelFile &file, const CompileOptions &options,
                    const Processor &processor, const WarningHandler &warn)
     : options(options), processor(processor), source(file, options, warn),
-      description(tree::describe(source.model())) {
-  if (options.target != Target::CPU)
-    accelerator.emplace(options.target);
-}
-
-/// Tracing a fault needs the order of one thread.
-const Accelerator *
-Lowering::acceleratorFor(const ProgramRequest &request) const {
-  return accelerator && request.probe != ProgramRequest::Probe::Faults
-             ? &*accelerator
-             : nullptr;
-}
+      description(tree::describe(source.model())) {}
 
 void Lowering::lower(ModuleOp module, const ProgramRequest &request,
                      Stage stage, Program &program) {
@@ -51,14 +40,17 @@ void Lowering::lower(ModuleOp module, const ProgramRequest &request,
     columns->exportFrom(module, program);
   if (request.probe == Probe::Faults)
     traceFaults(module, source, program);
-  const Accelerator *device = acceleratorFor(request);
-  if (device)
+  accelerator.reset();
+  // Tracing a fault needs the order of one thread.
+  if (options.target != Target::CPU && request.probe != Probe::Faults) {
+    accelerator.emplace(options.target);
     source.require(separateAdditions(module));
+  }
   if (stage == Stage::Batched)
     return;
   bool fuse = tuningOf(options).fuse;
-  source.require(device
-                     ? lowerToKernels(module, {fuse}, *device, program)
+  source.require(accelerator
+                     ? lowerToKernels(module, {fuse}, *accelerator, program)
                      : lowerToLLVM(module, processor.vectors(fuse), program));
   matchRequest(program, description, request);
 }
@@ -68,10 +60,9 @@ std::unique_ptr<llvm::Module> Lowering::toLLVM(const ProgramRequest &request,
                                                llvm::LLVMContext &context) {
   OwningOpRef<ModuleOp> module = source.model().clone();
   lower(*module, request, Stage::LLVM, program);
-  const Accelerator *device = acceleratorFor(request);
   std::unique_ptr<llvm::Module> code =
-      device ? device->translate(*module, context)
-             : processor.translate(*module, context);
+      accelerator ? accelerator->translate(*module, context)
+                  : processor.translate(*module, context);
   source.require(success(code != nullptr));
   return code;
 }
@@ -83,7 +74,7 @@ std::unique_ptr<llvm::Module> Lowering::compile(const ProgramRequest &request,
   if (!program.device)
     return code;
   program.device->target = options.target;
-  program.device->binary = acceleratorFor(request)->binaryOf(*code);
+  program.device->binary = accelerator->binaryOf(*code);
   return nullptr;
 }
 

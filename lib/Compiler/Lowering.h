@@ -31,11 +31,10 @@ private:
   std::unique_ptr<llvm::Module> toLLVM(const ProgramRequest &request,
                                        Program &program,
                                        llvm::LLVMContext &context);
-  /// Null if the program is for the processor.
-  const Accelerator *acceleratorFor(const ProgramRequest &request) const;
 
   CompileOptions options;
   const Processor &processor;
+  /// Of the latest program, unless that is for the processor.
   std::optional<Accelerator> accelerator;
   Source source;
   Schema description;

@@ -2,7 +2,7 @@
 
 For each seed, the loss of -O0 must be the interpreter's, the gradient of the tuned path must be
 that of -O0, and `grad --check` must pass. One more comparison, chosen by the seed, varies the flags
-or the command.
+or the command. With --target, a device is held to the processor's -O0 instead.
 """
 
 import argparse
@@ -70,9 +70,10 @@ def runnable_cpus():
 class Trial:
     """The commands of one seed."""
 
-    def __init__(self, seed, espalier, folder):
+    def __init__(self, seed, espalier, folder, target):
         self.case, self.random = make_case(seed), Random(f"flags {seed}")
         self.espalier, self.folder, self.commands = espalier, folder, []
+        self.target = target
         self.case.write(folder)
         self.reduce = self.random.choice(["mean", "mean", "sum"])
         self.wrt = [f"--wrt={f}" for f in self.case.real_fields if self.random.random() < 0.15]
@@ -80,6 +81,7 @@ class Trial:
     def run(self, command, *flags, precision="f64"):
         line = [self.espalier, command, "model.esp", "data.jsonl", "--weights=weights.safetensors"]
         line += ["--json", f"--precision={precision}", f"--reduce={self.reduce}", *flags]
+        line += [f"--target={self.target}"] * ("-O0" not in flags)
         self.commands.append(shlex.join(line))
         try:
             done = subprocess.run(
@@ -116,7 +118,8 @@ class Trial:
         if None in leaves(plain["gradients"]).values():
             raise Disagreement("a gradient is not finite")
         compare(plain, self.grad(*self.schedule()), "-O0")
-        self.run("grad", *self.wrt, "--check", "--threads=1")
+        if self.target == "cpu":
+            self.run("grad", *self.wrt, "--check", "--threads=1")
         variants = [self.switch, self.switch, self.cpu, self.single, self.single]
         self.random.choice([*variants, self.by_node, self.train, self.predict, self.eval])(plain)
 
@@ -163,10 +166,10 @@ class Trial:
         compare(statistics.fmean(values) if values else None, got, "the interpreter")
 
 
-def try_seed(espalier, keep, seed):
+def try_seed(espalier, target, keep, seed):
     """A report of what went wrong, or None."""
     with tempfile.TemporaryDirectory() as scratch:
-        trial = Trial(seed, espalier, Path(scratch))
+        trial = Trial(seed, espalier, Path(scratch), target)
         try:
             trial.check()
         except (Disagreement, json.JSONDecodeError) as fault:
@@ -188,6 +191,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("seeds", type=seed_range, help="one seed, or START:STOP without STOP")
     parser.add_argument("--espalier", default="espalier", help="the tool; by default, on the PATH")
+    parser.add_argument("--target", default="cpu")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument(
         "--keep",
@@ -209,7 +213,7 @@ def main():
         parser.error(f"cannot find '{args.espalier}'; give its path with --espalier")
     if args.most_bytes:
         args.seeds = [s for s in args.seeds if len(make_case(s).source) <= args.most_bytes]
-    attempt = partial(try_seed, str(Path(espalier).resolve()), args.keep.resolve())
+    attempt = partial(try_seed, str(Path(espalier).resolve()), args.target, args.keep.resolve())
     failed = 0
     with ProcessPoolExecutor(args.jobs) as pool:
         for report in filter(None, pool.map(attempt, args.seeds)):

@@ -167,6 +167,9 @@ OpenCLDriver::OpenCLDriver() {
   ESPALIER_OPENCL_FUNCTIONS(ESPALIER_BIND)
 #undef ESPALIER_BIND
 
+  // PoCL's default way of running a workgroup miscompiles barriers under a
+  // branch, even one that the whole workgroup takes.
+  setenv("POCL_WORK_GROUP_METHOD", "cbs", /*replace=*/0);
   KeepSignalHandlers keep;
   loadOpenCLDriversApart();
   uint32_t count = 0;

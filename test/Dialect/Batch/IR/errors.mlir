@@ -229,3 +229,43 @@ batch.program f32 {
     }
   }
 }
+
+// -----
+
+batch.program f32 {
+  %x = batch.buffer : <example, tensor<3xf32>>
+  batch.phase backward {
+    batch.range example {
+      // expected-error @+1 {{adds to a parameter's gradient}}
+      batch.row_sum %x into %x : <example, tensor<3xf32>>, <example, tensor<3xf32>>
+    }
+  }
+}
+
+// -----
+
+tree.parameter @b : tensor<2xf32>
+batch.program f32 {
+  %x = batch.buffer : <example, tensor<3xf32>>
+  %db = batch.gradient @b : <shared, tensor<2xf32>>
+  batch.phase backward {
+    batch.range example {
+      // expected-error @+1 {{does not hold}}
+      batch.row_sum %x into %db : <example, tensor<3xf32>>, <shared, tensor<2xf32>>
+    }
+  }
+}
+
+// -----
+
+batch.program f32 {
+  %x = batch.buffer : <example, f32>
+  batch.phase backward {
+    batch.range example {
+      batch.rows %e: example {
+        // expected-error @+1 {{cannot sum rows of}}
+        %0 = batch.segment_sum %x over edges %e : <example, f32>, !tree.example
+      }
+    }
+  }
+}

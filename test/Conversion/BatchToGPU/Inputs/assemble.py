@@ -1,0 +1,32 @@
+"""Assembles the PTX of each model in a folder's folders: PTXAS FOLDER PRECISION."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+
+def output(*command, text=None):
+    done = subprocess.run(command, input=text, capture_output=True, text=True)
+    assert done.returncode == 0, f"{command} fails:\n{done.stderr}"
+    return done.stdout + done.stderr
+
+
+ptxas, folder, precision = sys.argv[1:]
+products = 0
+for model in sorted(Path(folder).glob("*/*.esp")):
+    build = "espalier", "build", model, "--precision", precision, "--quiet", "--target", "cuda"
+    kernels = output(
+        "espalier-opt", "--convert-batch-to-gpu", text=output(*build, "--emit", "batched")
+    )
+    tiled = set(re.findall(r"gpu.func @(\w+).*espalier.tasks.*(?:product|outer_sum)", kernels))
+    products += len(tiled)
+    ptx = output(*build, "--emit", "ptx")
+    assert ".extern" not in ptx, f"{model} needs a library"
+    for arch in "sm_80", "sm_90":
+        report = output(ptxas, "-v", "-arch", arch, "-o", os.devnull, "-", text=ptx)
+        spills = dict(re.findall(r"properties for (\w+)\s+.*?(\d+) bytes spill stores", report))
+        for name in tiled:
+            assert spills[name] == "0", f"{name} of {model} spills {spills[name]} bytes on {arch}"
+assert products
