@@ -9,6 +9,8 @@
 #include "Workbench.h"
 #include "espalier/Data/Text.h"
 
+#include <csignal>
+
 namespace espalier {
 namespace {
 
@@ -56,6 +58,8 @@ int runInvocation(const Host &host, const Invocation &invocation) {
 } // namespace
 
 int runCommandLine(const Host &host, int argc, const char *const *argv) {
+  // A write past `ulimit -f` then fails as it would on a full disk.
+  std::signal(SIGXFSZ, SIG_IGN);
   try {
     std::optional<Invocation> invocation = parseArguments(host, argc, argv);
     return invocation ? runInvocation(host, *invocation) : 0;

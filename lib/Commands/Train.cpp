@@ -22,8 +22,7 @@ using Clock = std::chrono::steady_clock;
 constexpr auto checkpointInterval = std::chrono::minutes(5);
 constexpr int workPerSave = 10;
 
-/// While it lives, the first SIGINT or SIGTERM is only noted, and a write
-/// past `ulimit -f` fails as it would on a full disk.
+/// While it lives, the first SIGINT or SIGTERM is only noted.
 class StopSignals {
 public:
   StopSignals() {
@@ -37,13 +36,10 @@ public:
     received = 0;
     sigaction(SIGINT, &action, &interrupt);
     sigaction(SIGTERM, &action, &terminate);
-    action.sa_handler = SIG_IGN;
-    sigaction(SIGXFSZ, &action, &fileSize);
   }
   ~StopSignals() {
     sigaction(SIGINT, &interrupt, nullptr);
     sigaction(SIGTERM, &terminate, nullptr);
-    sigaction(SIGXFSZ, &fileSize, nullptr);
   }
   StopSignals(const StopSignals &) = delete;
   StopSignals &operator=(const StopSignals &) = delete;
@@ -51,7 +47,7 @@ public:
   static inline std::atomic<int> received;
 
 private:
-  struct sigaction interrupt = {}, terminate = {}, fileSize = {};
+  struct sigaction interrupt = {}, terminate = {};
 };
 
 std::string describe(const EpochRecord &record) {

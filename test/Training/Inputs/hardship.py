@@ -46,6 +46,9 @@ def full_disk():
         refused("out/weights: error: ", *train, "2", limit=(resource.RLIMIT_FSIZE, size))
         assert Path("out/weights").read_bytes() == before
         assert [path.name for path in Path("out").iterdir()] == ["weights"]
+    # A cache that cannot be written is passed over.
+    os.environ["ESPALIER_CACHE_DIR"] = "cold"
+    refused("out/weights: error: ", *train, "2", limit=(resource.RLIMIT_FSIZE, 0))
     refused("No space left", "train", MODEL, "trees.txt", "-o", "/dev/full")
     print(f"{len(sizes)} failed saves left the previous file whole")
 
