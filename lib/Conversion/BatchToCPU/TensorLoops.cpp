@@ -11,6 +11,9 @@ namespace espalier::cpu {
 
 using tree::shapeOf;
 
+/// A loop this long is worth twice the code.
+static constexpr int64_t pairedLength = 1024;
+
 /// Loops over some axes, outermost first. The point's own axis goes a vector of
 /// its lanes at a time, from the point's offset up to that axis's size.
 Exprs Tensors::visit(Point point, ArrayRef<int64_t> shape, ArrayRef<int> axes,
@@ -35,14 +38,15 @@ Exprs Tensors::visit(Point point, ArrayRef<int64_t> shape, ArrayRef<int> axes,
 /// The starts of an axis's whole vectors, and of the narrower one that ends it.
 /// That one is not padded, so no lane outside a tensor is ever touched.
 static SmallVector<Point, 2> runsOf(const Machine &machine,
-                                    ArrayRef<int64_t> shape, int axis) {
+                                    ArrayRef<int64_t> shape, int axis,
+                                    int64_t lanes) {
   Point start{SmallVector<Index>(shape.size()), axis, 1};
   if (axis < 0 || !machine.fuse)
     return {start};
   SmallVector<Point, 2> runs;
-  int64_t rest = shape[axis] % machine.lanes;
+  int64_t rest = shape[axis] % lanes;
   if (shape[axis] > rest)
-    runs.emplace_back(start).lanes = machine.lanes;
+    runs.emplace_back(start).lanes = lanes;
   start.indices[axis].offset = shape[axis] - rest;
   if (rest)
     runs.emplace_back(start).lanes = rest;
@@ -62,8 +66,11 @@ void Tensors::visitAll(ArrayRef<int64_t> shape, int axis,
                        function_ref<void(const Point &)> visitor) {
   SmallVector<int> order = loopOrder(0, shape.size(), axis);
   ArrayRef<int> outer = ArrayRef(order).drop_back(axis >= 0);
+  // Two vectors at a time share their constants, and hide each other's latency.
+  bool paired = axis >= 0 && shape[axis] >= pairedLength;
+  int64_t lanes = code.machine.lanes * (paired ? 2 : 1);
   auto alongAxis = [&](const Point &row, const Exprs &) {
-    for (Point run : runsOf(code.machine, shape, axis)) {
+    for (Point run : runsOf(code.machine, shape, axis, lanes)) {
       for (int other : outer)
         run.indices[other] = row.indices[other];
       visit(run, shape, ArrayRef(order).drop_front(outer.size()), {},
@@ -221,18 +228,27 @@ Exprs Tensors::reduceAcrossLanes(Operation *op, const Nest &nest, int axis,
     (fits ? beside : looped).push_back(other);
     count *= fits ? nest.shape[other] : 1;
   }
+  // Two passes cost less than accumulators that do not fit in registers.
+  int64_t perPass = count > code.machine.tileRows * code.machine.tileVectors
+                        ? (count + 1) / 2
+                        : count;
   Exprs totals(numResults);
-  for (Point run : runsOf(code.machine, nest.shape, axis)) {
+  for (Point run : runsOf(code.machine, nest.shape, axis, code.machine.lanes)) {
     std::copy_n(outer.indices.begin(), nest.kept, run.indices.begin());
-    Exprs none(count, constant(code, lanesOf(code.machine.real, run.lanes),
-                               tree::startOf(nest.combiner)));
-    Exprs parts =
-        visit(run, nest.shape, looped, none, [&](const Point &at, Exprs sums) {
-          for (auto [point, sum] :
-               llvm::zip(spread(at, nest.shape, beside), sums))
-            sum = addMember(op, nest, point, sum);
-          return sums;
-        });
+    Expr none = constant(code, lanesOf(code.machine.real, run.lanes),
+                         tree::startOf(nest.combiner));
+    Exprs parts;
+    while (std::ssize(parts) < count) {
+      auto addMembers = [&](const Point &at, Exprs sums) {
+        SmallVector<Point> points = spread(at, nest.shape, beside);
+        for (auto [point, sum] :
+             llvm::zip(llvm::drop_begin(points, parts.size()), sums))
+          sum = addMember(op, nest, point, sum);
+        return sums;
+      };
+      Exprs start(std::min(perPass, count - std::ssize(parts)), none);
+      parts.append(visit(run, nest.shape, looped, start, addMembers));
+    }
     for (int64_t i = 0; i < count; ++i) {
       Expr part = combineLanes(code, nest.combiner, parts[i]);
       Expr &total = totals[i * numResults / count];
