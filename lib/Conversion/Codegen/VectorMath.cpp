@@ -50,11 +50,24 @@ static Expr clamp(Expr x, double low, double high) {
   return select(x > high, like(x, high), x);
 }
 
-Expr polynomial(Expr x, int terms, function_ref<double(int)> coefficient) {
+static Expr horner(Expr x, int terms, function_ref<double(int)> coefficient) {
   Expr sum = like(x, coefficient(terms - 1));
   for (int k = terms - 2; k >= 0; --k)
     sum = multiplyAdd(sum, x, like(x, coefficient(k)));
   return sum;
+}
+
+Expr polynomial(Expr x, int terms, function_ref<double(int)> coefficient) {
+  constexpr int longestChain = 8;
+  if (terms <= longestChain)
+    return horner(x, terms, coefficient);
+  // The even terms and the odd ones need not wait for each other.
+  Expr square = x * x;
+  Expr odd =
+      horner(square, terms / 2, [&](int k) { return coefficient(2 * k + 1); });
+  Expr even = horner(square, (terms + 1) / 2,
+                     [&](int k) { return coefficient(2 * k); });
+  return multiplyAdd(odd, x, even);
 }
 
 static ReducedExp reduceExp(Expr x) {
