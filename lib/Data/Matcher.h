@@ -9,6 +9,14 @@
 
 namespace espalier::data {
 
+/// Of two counts. In a loop Clang makes a branch of `std::min`, and of any
+/// formula that it can see through.
+inline int32_t minWithoutBranch(int32_t a, int32_t b) {
+  int32_t less = (a - b) >> 31;
+  asm("" : "+r"(less));
+  return b + ((a - b) & less);
+}
+
 class Matcher {
 public:
   Matcher(const Schema &schema, Keys &keys, Attachments &attachments);
@@ -28,10 +36,8 @@ public:
 
   /// Of `count` children in order, how many the slots up to `slot` take.
   int32_t takenThrough(int constructor, int slot, int32_t count) const {
-    // The smaller, in a form that is not compiled to a branch.
-    int32_t excess =
-        count - mostThrough[constructor * schema.numChildSlots + slot];
-    return count - (excess & ~(excess >> 31));
+    return minWithoutBranch(
+        count, mostThrough[constructor * schema.numChildSlots + slot]);
   }
 
   /// Writes the children of the node that was just matched from
