@@ -3,6 +3,7 @@
 #include "Accelerator.h"
 
 #include "espalier/Data/Error.h"
+#include "espalier/Dialect/Expr.h"
 #include "espalier/Dialect/Tree/IR/Model.h"
 
 #include "mlir/Conversion/GPUToLLVMSPV/GPUToLLVMSPVPass.h"
@@ -44,6 +45,17 @@ void Accelerator::adapt(llvm::Module &module) const {
       kernel.addFnAttr("nvvm.minctasm", "2");
 }
 
+/// Makes an id count down from the end of its range.
+template <typename IdOp, typename SizeOp>
+static void reverse(ModuleOp module) {
+  module.walk([](IdOp id) {
+    Emitter builder(id.getLoc(), id->getNextNode());
+    Expr size(builder, SizeOp::create(builder, id.getDimension()));
+    Value reversed = size - 1 - Expr(builder, id);
+    id.getResult().replaceAllUsesExcept(reversed, reversed.getDefiningOp());
+  });
+}
+
 /// The stock barrier orders only workgroup memory, where CUDA's orders all.
 static void fenceGlobalMemory(ModuleOp module) {
   constexpr int localAndGlobal = 3;
@@ -60,6 +72,11 @@ static void fenceGlobalMemory(ModuleOp module) {
 LogicalResult Accelerator::lowerKernels(ModuleOp module) const {
   MLIRContext *context = module.getContext();
   context->loadDialect<NVVM::NVVMDialect>();
+  // PoCL runs threads and workgroups in order, which would hide a race.
+  if (std::getenv("ESPALIER_REVERSE_THREADS")) {
+    reverse<gpu::ThreadIdOp, gpu::BlockDimOp>(module);
+    reverse<gpu::BlockIdOp, gpu::GridDimOp>(module);
+  }
   LLVMTypeConverter converter(context);
   RewritePatternSet patterns(context);
   if (target == Target::CUDA)
