@@ -183,7 +183,7 @@ static bool canWait(Operation *step) {
 SmallVector<Route> routesOf(batch::PhaseOp phase, bool fuse) {
   using Order = Passage::Order;
   SmallVector<Route> routes;
-  auto finish = [&](Order order, SmallVector<Operation *> steps) {
+  auto finish = [&](Order order, ArrayRef<Operation *> steps) {
     Scheduler scheduler(order, fuse);
     for (Operation *step : steps)
       scheduler.add(step);

@@ -29,7 +29,8 @@ SETS = {
     "children": "prod(factor(k.x, k.by) for k in t.items)",
     "selected": "prod(factor(k.x, k.by) for k in children(t) if not k.skip)",
     "nodes": "prod(factor(n.x, n.by) for n in nodes(t) if n != t)",
-    "siblings": "sum(prod(factor(s.x, s.by) for s in siblings(k)) for k in t.items if index(k) == 0)",
+    "siblings": "sum(prod(factor(s.x, s.by) for s in siblings(k))"
+    " for k in t.items if index(k) == 0)",
     "vectors": f"prod(factor(k.x, k.by) + zeros({WIDTH}) for k in t.items)[7]",
 }
 
@@ -92,7 +93,10 @@ folder.mkdir(exist_ok=True)
 pairs = [[a, b] for a in (0, 3, 1 / BIG, BIG, math.inf) for b in (0, -5 / BIG, BIG)]
 # Many ordinary factors, whose product is a little too small until the least is left out.
 rng = random.Random(1)
-many = [[2 ** -(60 if single else 500)] + [rng.choice((0.5, -0.5)) for _ in range(90 if single else 700)]]
+many = [
+    [2 ** -(60 if single else 500)]
+    + [rng.choice((0.5, -0.5)) for _ in range(90 if single else 700)]
+]
 wrong = []
 for flags in [], ["-O0"]:
     for name, body in TENSORS.items():
