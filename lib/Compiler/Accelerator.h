@@ -9,7 +9,6 @@
 
 namespace espalier {
 
-/// It serves one module only, as LLVM's SPIR-V back end keeps pointers into it.
 class Accelerator : public Backend {
 public:
   explicit Accelerator(Target target);

@@ -2,6 +2,8 @@
 
 #include "Backend.h"
 
+#include "Apart.h"
+
 #include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
@@ -10,6 +12,7 @@
 #include "llvm/Target/TargetMachine.h"
 
 #include <mutex>
+#include <shared_mutex>
 
 using namespace mlir;
 
@@ -59,15 +62,30 @@ Backend::translate(ModuleOp module, llvm::LLVMContext &context) const {
   return result;
 }
 
-std::string Backend::emit(llvm::Module &module, bool assembly) const {
+static std::string generate(llvm::TargetMachine &machine, llvm::Module &module,
+                            bool assembly) {
   SmallString<0> bytes;
   llvm::raw_svector_ostream out(bytes);
   llvm::legacy::PassManager passes;
-  machine->addPassesToEmitFile(passes, out, nullptr,
-                               assembly ? llvm::CodeGenFileType::AssemblyFile
-                                        : llvm::CodeGenFileType::ObjectFile);
+  machine.addPassesToEmitFile(passes, out, nullptr,
+                              assembly ? llvm::CodeGenFileType::AssemblyFile
+                                       : llvm::CodeGenFileType::ObjectFile);
   passes.run(module);
   return std::string(bytes);
+}
+
+std::string Backend::emit(llvm::Module &module, bool assembly) const {
+  // Back ends take LLVM's locks, which none may hold across a fork.
+  static std::shared_mutex forking;
+  if (!machine->getTargetTriple().isSPIRV()) {
+    std::shared_lock lock(forking);
+    return generate(*machine, module, assembly);
+  }
+  // This one keeps pointers from module to module, some of them in static
+  // memory. A second module in one process can crash it, or get invalid code.
+  std::scoped_lock lock(forking);
+  return computeApart("LLVM's SPIR-V back end",
+                      [&] { return generate(*machine, module, assembly); });
 }
 
 } // namespace espalier

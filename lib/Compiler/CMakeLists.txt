@@ -1,5 +1,6 @@
 espalier_compiler_library(EspalierCompiler
   Accelerator.cpp
+  Apart.cpp
   Backend.cpp
   Cache.cpp
   Compiler.cpp
