@@ -2,7 +2,8 @@
 
 target triple = "spirv64v1.2-unknown-unknown"
 
-@shared = internal addrspace(3) global [128 x float] undef
+; PoCL gives each workgroup its own only if the name is "kernel.array".
+@reverse.shared = internal addrspace(3) global [128 x float] undef
 
 declare spir_func i64 @_Z13get_global_idj(i32)
 declare spir_func i64 @_Z12get_local_idj(i32)
@@ -34,11 +35,11 @@ define spir_kernel void @reverse(ptr addrspace(1) %in, ptr addrspace(1) %out) {
   %thread = call spir_func i64 @_Z12get_local_idj(i32 0)
   %source = getelementptr float, ptr addrspace(1) %in, i64 %i
   %x = load float, ptr addrspace(1) %source
-  %mine = getelementptr [128 x float], ptr addrspace(3) @shared, i64 0, i64 %thread
+  %mine = getelementptr [128 x float], ptr addrspace(3) @reverse.shared, i64 0, i64 %thread
   store float %x, ptr addrspace(3) %mine
   call spir_func void @_Z7barrierj(i32 1)
   %opposite = sub i64 127, %thread
-  %theirs = getelementptr [128 x float], ptr addrspace(3) @shared, i64 0, i64 %opposite
+  %theirs = getelementptr [128 x float], ptr addrspace(3) @reverse.shared, i64 0, i64 %opposite
   %y = load float, ptr addrspace(3) %theirs
   %place = getelementptr float, ptr addrspace(1) %out, i64 %i
   store float %y, ptr addrspace(1) %place
