@@ -17,7 +17,10 @@ namespace espalier {
 Lowering::Lowering(const ModelFile &file, const CompileOptions &options,
                    const Processor &processor, const WarningHandler &warn)
     : options(options), processor(processor), source(file, options, warn),
-      description(tree::describe(source.model())) {}
+      description(tree::describe(source.model())) {
+  if (options.target != Target::CPU)
+    accelerator.emplace(options.target);
+}
 
 void Lowering::lower(ModuleOp module, const ProgramRequest &request,
                      Stage stage, Program &program) {
@@ -40,16 +43,14 @@ void Lowering::lower(ModuleOp module, const ProgramRequest &request,
     columns->exportFrom(module, program);
   if (request.probe == Probe::Faults)
     traceFaults(module, source, program);
-  accelerator.reset();
   // Tracing a fault needs the order of one thread.
-  if (options.target != Target::CPU && request.probe != Probe::Faults) {
-    accelerator.emplace(options.target);
+  bool onDevice = accelerator && request.probe != Probe::Faults;
+  if (onDevice)
     source.require(separateAdditions(module));
-  }
   if (stage == Stage::Batched)
     return;
   bool fuse = tuningOf(options).fuse;
-  source.require(accelerator
+  source.require(onDevice
                      ? lowerToKernels(module, {fuse}, *accelerator, program)
                      : lowerToLLVM(module, processor.vectors(fuse), program));
   matchRequest(program, description, request);
@@ -61,8 +62,8 @@ std::unique_ptr<llvm::Module> Lowering::toLLVM(const ProgramRequest &request,
   OwningOpRef<ModuleOp> module = source.model().clone();
   lower(*module, request, Stage::LLVM, program);
   std::unique_ptr<llvm::Module> code =
-      accelerator ? accelerator->translate(*module, context)
-                  : processor.translate(*module, context);
+      program.device ? accelerator->translate(*module, context)
+                     : processor.translate(*module, context);
   source.require(success(code != nullptr));
   return code;
 }

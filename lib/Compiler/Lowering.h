@@ -34,8 +34,7 @@ private:
 
   CompileOptions options;
   const Processor &processor;
-  /// Of the latest program, unless that is for the processor.
-  std::optional<Accelerator> accelerator;
+  std::optional<Accelerator> accelerator; ///< For a GPU target.
   Source source;
   Schema description;
 };

@@ -37,6 +37,13 @@ static void addPruning(PassManager &passes) {
   addCleanUp(passes);
 }
 
+/// Leaves generated code with only the ops that have a form in LLVM.
+static void addFlattening(PassManager &passes) {
+  passes.addPass(createCSEPass());
+  passes.addPass(arith::createArithExpandOpsPass());
+  passes.addPass(createSCFToControlFlowPass());
+}
+
 Tuning tuningOf(const CompileOptions &options) {
   return options.plain ? Tuning{false, false, false, false, false}
                        : options.tuning;
@@ -120,9 +127,7 @@ LogicalResult lowerToLLVM(ModuleOp module, const BatchToCPUOptions &options,
                           Program &program) {
   return run(module, [&](PassManager &passes) {
     passes.addPass(createBatchToCPU(options, program));
-    passes.addPass(createCSEPass());
-    passes.addPass(arith::createArithExpandOpsPass());
-    passes.addPass(createSCFToControlFlowPass());
+    addFlattening(passes);
     passes.addPass(createConvertToLLVMPass());
   });
 }
@@ -138,9 +143,7 @@ LogicalResult lowerToKernels(ModuleOp module, const BatchToGPUOptions &options,
                              const Accelerator &accelerator, Program &program) {
   auto generate = [&](PassManager &passes) {
     passes.addPass(createBatchToGPU(options, program));
-    passes.addPass(createCSEPass());
-    passes.addPass(arith::createArithExpandOpsPass());
-    passes.addPass(createSCFToControlFlowPass());
+    addFlattening(passes);
   };
   auto finish = [](PassManager &passes) {
     passes.addPass(createConvertToLLVMPass());

@@ -16,20 +16,6 @@ static constexpr int64_t denseWidth = 128, workgroupsPerUnit = 4;
 static constexpr int64_t rowsPerWorkgroup =
     abi::workgroupSize / abi::threadsPerTrainedRow;
 
-static abi::Trained::Kind kindOf(const Rule &rule) {
-  switch (rule.kind) {
-  case Rule::Kind::Sgd:
-    return abi::Trained::Sgd;
-  case Rule::Kind::Momentum:
-    return abi::Trained::Momentum;
-  case Rule::Kind::Adagrad:
-    return abi::Trained::Adagrad;
-  case Rule::Kind::Adam:
-    break;
-  }
-  return abi::Trained::Adam;
-}
-
 static int64_t dividedUp(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 DeviceOptimizer::DeviceOptimizer(const DeviceProgram &program,
@@ -123,7 +109,7 @@ void DeviceOptimizer::prepare(std::byte *arguments, Update update,
     Rule rule = host.ruleOf(t, step);
     target.gradient = gradients.abi()[trained[t]].values;
     target.stamps = gradients.stamps()[trained[t]];
-    target.kind = kindOf(rule);
+    target.kind = rule.kind;
     target.rate = realOf(rule.rate);
     target.decay = realOf(rule.decay);
     target.shrink = realOf(rule.shrink);

@@ -3,6 +3,7 @@
 #ifndef ESPALIER_LIB_TRAINING_KERNELS_H
 #define ESPALIER_LIB_TRAINING_KERNELS_H
 
+#include "espalier/Runtime/DeviceABI.h"
 #include "espalier/Runtime/Parameters.h"
 
 #include <algorithm>
@@ -17,7 +18,7 @@ double sumGradients(Precision precision, void *total,
 
 /// One step's constants for one parameter.
 struct Rule {
-  enum class Kind : uint8_t { Sgd, Momentum, Adagrad, Adam };
+  using Kind = abi::Trained::Kind;
   Kind kind = Kind::Sgd;
   double gradientScale = 1; ///< From clipping.
   double rate = 0;          ///< For Adam, over its first bias correction.
