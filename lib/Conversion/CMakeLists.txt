@@ -2,6 +2,7 @@ espalier_compiler_library(EspalierConversion
   BatchToCPU/BatchToCPU.cpp
   BatchToCPU/FrameCode.cpp
   BatchToCPU/Fusion.cpp
+  BatchToCPU/LargeRows.cpp
   BatchToCPU/Packing.cpp
   BatchToCPU/Products.cpp
   BatchToCPU/Ranges.cpp

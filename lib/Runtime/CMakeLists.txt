@@ -7,6 +7,7 @@ espalier_runtime_library(EspalierRuntime
   Devices/Isolation.cpp
   Devices/OpenCL.cpp
   Executor.cpp
+  FieldCopy.cpp
   Image.cpp
   InstructionSet.cpp
   Memory.cpp

@@ -52,7 +52,8 @@ BoundProgram::BoundProgram(Module &module, const ProgramRequest &request,
                            const Parameters &parameters)
     : schema(module.schema()), request(request),
       program(module.program(request)), parameters(parameters),
-      packed(program.packedBytes, Memory::Use::Whole, "the packed weights") {
+      packed(program.packedBytes, Memory::Use::Whole, "the packed weights"),
+      zeros(program.zeroBytes, Memory::Use::Sparse, "a row of zeros") {
   if (program.device)
     device = std::make_unique<offload::DeviceProgram>(program, parameters,
                                                       module.deviceNumber);
@@ -99,11 +100,14 @@ Context::Context(const BoundProgram &bound, Memory::Use use)
       buffers(bound.program.buffers.size()), capacities(buffers.size()) {
   for (const BufferDecl &buffer : bound.program.buffers)
     strides.push_back(strideOf(buffer, bound.parameters));
+  for (const FieldCopyDecl &field : bound.program.fieldCopies)
+    copies.emplace_back(field, bound.schema.precision, use);
   current.parameters = bound.parameters.abi();
   current.gradients = ownGradients.abi();
   current.packed = bound.packed.data();
   current.buffers = buffers.data();
   current.scratch = scratch.data();
+  current.zeros = bound.zeros.data();
   current.owner = this;
   if (times.isOn())
     current.mark = [](abi::Frame *frame, int64_t step, int64_t multiplyAdds) {
@@ -189,15 +193,24 @@ void Context::reserveBuffers(Rows rowsNeeded) {
   workspace =
       Memory(total, total <= hugeWorkspaceBytes ? use : Memory::Use::Sparse,
              "the values of " + std::to_string(current.numNodes) + " nodes");
-  std::byte *next = workspace.data();
-  for (int b = 0; b < count; ++b) {
-    buffers[b] = next;
-    next += bytesOfBuffer(b);
+  int64_t offset = 0;
+  for (int b = 0; b < count; offset += bytesOfBuffer(b++)) {
+    buffers[b] = workspace.data() + offset;
+    if (use == Memory::Use::Whole && !bound.program.buffers[b].local)
+      workspace.expectRunsIn(offset, bytesOfBuffer(b));
   }
 }
 
 void Context::forward(const Dataset &data, std::span<const int32_t> examples,
                       const RunMode &mode) {
+  for (FieldCopy &copy : copies)
+    copy.forget();
+  forwardMore(data, examples, mode);
+}
+
+void Context::forwardMore(const Dataset &data,
+                          std::span<const int32_t> examples,
+                          const RunMode &mode) {
   assert((!bound.program.pack ||
           bound.packedVersion == bound.parameters.version()) &&
          "the parameters have changed since the last refresh");
@@ -212,6 +225,11 @@ void Context::forward(const Dataset &data, std::span<const int32_t> examples,
     spreader->prepare();
   viewColumns(data, fields);
   viewColumns(mode.heldData ? *mode.heldData : data, heldFields);
+  copiedFields.clear();
+  for (FieldCopy &copy : copies)
+    copiedFields.push_back(
+        copy.fetch(data, {current.source, size_t(current.numNodes)}));
+  current.fieldCopies = copiedFields.data();
   current.fields = fields.data();
   current.heldFields = heldFields.data();
   current.heldParameters =

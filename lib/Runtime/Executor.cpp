@@ -131,8 +131,11 @@ void Executor::run(const Dataset &data, std::span<const int32_t> batch,
         rowsLeft -= sizes[part.places[end]];
         ++end;
       } while (rowsLeft > 0 && sizes[part.places[end]] / 2 < room);
-      own.forward(data, std::span(part.examples).subspan(begin, end - begin),
-                  mode);
+      auto examples = std::span(part.examples).subspan(begin, end - begin);
+      if (begin == 0)
+        own.forward(data, examples, mode);
+      else
+        own.forwardMore(data, examples, mode);
       visit({own, std::span(part.places).subspan(begin, end - begin)});
       begin = end;
     }

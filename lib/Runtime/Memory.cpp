@@ -85,6 +85,15 @@ Memory::Memory(int64_t bytes, Use use, std::string_view purpose) {
   start = static_cast<std::byte *>(base) + stagger;
 }
 
+void Memory::expectRunsIn(int64_t offset, int64_t bytes) {
+#ifdef MADV_HUGEPAGE
+  void *first = start + offset;
+  size_t rest = bytes;
+  if (rest >= 4 * hugePage && std::align(hugePage, hugePage, first, rest))
+    madvise(first, rest / hugePage * hugePage, MADV_HUGEPAGE);
+#endif
+}
+
 void Memory::Unmap::operator()(void *base) const {
   munmap(base, mapped);
   claimedBytes -= claimed;

@@ -85,10 +85,13 @@ struct Frame {
   /// What `stop_gradient` sees, in a program that holds it fixed.
   const Field *heldFields;
   const Parameter *heldParameters;
+  /// By the program's field copies. Here `entry` goes by node row.
+  const Field *fieldCopies;
 
   void *packed;         ///< Shared by all threads; `pack` fills it.
   void *const *buffers; ///< By the program's buffers.
   void *scratch;
+  const void *zeros;
 
   int64_t training;    ///< Whether dropout acts.
   uint64_t dropoutKey; ///< A hash of the seed and the epoch.

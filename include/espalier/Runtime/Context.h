@@ -3,6 +3,7 @@
 #ifndef ESPALIER_RUNTIME_CONTEXT_H
 #define ESPALIER_RUNTIME_CONTEXT_H
 
+#include "espalier/Runtime/FieldCopy.h"
 #include "espalier/Runtime/Parameters.h"
 #include "espalier/Runtime/Profile.h"
 #include "espalier/Runtime/Scheduler.h"
@@ -42,7 +43,7 @@ public:
 
 private:
   friend class Context;
-  Memory packed;
+  Memory packed, zeros;
   std::optional<uint64_t> packedVersion;
   std::unique_ptr<offload::DeviceProgram> device;
 };
@@ -81,6 +82,9 @@ public:
   /// until the next call; so must `data`.
   void forward(const Dataset &data, std::span<const int32_t> examples,
                const RunMode &mode = {});
+  /// The same, for more examples of the last call's data, which is unchanged.
+  void forwardMore(const Dataset &data, std::span<const int32_t> examples,
+                   const RunMode &mode);
 
   /// The rows that hold the values of result number `result` for the example
   /// in row `example`: that one row or, with `over`, the selected nodes' rows.
@@ -133,7 +137,8 @@ private:
   abi::Frame current = {};
   Spreader *spreader = nullptr;
   StepTimes times;
-  std::vector<abi::Field> fields, heldFields;
+  std::vector<FieldCopy> copies;
+  std::vector<abi::Field> fields, heldFields, copiedFields;
   Memory scratch, workspace;
   // By buffer.
   std::vector<void *> buffers, borrowed;

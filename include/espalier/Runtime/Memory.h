@@ -28,6 +28,9 @@ public:
   Memory(int64_t bytes, Use use, std::string_view purpose);
 
   std::byte *data() const { return start; }
+  /// Of a `Sparse` block: gives a part huge pages, if it is so large that they
+  /// waste little where only long runs of it are touched.
+  void expectRunsIn(int64_t offset, int64_t bytes);
 
 private:
   struct Unmap {

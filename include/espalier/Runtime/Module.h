@@ -47,6 +47,16 @@ struct BufferDecl {
   bool local = false;
 };
 
+/// A node field that is read in another layout than the dataset's. Its values
+/// are `outer` by `length` by `inner`, and their copies `outer` by `inner` by
+/// `pitch`, which is no less than `length`.
+struct FieldCopyDecl {
+  int column = -1;
+  int64_t outer = 1, length = 1, inner = 1, pitch = 1;
+
+  int64_t slotElements() const { return outer * inner * pitch; }
+};
+
 /// A step of generated code, for a profile.
 struct StepDecl {
   std::string what;
@@ -86,7 +96,9 @@ struct Program {
   Needs needs;
   std::vector<int> keyColumns; ///< The columns whose `Frame::keys` it reads.
   std::vector<BufferDecl> buffers;
+  std::vector<FieldCopyDecl> fieldCopies;
   int64_t scratchBytes = 0;
+  int64_t zeroBytes = 0; ///< How many it reads of `Frame::zeros`.
   int64_t packedBytes = 0;
   std::vector<StepDecl> steps;
 

@@ -1,5 +1,6 @@
 // Turns a batch program into functions: its phases, with their level loops.
 
+#include "LargeRows.h"
 #include "Ranges.h"
 #include "Steps.h"
 
@@ -70,8 +71,11 @@ void PhaseCode::emitClear(batch::ClearOp op) {
   forRows(batch::bufferTypeOf(buffer).getRow(),
           everywhere ? ArrayRef<tree::ConstructorOp>() : read.getArrayRef(),
           Expr(), [&](Expr begin, Expr end) {
-            code.clear(code.rowOf(buffer, begin),
-                       (end - begin) * code.rowBytes(buffer));
+            if (std::optional<Ptr> flags = addedFlagOf(code, buffer, begin))
+              code.clear(*flags, end - begin);
+            else
+              code.clear(code.rowOf(buffer, begin),
+                         (end - begin) * code.rowBytes(buffer));
           });
   markEnd(code, addStep(code.workspace, op), code.integer(0));
 }

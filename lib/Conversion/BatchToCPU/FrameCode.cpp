@@ -72,15 +72,20 @@ Ptr FrameCode::scratch(Type element, int64_t elements) {
   return (pointer(ESPALIER_FRAME(scratch), getI8Type()) + offset).as(element);
 }
 
+Ptr FrameCode::zeros(int64_t bytes) {
+  workspace.needZeros(bytes);
+  return pointer(ESPALIER_FRAME(zeros), machine.real);
+}
+
 void FrameCode::callHook(size_t member, ArrayRef<Expr> arguments,
                          function_ref<void()> otherwise) {
-  Expr hook = pointer(member, getI8Type()).address;
-  SmallVector<Value> operands = {hook, frame()};
+  Ptr hook = pointer(member, getI8Type());
+  SmallVector<Value> operands = {hook.address, frame()};
   llvm::append_range(operands, arguments);
   auto type = LLVM::LLVMFunctionType::get(
       getType<LLVM::LLVMVoidType>(),
       llvm::to_vector(ValueRange(operands).drop_front().getTypes()));
-  branch(hook.convert<LLVM::PtrToIntOp>(getI64Type()) != 0, {}, [&](bool set) {
+  branch(hook.number() != 0, {}, [&](bool set) {
     if (set)
       LLVM::CallOp::create(*this, type, operands);
     else

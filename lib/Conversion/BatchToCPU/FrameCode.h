@@ -28,6 +28,9 @@ public:
   /// Uninitialised space that lasts until the function returns.
   Ptr scratch(mlir::Type element, int64_t elements);
 
+  /// Memory that is never written.
+  Ptr zeros(int64_t bytes);
+
   void clear(Ptr start, Expr bytes);
 
   /// Calls one of the frame's functions with the frame and further arguments

@@ -3,6 +3,7 @@
 #include "Codegen/Structure.h"
 #include "Codegen/VectorMath.h"
 #include "Fusion.h"
+#include "LargeRows.h"
 #include "Steps.h"
 #include "Tensors.h"
 
@@ -262,15 +263,22 @@ void RowCode::emitOp(Operation *op, Writes &writes) {
         read(param, partOf(whole, type, param.getIndices(), number));
       })
       .Case([&](batch::LoadOp load) {
-        read(load, rowView(load.getBuffer(), load.getRow()));
+        Value buffer = load.getBuffer();
+        read(load, {contentsOf(code, buffer, tensors.scalar(load.getRow())),
+                    code.workspace.layoutOf(buffer).strides});
       })
       .Case([&](batch::StoreOp store) {
-        if (!storedInPlace.contains(store))
+        if (!storedInPlace.contains(store) &&
+            !isForwarded(code.workspace, store))
           write({store.getValue(), rowView(store.getBuffer(), store.getRow())},
                 writes);
       })
       .Case([&](batch::AddOp add) {
-        write({add.getValue(), targetOf(add), tree::Combiner::Sum}, writes);
+        Write sum{add.getValue(), targetOf(add), tree::Combiner::Sum};
+        if (add.getRow())
+          sum.added =
+              addedFlagOf(code, add.getBuffer(), tensors.scalar(add.getRow()));
+        write(sum, writes);
       })
       .Default([&](Operation *) {
         Expr result = structure(code, op, scalarsOf(op->getOperands()));

@@ -152,6 +152,34 @@ static void addBox(Pieces &pieces, const Write &write, const Point &corner,
     pieces[{shape[axis]}].push_back({&write, line, loops});
 }
 
+/// For each write, where the elements are that it combines with: zeros, if it
+/// is the first to a target that was not cleared.
+static SmallVector<View> startsOf(FrameCode &code, ArrayRef<Write> writes) {
+  SmallVector<View> starts;
+  for (auto [number, write] : llvm::enumerate(writes)) {
+    View &start = starts.emplace_back(write.target);
+    if (!write.added)
+      continue;
+    Type type = write.value.getType();
+    int64_t bytes =
+        spanOf(shapeOf(type), start.strides) * code.machine.realBytes;
+    Expr first = write.added->load() == 0;
+    write.added->store(constant(code, code.getI8Type(), 1));
+    // The pieces of two writes to one row run in no fixed order.
+    for (const Write &later : writes.drop_front(number + 1)) {
+      if (!later.added || later.value.getType() != type)
+        continue;
+      Expr apart = later.added->number() != write.added->number();
+      code.when(first & !apart,
+                [&] { code.clear(start.base, code.integer(bytes)); });
+      first = first & apart;
+    }
+    start.base.address =
+        select(first, code.zeros(bytes).address, start.base.address);
+  }
+  return starts;
+}
+
 void Tensors::write(ArrayRef<Write> writes) {
   Pieces byShape;
   for (const Write &write : writes) {
@@ -172,6 +200,7 @@ void Tensors::write(ArrayRef<Write> writes) {
       addBox(byShape, write, corner, shape, code.machine.fuse);
   }
 
+  SmallVector<View> starts = startsOf(code, writes);
   for (const auto &[shape, pieces] : byShape)
     visitAll(shape, code.machine.vectorAxis(shape), [&](const Point &common) {
       for (const Piece &piece : pieces) {
@@ -179,11 +208,12 @@ void Tensors::write(ArrayRef<Write> writes) {
         for (auto [index, start] :
              llvm::zip(point.indices, piece.corner.indices))
           index.offset += start.offset;
-        const auto &[source, target, combiner] = *piece.write;
-        Expr value = element(source, point);
-        if (combiner)
-          value = combine(code, *combiner, load(target, point), value);
-        store(target, point, value);
+        const Write &write = *piece.write;
+        Expr value = element(write.value, point);
+        if (write.combiner)
+          value = combine(code, *write.combiner,
+                          load(starts[&write - writes.data()], point), value);
+        store(write.target, point, value);
       }
     });
 }

@@ -38,6 +38,8 @@ struct Write {
   mlir::Value value;
   View target;
   std::optional<tree::Combiner> combiner;
+  /// Of a target that is not cleared: see `addedFlagOf`.
+  std::optional<Ptr> added;
 };
 
 /// A tensor is either in memory or lazy: a formula for its elements, which is

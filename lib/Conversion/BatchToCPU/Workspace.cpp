@@ -33,14 +33,18 @@ int64_t spanOf(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides) {
   return last + 1;
 }
 
+int64_t Machine::pitchOf(ArrayRef<int64_t> shape) const {
+  int64_t length = shape[vectorAxis(shape)];
+  return fuse && longAxisOf(shape) >= 0 ? padded(length) : length;
+}
+
 SmallVector<int64_t> Machine::stridesFor(ArrayRef<int64_t> shape) const {
   if (shape.empty())
     return {};
   int axis = vectorAxis(shape);
   SmallVector<int64_t> moved(shape);
   std::rotate(moved.begin() + axis, moved.begin() + axis + 1, moved.end());
-  if (fuse && longAxisOf(shape) >= 0)
-    moved.back() = padded(moved.back());
+  moved.back() = pitchOf(shape);
   SmallVector<int64_t> strides = rowMajor(moved);
   std::rotate(strides.begin() + axis, strides.end() - 1, strides.end());
   return strides;
@@ -77,6 +81,30 @@ int Workspace::rowList(Type row, int64_t vectors) {
   return found->second;
 }
 
+int Workspace::flagsOf(Value buffer) {
+  auto [found, isNew] = flags.try_emplace(buffer);
+  if (isNew)
+    found->second = addBuffer(batch::bufferTypeOf(buffer).getRow(), 1,
+                              /*table=*/-1, /*local=*/false);
+  return found->second;
+}
+
+std::pair<int, FieldCopyDecl> Workspace::copyOf(tree::FieldOp field) {
+  std::vector<FieldCopyDecl> &copies = program.fieldCopies;
+  int column = columnOf(field.getDatumAttr());
+  auto number = static_cast<int>(
+      std::ranges::find(copies, column, &FieldCopyDecl::column) -
+      copies.begin());
+  if (number == std::ssize(copies)) {
+    ArrayRef<int64_t> shape = tree::shapeOf(field.getType());
+    int axis = machine.vectorAxis(shape);
+    copies.push_back({column, llvm::product_of(shape.take_front(axis)),
+                      shape[axis], llvm::product_of(shape.drop_front(axis + 1)),
+                      machine.pitchOf(shape)});
+  }
+  return {number, copies[number]};
+}
+
 const PackedWeight &Workspace::packedFor(batch::ProductOp product) {
   PackedWeight wanted{parameterOf(product.getParameterAttr()),
                       product.getTransposed(),
@@ -106,6 +134,10 @@ int64_t Workspace::addStep(StepDecl step) {
 
 void Workspace::needScratch(int64_t bytes) {
   program.scratchBytes = std::max(program.scratchBytes, bytes);
+}
+
+void Workspace::needZeros(int64_t bytes) {
+  program.zeroBytes = std::max(program.zeroBytes, bytes);
 }
 
 } // namespace espalier::cpu

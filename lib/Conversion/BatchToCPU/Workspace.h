@@ -33,6 +33,8 @@ struct Machine {
   /// The axis that row-wise code runs vectors along: the last, unless that is
   /// short and another is long, as with the sites of an alignment.
   int vectorAxis(llvm::ArrayRef<int64_t> shape) const;
+  /// From one line along that axis to the next, in `stridesFor`.
+  int64_t pitchOf(llvm::ArrayRef<int64_t> shape) const;
   /// The strides of a tensor that only generated code sees, which make its
   /// vector axis contiguous and, if it is long, aligned.
   llvm::SmallVector<int64_t> stridesFor(llvm::ArrayRef<int64_t> shape) const;
@@ -60,12 +62,18 @@ public:
   /// An i32 for each vector of each row of a domain, in which a matrix step
   /// lists them.
   int rowList(mlir::Type row, int64_t vectors);
+  /// The number of a buffer that has a byte for each row of this one.
+  int flagsOf(mlir::Value buffer);
+  /// Has the runtime copy a field into the layout of `Machine::stridesFor`, and
+  /// returns the copy with its number.
+  std::pair<int, FieldCopyDecl> copyOf(tree::FieldOp field);
   const PackedWeight &packedFor(batch::ProductOp product);
   llvm::ArrayRef<PackedWeight> packedWeights() const { return packed; }
   /// Lists a step for profiles, and returns its number.
   int64_t addStep(StepDecl step);
   /// Notes that some function needs this much scratch space.
   void needScratch(int64_t bytes);
+  void needZeros(int64_t bytes);
 
   mlir::ModuleOp output; ///< Where functions go.
 
@@ -75,6 +83,7 @@ private:
   Arrangement arrange(batch::BufferOp buffer) const;
 
   llvm::DenseMap<std::pair<mlir::Type, int64_t>, int> rowLists;
+  llvm::DenseMap<mlir::Value, int> flags;
   llvm::SmallVector<PackedWeight> packed;
 };
 

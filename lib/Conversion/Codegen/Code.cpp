@@ -29,6 +29,10 @@ Ptr Ptr::operator+(int64_t elements) const {
   return *this + constant(builder, builder.getI64Type(), elements);
 }
 
+Expr Ptr::number() const {
+  return address.convert<LLVM::PtrToIntOp>(address.builder().getI64Type());
+}
+
 Expr Ptr::load(int64_t lanes) const {
   Emitter &builder = address.builder();
   return {builder, LLVM::LoadOp::create(builder, lanesOf(element, lanes),

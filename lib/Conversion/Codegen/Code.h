@@ -20,6 +20,8 @@ struct Ptr {
   Ptr operator+(Expr elements) const;
   Ptr operator+(int64_t elements) const;
   Ptr as(mlir::Type other) const { return {address, other}; }
+  /// The address as an i64.
+  Expr number() const;
 
   /// `lanes` consecutive elements: a scalar if that is 1, else a vector.
   Expr load(int64_t lanes = 1) const;

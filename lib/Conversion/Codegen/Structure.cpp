@@ -109,11 +109,11 @@ static Expr childOf(FrameAccess &code, tree::ChildOp op, Expr node) {
       .front();
 }
 
-static Expr hasConstructor(FrameAccess &code, tree::IsOp op, Expr node) {
+Expr hasConstructor(FrameAccess &code, Expr node,
+                    ArrayRef<tree::ConstructorOp> constructors) {
   Expr own = constructorOf(code, node);
   Expr result = constant(code, code.getI1Type(), false);
-  for (auto named :
-       tree::constructorsOf(op, op.getNode().getType(), op.getConstructors()))
+  for (tree::ConstructorOp named : constructors)
     result = result | (own == code.layout.constructorOf(named));
   return result;
 }
@@ -141,7 +141,11 @@ Expr structure(FrameAccess &code, Operation *op, ArrayRef<Expr> operands) {
         });
         return rootOfTree(code, row * schema.numTreeSlots + field->slot);
       })
-      .Case([&](tree::IsOp is) { return hasConstructor(code, is, row); })
+      .Case([&](tree::IsOp is) {
+        return hasConstructor(code, row,
+                              tree::constructorsOf(is, is.getNode().getType(),
+                                                   is.getConstructors()));
+      })
       .Case([&](tree::SameOp) { return row == operands[1]; })
       .Case([&](tree::CountOp count) {
         Members set =

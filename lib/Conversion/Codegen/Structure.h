@@ -24,6 +24,9 @@ Expr structure(FrameAccess &code, mlir::Operation *op,
 /// Where a datum's value lies.
 Ptr fieldAddress(FrameAccess &code, tree::FieldOp op, Expr row);
 
+Expr hasConstructor(FrameAccess &code, Expr node,
+                    llvm::ArrayRef<tree::ConstructorOp> constructors);
+
 } // namespace espalier::codegen
 
 #endif

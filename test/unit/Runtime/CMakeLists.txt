@@ -1,1 +1,2 @@
-espalier_unit_test(RuntimeTests RuntimeTest.cpp LINK EspalierRuntime)
+espalier_unit_test(RuntimeTests FieldCopyTest.cpp RuntimeTest.cpp
+  LINK EspalierRuntime)

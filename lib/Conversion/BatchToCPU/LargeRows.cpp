@@ -1,0 +1,114 @@
+// Spares buffers with large rows the passes that only copy data or clear.
+
+#include "LargeRows.h"
+
+#include "Codegen/Structure.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace espalier::cpu {
+
+using tree::shapeOf;
+
+/// A pass over a smaller row costs less than finding out where it is.
+static constexpr int64_t leastBytes = 2048;
+
+static bool isLarge(const Workspace &workspace, Value buffer) {
+  if (!workspace.machine.fuse || !buffer.getDefiningOp<batch::BufferOp>())
+    return false;
+  const BufferLayout &layout = workspace.layoutOf(buffer);
+  return layout.rowBytes >= leastBytes && !layout.local;
+}
+
+static SmallVector<tree::ConstructorOp> constructorsOf(batch::StoreOp store) {
+  return batch::constructorsOf(store->getParentOfType<batch::RangeOp>());
+}
+
+/// Whether another use of a buffer leaves a store's rows as they are.
+static bool leavesAlone(Operation *user, batch::StoreOp store) {
+  auto other = dyn_cast<batch::StoreOp>(user);
+  if (!other)
+    return isa<batch::LoadOp>(user);
+  auto isShared = [&](tree::ConstructorOp constructor) {
+    return llvm::is_contained(constructorsOf(store), constructor);
+  };
+  return other == store ||
+         (other.getRow() == user->getParentOfType<batch::RowsOp>().getRow() &&
+          llvm::none_of(constructorsOf(other), isShared));
+}
+
+bool isForwarded(const Workspace &workspace, batch::StoreOp store) {
+  auto rows = dyn_cast<batch::RowsOp>(store->getParentOp());
+  if (!rows || store.getRow() != rows.getRow() ||
+      !isa<tree::NodeType>(rows.getRow().getType()) ||
+      !isLarge(workspace, store.getBuffer()))
+    return false;
+  auto field = store.getValue().getDefiningOp<tree::FieldOp>();
+  return (field ? field.getRow() == rows.getRow() && !field.getHeld()
+                : matchPattern(store.getValue(), m_PosZeroFloat())) &&
+         llvm::all_of(store.getBuffer().getUsers(), [&](Operation *user) {
+           return leavesAlone(user, store);
+         });
+}
+
+static bool onlyAccumulatesWholeRows(Value buffer) {
+  return llvm::any_of(buffer.getUsers(), llvm::IsaPred<batch::ClearOp>) &&
+         llvm::all_of(buffer.getUsers(), [](Operation *user) {
+           auto add = dyn_cast<batch::AddOp>(user);
+           return add ? add.getIndices().empty()
+                      : isa<batch::ClearOp, batch::LoadOp>(user);
+         });
+}
+
+std::optional<Ptr> addedFlagOf(FrameCode &code, Value buffer, Expr row) {
+  if (!isLarge(code.workspace, buffer) || !onlyAccumulatesWholeRows(buffer))
+    return std::nullopt;
+  return code.buffer(code.workspace.flagsOf(buffer), code.getI8Type()) + row;
+}
+
+/// A node's field in a buffer's layout: in the dataset if it lies that way
+/// there, and otherwise in the runtime's copy.
+static Ptr fieldLaidOutAs(FrameCode &code, Value buffer, tree::FieldOp field,
+                          Expr node) {
+  ArrayRef<int64_t> shape = shapeOf(field.getType());
+  ArrayRef<int64_t> strides = code.workspace.layoutOf(buffer).strides;
+  if (llvm::all_of(llvm::zip(shape, strides, rowMajor(shape)), [](auto axis) {
+        auto [size, stride, original] = axis;
+        return size == 1 || stride == original;
+      }))
+    return fieldAddress(code, field, node);
+
+  auto [number, copy] = code.workspace.copyOf(field);
+  auto member = [&](size_t offset, Type element) -> Ptr {
+    return {code.ofStruct<abi::Field>(ESPALIER_FRAME(fieldCopies), number,
+                                      offset, code.pointerType()),
+            element};
+  };
+  Expr slot = member(offsetof(abi::Field, entry), code.getI32Type()).row(node);
+  return member(offsetof(abi::Field, pool), code.machine.real) +
+         slot * copy.slotElements();
+}
+
+Ptr contentsOf(FrameCode &code, Value buffer, Expr row) {
+  Ptr contents = code.rowOf(buffer, row);
+  auto replaceIf = [&](Expr condition, Ptr other) {
+    contents.address = select(condition, other.address, contents.address);
+  };
+  int64_t bytes = code.workspace.layoutOf(buffer).rowBytes;
+  if (std::optional<Ptr> added = addedFlagOf(code, buffer, row))
+    replaceIf(added->load() == 0, code.zeros(bytes));
+  for (Operation *user : buffer.getUsers()) {
+    auto store = dyn_cast<batch::StoreOp>(user);
+    if (!store || !isForwarded(code.workspace, store))
+      continue;
+    auto field = store.getValue().getDefiningOp<tree::FieldOp>();
+    replaceIf(hasConstructor(code, row, constructorsOf(store)),
+              field ? fieldLaidOutAs(code, buffer, field, row)
+                    : code.zeros(bytes));
+  }
+  return contents;
+}
+
+} // namespace espalier::cpu
