@@ -19,8 +19,6 @@ namespace espalier::autodiff {
 
 using Exprs = SmallVector<Expr>;
 
-static Expr magnitude(Expr x) { return x.apply<math::AbsFOp>(); }
-
 static Expr isFinite(Expr x) {
   return magnitude(x) < std::numeric_limits<double>::infinity();
 }

@@ -9,6 +9,7 @@ espalier_compiler_library(EspalierConversion
   BatchToCPU/RowCode.cpp
   BatchToCPU/TensorElements.cpp
   BatchToCPU/TensorLoops.cpp
+  BatchToCPU/TensorReductions.cpp
   BatchToCPU/Tiles.cpp
   BatchToCPU/Workspace.cpp
   BatchToGPU/BatchToGPU.cpp
@@ -29,6 +30,7 @@ espalier_compiler_library(EspalierConversion
   Codegen/FrameAccess.cpp
   Codegen/Layout.cpp
   Codegen/Nest.cpp
+  Codegen/Polynomials.cpp
   Codegen/Structure.cpp
   Codegen/VectorMath.cpp
   TreeToBatch/TreeToBatch.cpp

@@ -3,6 +3,7 @@
 #include "espalier/Dialect/Expr.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -74,6 +75,8 @@ Expr operator>=(Expr a, Expr b) { return b <= a; }
 Expr operator-(Expr operand) {
   return isFloat(operand.type()) ? operand.apply<NegFOp>() : 0 - operand;
 }
+
+Expr magnitude(Expr x) { return x.apply<math::AbsFOp>(); }
 
 Expr select(Expr condition, Expr ifTrue, Expr ifFalse) {
   return condition.apply<SelectOp>(ifTrue, ifFalse);

@@ -90,6 +90,8 @@ ESPALIER_DECLARE_OPERATOR(>>)
 #undef ESPALIER_DECLARE_OPERATOR
 
 Expr operator-(Expr operand);
+/// Of a real.
+Expr magnitude(Expr x);
 Expr select(Expr condition, Expr ifTrue, Expr ifFalse);
 /// `value` where the condition holds and zero elsewhere, even if it is NaN.
 Expr zeroUnless(Expr condition, Expr value);

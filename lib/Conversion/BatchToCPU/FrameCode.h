@@ -39,6 +39,7 @@ public:
                 llvm::function_ref<void()> otherwise);
 
   bool usesPolynomials() const override { return machine.fuse; }
+  bool hasCLibrary() const override { return true; }
   Expr fieldIndex(mlir::Type domain, Expr row) override {
     return sourceOf(domain, row);
   }

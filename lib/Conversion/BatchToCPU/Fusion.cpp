@@ -8,14 +8,16 @@ namespace espalier::cpu {
 
 using tree::shapeOf;
 
-/// The most elements beside a long axis that are written out.
-static constexpr int64_t narrow = 8;
+/// The most elements beside a long axis that are written out. Beside a very
+/// long one, such as four rates by four states for each site, it is twice that.
+static constexpr int64_t narrow = 8, veryLong = 256;
 
 int longAxisOf(ArrayRef<int64_t> shape) {
   const int64_t *longest = llvm::max_element(shape);
   // A last axis of more than 4 fills vectors well enough as it lies.
   if (shape.empty() || *longest < 64 ||
-      llvm::product_of(shape) > narrow * *longest ||
+      llvm::product_of(shape) >
+          narrow * *longest * (*longest < veryLong ? 1 : 2) ||
       (longest != &shape.back() && shape.back() > 4))
     return -1;
   return static_cast<int>(longest - shape.begin());
@@ -59,7 +61,10 @@ static bool repeats(OpOperand &use) {
                                   : shapeOf(user->getResult(0).getType()));
   ArrayRef<int64_t> own = shapeOf(use.get().getType());
   int axis = longAxisOf(own);
-  bool writtenOut = axis >= 0 && visits <= 2 * narrow * own[axis];
+  bool alongLongAxis =
+      isLazy(user) && longAxisOf(shapeOf(user->getResult(0).getType())) >= 0;
+  bool writtenOut =
+      axis >= 0 && visits <= (alongLongAxis ? 8 : 2) * narrow * own[axis];
   return visits > llvm::product_of(own) && !writtenOut;
 }
 

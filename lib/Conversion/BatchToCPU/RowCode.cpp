@@ -48,8 +48,6 @@ private:
 
 } // namespace
 
-static bool isTensor(Value value) { return isa<ShapedType>(value.getType()); }
-
 Exprs RowCode::scalarsOf(ValueRange values) {
   Exprs scalars;
   for (Value value : values)

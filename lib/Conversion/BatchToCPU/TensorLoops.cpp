@@ -1,4 +1,4 @@
-// The loops that write and reduce tensors.
+// The loops that write tensors.
 
 #include "Codegen/VectorMath.h"
 #include "Tensors.h"
@@ -35,11 +35,8 @@ Exprs Tensors::visit(Point point, ArrayRef<int64_t> shape, ArrayRef<int> axes,
                    code.integer(step), carried, inner);
 }
 
-/// The starts of an axis's whole vectors, and of the narrower one that ends it.
-/// That one is not padded, so no lane outside a tensor is ever touched.
-static SmallVector<Point, 2> runsOf(const Machine &machine,
-                                    ArrayRef<int64_t> shape, int axis,
-                                    int64_t lanes) {
+SmallVector<Point, 2> runsOf(const Machine &machine, ArrayRef<int64_t> shape,
+                             int axis, int64_t lanes) {
   Point start{SmallVector<Index>(shape.size()), axis, 1};
   if (axis < 0 || !machine.fuse)
     return {start};
@@ -53,8 +50,7 @@ static SmallVector<Point, 2> runsOf(const Machine &machine,
   return runs;
 }
 
-/// The axes from `begin` up to `end`, with the vector axis innermost.
-static SmallVector<int> loopOrder(size_t begin, size_t end, int vectorAxis) {
+SmallVector<int> loopOrder(size_t begin, size_t end, int vectorAxis) {
   auto axes = llvm::to_vector(
       llvm::seq(static_cast<int>(begin), static_cast<int>(end)));
   if (int *place = llvm::find(axes, vectorAxis); place != axes.end())
@@ -183,7 +179,7 @@ static SmallVector<View> startsOf(FrameCode &code, ArrayRef<Write> writes) {
 void Tensors::write(ArrayRef<Write> writes) {
   Pieces byShape;
   for (const Write &write : writes) {
-    SmallVector<std::pair<Point, SmallVector<int64_t>>> boxes(1);
+    SmallVector<Box> boxes(1);
     for (auto [cuts, size] :
          llvm::zip(seamsOf(write.value), shapeOf(write.value.getType()))) {
       cuts.insert(size);
@@ -216,120 +212,6 @@ void Tensors::write(ArrayRef<Write> writes) {
         store(write.target, point, value);
       }
     });
-}
-
-//===----------------------------------------------------------------------===//
-// Reductions
-//
-// The order of their arithmetic follows from the op's types alone, so that a
-// recomputation rounds as the first computation did.
-//===----------------------------------------------------------------------===//
-
-/// The most vectors that one loop accumulates side by side.
-static constexpr int64_t mostAccumulators = 16;
-
-/// Vectors run the way that the largest tensor lies in memory.
-static int vectorLoopOf(const Machine &machine, Operation *op,
-                        const Nest &nest) {
-  ArrayRef<int64_t> largest = shapeOf(op->getResult(0).getType());
-  int64_t loop = machine.vectorAxis(largest);
-  for (auto [operand, places] : llvm::zip(op->getOperands(), nest.places)) {
-    ArrayRef<int64_t> shape = shapeOf(operand.getType());
-    if (!shape.empty() &&
-        (loop < 0 || llvm::product_of(shape) > llvm::product_of(largest))) {
-      largest = shape;
-      loop = places[machine.vectorAxis(shape)];
-    }
-  }
-  return static_cast<int>(loop);
-}
-
-/// The elements of a result at every index on the axes `results`, where vectors
-/// run along a summed axis. Each has its own accumulator, as does each index of
-/// a short summed axis, so that no step waits for the one before.
-Exprs Tensors::reduceAcrossLanes(Operation *op, const Nest &nest, int axis,
-                                 const Point &outer, ArrayRef<int> results) {
-  SmallVector<int> beside(results), looped;
-  int64_t numResults = std::ssize(spread(outer, nest.shape, results));
-  int64_t count = numResults;
-  for (int other : loopOrder(nest.kept, nest.shape.size(), axis)) {
-    bool fits = other != axis && code.machine.fuse &&
-                count * nest.shape[other] <= mostAccumulators;
-    (fits ? beside : looped).push_back(other);
-    count *= fits ? nest.shape[other] : 1;
-  }
-  // Two passes cost less than accumulators that do not fit in registers.
-  int64_t perPass = count > code.machine.tileRows * code.machine.tileVectors
-                        ? (count + 1) / 2
-                        : count;
-  Exprs totals(numResults);
-  for (Point run : runsOf(code.machine, nest.shape, axis, code.machine.lanes)) {
-    std::copy_n(outer.indices.begin(), nest.kept, run.indices.begin());
-    Expr none = constant(code, lanesOf(code.machine.real, run.lanes),
-                         tree::startOf(nest.combiner));
-    Exprs parts;
-    while (std::ssize(parts) < count) {
-      auto addMembers = [&](const Point &at, Exprs sums) {
-        SmallVector<Point> points = spread(at, nest.shape, beside);
-        for (auto [point, sum] :
-             llvm::zip(llvm::drop_begin(points, parts.size()), sums))
-          sum = addMember(op, nest, point, sum);
-        return sums;
-      };
-      Exprs start(std::min(perPass, count - std::ssize(parts)), none);
-      parts.append(visit(run, nest.shape, looped, start, addMembers));
-    }
-    for (int64_t i = 0; i < count; ++i) {
-      Expr part = combineLanes(code, nest.combiner, parts[i]);
-      Expr &total = totals[i * numResults / count];
-      total = total ? combine(code, nest.combiner, total, part) : part;
-    }
-  }
-  return totals;
-}
-
-void Tensors::reduce(Operation *op) {
-  for (Value operand : op->getOperands())
-    makeSeamless(operand);
-  Nest nest(op);
-  int axis = vectorLoopOf(code.machine, op, nest);
-  Value result = op->getResult(0);
-  ArrayRef<int64_t> shape = shapeOf(result.getType());
-  auto widened = [&](Point point) {
-    point.indices.resize(nest.shape.size());
-    return point;
-  };
-  if (shape.empty())
-    return define(result,
-                  reduceAcrossLanes(op, nest, axis, widened({}), {}).front());
-
-  View view = allocate(result.getType());
-  define(result, view);
-  if (std::cmp_less(axis, nest.kept))
-    return visitAll(shape, axis, [&](const Point &point) {
-      Expr none = constant(code, lanesOf(code.machine.real, point.lanes),
-                           tree::startOf(nest.combiner));
-      Exprs total = visit(widened(point), nest.shape,
-                          loopOrder(nest.kept, nest.shape.size(), -1), {none},
-                          [&](const Point &member, const Exprs &soFar) {
-                            return Exprs{addMember(op, nest, member, soFar[0])};
-                          });
-      store(view, point, total.front());
-    });
-
-  // A small result of a long sum is computed whole, in one pass.
-  bool whole = code.machine.fuse && nest.shape[axis] >= 64 &&
-               llvm::product_of(shape) <= mostAccumulators;
-  SmallVector<int> results = loopOrder(0, whole ? nest.kept : 0, -1);
-  visitAll(whole ? SmallVector<int64_t>(nest.kept, 1)
-                 : llvm::to_vector_of<int64_t>(shape),
-           -1, [&](const Point &corner) {
-             Exprs totals =
-                 reduceAcrossLanes(op, nest, axis, widened(corner), results);
-             for (auto [point, total] :
-                  llvm::zip(spread(corner, shape, results), totals))
-               store(view, point, total);
-           });
 }
 
 void Tensors::nested(function_ref<void()> body) {

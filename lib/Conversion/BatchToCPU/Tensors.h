@@ -33,6 +33,12 @@ struct Point {
   Point pick(llvm::ArrayRef<int64_t> axes) const;
 };
 
+/// The elements from a corner up to some sizes.
+struct Box {
+  Point corner;
+  llvm::SmallVector<int64_t> shape;
+};
+
 /// A tensor to be stored, or combined with what is there.
 struct Write {
   mlir::Value value;
@@ -94,8 +100,11 @@ private:
                  llvm::ArrayRef<int64_t> axes);
   Expr addMember(mlir::Operation *op, const Nest &nest, const Point &point,
                  Expr soFar);
+  Exprs reduceInLanes(mlir::Operation *op, const Nest &nest, int axis,
+                      const Box &tile);
   Exprs reduceAcrossLanes(mlir::Operation *op, const Nest &nest, int axis,
-                          const Point &outer, llvm::ArrayRef<int> results);
+                          const Box &tile);
+  void layAlong(mlir::Value value, int axis);
   Expr computeMask(tree::DropoutMaskOp op, const Point &point);
   Expr laneIndices(const Point &point, int axis);
   Expr position(Index index);
@@ -117,6 +126,15 @@ private:
 llvm::SmallVector<Point> spread(const Point &point,
                                 llvm::ArrayRef<int64_t> shape,
                                 llvm::ArrayRef<int> axes);
+
+/// The starts of an axis's whole vectors, and of the narrower one that ends it.
+/// That one is not padded, so no lane outside a tensor is ever touched.
+llvm::SmallVector<Point, 2> runsOf(const Machine &machine,
+                                   llvm::ArrayRef<int64_t> shape, int axis,
+                                   int64_t lanes);
+
+/// The axes from `begin` up to `end`, with the vector axis innermost.
+llvm::SmallVector<int> loopOrder(size_t begin, size_t end, int vectorAxis);
 
 } // namespace espalier::cpu
 

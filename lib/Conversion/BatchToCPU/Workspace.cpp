@@ -38,16 +38,20 @@ int64_t Machine::pitchOf(ArrayRef<int64_t> shape) const {
   return fuse && longAxisOf(shape) >= 0 ? padded(length) : length;
 }
 
-SmallVector<int64_t> Machine::stridesFor(ArrayRef<int64_t> shape) const {
-  if (shape.empty())
-    return {};
-  int axis = vectorAxis(shape);
+SmallVector<int64_t> stridesAlong(ArrayRef<int64_t> shape, int axis,
+                                  int64_t pitch) {
   SmallVector<int64_t> moved(shape);
   std::rotate(moved.begin() + axis, moved.begin() + axis + 1, moved.end());
-  moved.back() = pitchOf(shape);
+  moved.back() = pitch;
   SmallVector<int64_t> strides = rowMajor(moved);
   std::rotate(strides.begin() + axis, strides.end() - 1, strides.end());
   return strides;
+}
+
+SmallVector<int64_t> Machine::stridesFor(ArrayRef<int64_t> shape) const {
+  if (shape.empty())
+    return {};
+  return stridesAlong(shape, vectorAxis(shape), pitchOf(shape));
 }
 
 Workspace::Workspace(batch::ProgramOp source, const BatchToCPUOptions &options,

@@ -26,6 +26,7 @@ struct Machine {
   /// Whether row-wise code is fused and vectorised.
   bool fuse;
 
+  int64_t accumulators() const { return tileRows * tileVectors; }
   int64_t panelWidth() const { return tileVectors * lanes; }
   int64_t padded(int64_t elements) const {
     return (elements + lanes - 1) / lanes * lanes;
@@ -39,6 +40,10 @@ struct Machine {
   /// vector axis contiguous and, if it is long, aligned.
   llvm::SmallVector<int64_t> stridesFor(llvm::ArrayRef<int64_t> shape) const;
 };
+
+/// The strides that make an axis contiguous, with its lines `pitch` apart.
+llvm::SmallVector<int64_t> stridesAlong(llvm::ArrayRef<int64_t> shape, int axis,
+                                        int64_t pitch);
 
 /// The elements that a tensor spans, with any gaps.
 int64_t spanOf(llvm::ArrayRef<int64_t> shape, llvm::ArrayRef<int64_t> strides);

@@ -10,9 +10,9 @@ namespace espalier::simt {
 
 /// Unlike `codegen::log` it takes denormals, which a GPU does not flush.
 Expr logarithm(Expr x);
-/// sin(x + quarters * pi / 2).
-Expr sine(Expr x, int quarters);
-Expr errorFunction(Expr x);
+/// sin(x + quarters * pi / 2). Unlike `codegen::sine` it takes any x, and needs
+/// a fused multiply-add.
+Expr anySine(Expr x, int quarters);
 Expr power(Expr base, Expr exponent);
 
 } // namespace espalier::simt

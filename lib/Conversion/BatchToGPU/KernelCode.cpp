@@ -171,7 +171,7 @@ Expr KernelCode::callLibrary(StringRef name, ArrayRef<Expr> arguments) {
   Expr x = arguments.front();
   if (name == "pow")
     return power(x, arguments.back());
-  return name == "erf" ? errorFunction(x) : sine(x, name == "cos" ? 1 : 0);
+  return anySine(x, name == "cos" ? 1 : 0);
 }
 
 //===----------------------------------------------------------------------===//

@@ -139,10 +139,6 @@ inline int64_t piecesFor(int64_t count, int64_t size) {
 inline int64_t elementsOf(mlir::Value value) {
   return llvm::product_of(tree::shapeOf(value.getType()));
 }
-inline bool isTensor(mlir::Value value) {
-  return llvm::isa<mlir::ShapedType>(value.getType());
-}
-
 } // namespace espalier::simt
 
 #endif

@@ -61,6 +61,8 @@ public:
 
   /// Whether the common functions are polynomials, rather than `callLibrary`.
   virtual bool usesPolynomials() const = 0;
+  /// Whether `callLibrary` is a call. Otherwise it is polynomials too.
+  virtual bool hasCLibrary() const { return false; }
 
   Layout &layout;
 

@@ -11,6 +11,10 @@ namespace espalier::codegen {
 
 llvm::SmallVector<int64_t> rowMajor(llvm::ArrayRef<int64_t> shape);
 
+inline bool isTensor(mlir::Value value) {
+  return llvm::isa<mlir::ShapedType>(value.getType());
+}
+
 struct BufferLayout {
   int number = -1; ///< Among the frame's buffers.
   int64_t rowBytes = 0;

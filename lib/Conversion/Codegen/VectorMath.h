@@ -1,5 +1,4 @@
-// Element-wise ops on scalars and vectors, with polynomials for the common
-// transcendental functions.
+// Element-wise ops on scalars and vectors.
 
 #ifndef ESPALIER_LIB_CONVERSION_CODEGEN_VECTORMATH_H
 #define ESPALIER_LIB_CONVERSION_CODEGEN_VECTORMATH_H
@@ -15,12 +14,6 @@ namespace espalier::codegen {
 /// the value that the forward pass had.
 Expr elementwise(FrameAccess &code, mlir::Operation *op,
                  llvm::ArrayRef<Expr> operands);
-
-/// The polynomials themselves. `log` takes no denormal.
-Expr exp(Expr x);
-Expr log(Expr x);
-/// The sum of `coefficient(k)` times the k-th power of x.
-Expr polynomial(Expr x, int terms, llvm::function_ref<double(int)> coefficient);
 
 /// One step of a reduction.
 Expr combine(FrameAccess &code, tree::Combiner combiner, Expr a, Expr b);

@@ -1,4 +1,4 @@
-"""Compares the compiler's exp, log, log1p, tanh and sigmoid with Python's: FOLDER PRECISION."""
+"""Compares the compiler's polynomials with Python's functions: FOLDER PRECISION [FLAGS]."""
 
 import json
 import math
@@ -34,6 +34,9 @@ FUNCTIONS = {
     "tanh": math.tanh,
     "sigmoid": lambda x: 1 / (1 + exp(-x)),
 }
+if "--target" not in flags:  # A device has no library for the largest angles.
+    FUNCTIONS["sin"] = lambda x: math.sin(x) if math.isfinite(x) else math.nan
+    FUNCTIONS["cos"] = lambda x: math.cos(x) if math.isfinite(x) else math.nan
 
 # JSON has no infinity and no NaN, so they go in as quotients and come out as codes.
 MODEL = "fn code(y) { if y != y { 1 } else if y == inf { 2 } else if y == -inf { 3 } else { 0 } }\n"
@@ -56,6 +59,7 @@ def rows():
             lambda: 2 ** rng.uniform(1 - exponent, exponent),
             lambda: 2 ** rng.uniform(-30, 5),
             lambda: rng.uniform(0, 2),
+            lambda: round(2 ** rng.uniform(0, 22)) * math.pi / 2,
             lambda: rng.uniform(0, 0.75 * exponent),
         ):
             yield [rng.choice((-1, 1)) * draw() for _ in range(WIDTH)]

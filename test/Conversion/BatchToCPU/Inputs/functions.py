@@ -1,4 +1,4 @@
-"""Compares a device's sin, cos, gelu and ** with Python's: FOLDER PRECISION."""
+"""Compares sin, cos, gelu and ** with Python's: FOLDER PRECISION TARGET."""
 
 import json
 import math
@@ -8,7 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-folder, precision = Path(sys.argv[1]), sys.argv[2]
+folder, precision, target = Path(sys.argv[1]), *sys.argv[2:]
 single = precision == "f32"
 epsilon = 2.0**-23 if single else 2.0**-52
 MODEL = "output y(a: real, x: real, p: real) { (sin(a), cos(a), gelu(x), x ** p) }"
@@ -44,7 +44,7 @@ folder.mkdir(exist_ok=True)
 (folder / "model.esp").write_text(MODEL)
 records = (json.dumps(dict(zip("axp", case, strict=True))) for case in cases)
 (folder / "data.jsonl").write_text("\n".join(records))
-command = f"espalier predict model.esp data.jsonl --target opencl --precision {precision}".split()
+command = f"espalier predict model.esp data.jsonl --target {target} --precision {precision}".split()
 lines = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout.splitlines()
 for case, line in zip(cases, lines, strict=True):
     for got, (want, size) in zip(json.loads(line)["y"], expected(*case), strict=True):
