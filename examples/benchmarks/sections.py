@@ -146,7 +146,9 @@ class Sections:
             self.field.espalier(*command, self.field.scratch / "start-up")  # Fills the cache.
             samples: Samples = {}
             for name in list(sizes) * self.rounds:
-                done = self.field.espalier(*command, self.field.scratch / name, "--threads=1")
+                arguments = [*command, self.field.scratch / name, "--threads=1"]
+                runs = (self.field.espalier(*arguments) for _ in range(3))
+                done = min(runs, key=lambda process: process.seconds)
                 samples.setdefault(f"{name} seconds", []).append(done.seconds)
                 samples.setdefault(f"{name} MB", []).append(done.megabytes)
             return samples

@@ -63,6 +63,7 @@ Binder::Binder(const Schema &schema, const Needs &needs,
         fields.back().push_back(field);
     }
   }
+  planBracketColumns();
 }
 
 Binder::DataField Binder::planField(const FieldDecl &decl, Keys &keys) {
@@ -227,53 +228,6 @@ void Binder::bindTree(Record &record, Ref root, int tree) {
   }
 }
 
-/// The brackets are in the dataset's own order, so this is no walk. One becomes
-/// a node of the record only for a guard, a conversion or a fault.
-void Binder::bindBrackets(Record &record, int tree) {
-  makeRoom(record.brackets.size());
-  for (Bracket &bracket : record.brackets) {
-    int constructor = matcher.matchCount(tree, bracket.count);
-    if (constructor < 0) [[unlikely]]
-      constructor = matcher.match(tree, record, record.nodeOf(bracket));
-    int32_t number = numNodes++;
-    dataset.constructor[number] = constructor;
-    for (const DataField &field : fields[constructor]) {
-      bool plain = field.needed && !countingOnly && bracket.has(field.key);
-      if (!plain || !field.pool->addPlain(bracket.texts[field.key],
-                                          field.column->entry[number]))
-          [[unlikely]]
-        bindNodeField(record, record.nodeOf(bracket), constructor, field);
-    }
-  }
-  linkBrackets(record.brackets);
-  words.addWaiting();
-}
-
-/// Gives the newest nodes their children and heights. No branch depends on the
-/// shape of the tree, which the processor cannot predict.
-[[gnu::noinline]] void Binder::linkBrackets(std::span<const Bracket> brackets) {
-  size_t size = brackets.size(), slots = schema.numChildSlots;
-  size_t root = numNodes - size;
-  const int32_t *constructor = &dataset.constructor[root];
-  int32_t *childBegin = &dataset.childBegin[root * slots];
-  int32_t *children = dataset.children.data(), *height = &dataset.height[root];
-  for (size_t slot = 0; slot < slots; ++slot) {
-    int32_t edge = numEdges;
-    for (size_t i = 0; i < size; edge += brackets[i++].count)
-      childBegin[i * slots + slot + 1] =
-          edge + matcher.takenThrough(constructor[i], static_cast<int>(slot),
-                                      brackets[i].count);
-  }
-  height[0] = brackets[0].height;
-  for (size_t i = 1; i < size; ++i) {
-    size_t parent = i - brackets[i].up;
-    children[childBegin[parent * slots] + brackets[i].rank] =
-        static_cast<int32_t>(root + i);
-    height[i] = brackets[i].height;
-  }
-  numEdges += static_cast<int32_t>(size - 1);
-}
-
 /// For `count` more nodes, and as many edges.
 void Binder::makeRoom(size_t count) {
   constexpr size_t spare = 1024;
@@ -305,9 +259,8 @@ void Binder::makeRoom(size_t count) {
 }
 
 /// `node` is the newest of the dataset.
-[[gnu::always_inline]] inline void
-Binder::bindNodeField(Record &record, Ref node, int constructor,
-                      const DataField &field) {
+void Binder::bindNodeField(Record &record, Ref node, int constructor,
+                           const DataField &field) {
   if (!bindField(field, attachments.find(record, node, field.key),
                  numNodes - 1))
     failMissing(record, node, constructor, *field.decl);

@@ -1,5 +1,6 @@
 espalier_runtime_library(EspalierData
   Attachments.cpp
+  BindBrackets.cpp
   Binder.cpp
   Brackets.cpp
   Conllu.cpp

@@ -34,11 +34,9 @@ public:
     return count < fewChildren ? byCount[tree][count] : -1;
   }
 
-  /// Of `count` children in order, how many the slots up to `slot` take.
-  int32_t takenThrough(int constructor, int slot, int32_t count) const {
-    return minWithoutBranch(
-        count, mostThrough[constructor * schema.numChildSlots + slot]);
-  }
+  /// By constructor and slot: how many children in order the slots up to that
+  /// one can take. The first list takes all that are left.
+  const int32_t *mostThroughSlots() const { return mostThrough.data(); }
 
   /// Writes the children of the node that was just matched from
   /// `children[edge]` on, and where each slot ends. Returns the last end.
@@ -47,8 +45,11 @@ public:
     const Value &value = record[node];
     if (value.kind == Value::Kind::Object)
       return dealKeyed(patterns[constructor], record, children, edge, slotEnds);
-    for (int slot = 0; slot < schema.numChildSlots; ++slot)
-      slotEnds[slot] = edge + takenThrough(constructor, slot, value.count);
+    int slots = schema.numChildSlots;
+    for (int slot = 0; slot < slots; ++slot)
+      slotEnds[slot] =
+          edge + minWithoutBranch(value.count,
+                                  mostThrough[constructor * slots + slot]);
     for (Ref child = value.first; child != none; child = record[child].next)
       children[edge++] = child;
     return edge;
@@ -100,7 +101,6 @@ private:
   std::vector<ChildKeys> childKeys; ///< By tree.
   /// By tree, the constructor for so many children; -1 if it takes a search.
   std::vector<std::array<int, fewChildren>> byCount;
-  /// By constructor and slot. The first list takes all children that are left.
   std::vector<int32_t> mostThrough;
 
   /// Of the JSON node in hand: its children, and its values under a child's key

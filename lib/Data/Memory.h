@@ -7,19 +7,14 @@
 
 namespace espalier::data {
 
-/// For a large array, a size that malloc makes into whole huge pages, since
-/// Linux aligns such a mapping to them.
-size_t roundForHugePages(size_t bytes);
-/// Only advice: it changes no byte, and the system may ignore it.
-void askForHugePages(const void *array, size_t bytes);
+/// Saves the page faults of filling an array. It is only advice: it changes no
+/// byte, and the system may ignore it.
+void prepareToFill(const void *array, size_t bytes);
 
-/// Reserves, and asks for huge pages: faults on small ones would take as long
-/// as all the rest of reading a treebank.
 template <typename Container>
 void reserveLarge(Container &items, size_t count) {
-  size_t size = sizeof *items.data();
-  items.reserve(roundForHugePages(count * size) / size);
-  askForHugePages(items.data(), count * size);
+  items.reserve(count);
+  prepareToFill(items.data(), count * sizeof *items.data());
 }
 
 template <typename Container>

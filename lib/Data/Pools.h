@@ -23,16 +23,19 @@ public:
     int32_t entry = entryOfDigit(value->text);
     return entry != 0 ? entry : convert(field, value);
   }
-  /// Takes a text that needs no conversion, or else returns false. A word gets
-  /// its `entry` only from `WordLog::addWaiting`.
-  [[gnu::always_inline]] bool addPlain(std::string_view text, int32_t &entry) {
-    if (openVocabulary >= 0) {
-      words.addSoon(openVocabulary, text, entry);
-      return true;
-    }
-    entry = entryOfDigit(text);
-    return entry != 0;
+  /// Returns 0 for a text that needs a conversion.
+  int32_t addPlain(std::string_view text) {
+    return openVocabulary >= 0
+               ? 1 + words.add(openVocabulary, text, /*bound=*/true)
+               : entryOfDigit(text);
   }
+  /// Most labels are one digit. Returns 0 for any other text, and a new digit.
+  int32_t entryOfDigit(std::string_view text) const {
+    return text.size() == 1 ? digits[static_cast<unsigned char>(text[0])] : 0;
+  }
+  /// The type, if it takes any text; otherwise -1. An entry is then one more
+  /// than what `WordLog::add` returns.
+  int takesWordsOf() const { return openVocabulary; }
   /// For a value that many nodes may have, which is stored once.
   int32_t addAttached(const FieldDecl &field, Attribute value);
   int32_t addFallback(const FieldDecl &field);
@@ -45,10 +48,6 @@ public:
   std::optional<Fault> nonFinite;
 
 private:
-  /// Most labels are one digit. Returns 0 for any other text, and a new digit.
-  int32_t entryOfDigit(std::string_view text) const {
-    return text.size() == 1 ? digits[static_cast<unsigned char>(text[0])] : 0;
-  }
   int32_t convert(const FieldDecl &field, Attribute value);
   int32_t addWord(const FieldDecl &field, Attribute value);
   int32_t addInteger(int64_t number);

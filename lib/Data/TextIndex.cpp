@@ -3,6 +3,7 @@
 #include "espalier/Data/TextIndex.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cstring>
 
@@ -32,12 +33,18 @@ inline uint64_t signatureOf(std::string_view text) {
       hash = mix(hash, load<uint64_t>(bytes + i));
     return mix(hash, load<uint64_t>(bytes + size - 8));
   }
-  if (size >= 4)
-    return load<uint32_t>(bytes) << 32 | load<uint32_t>(bytes + size - 4);
   if (size == 0)
     return 0;
-  return load<uint8_t>(bytes) << 16 | load<uint8_t>(bytes + size / 2) << 8 |
-         load<uint8_t>(bytes + size - 1);
+  // Half of all words have under four bytes, so no branch may ask.
+  static constexpr std::array<char, 4> zeros{};
+  size_t whole = size >= 4;
+  std::array<const char *, 2> first = {zeros.data(), bytes},
+                              last = {zeros.data(), bytes + size - 4 * whole};
+  uint64_t few = load<uint8_t>(bytes) << 16 |
+                 load<uint8_t>(bytes + size / 2) << 8 |
+                 load<uint8_t>(bytes + size - 1);
+  return load<uint32_t>(first[whole]) << 32 | load<uint32_t>(last[whole]) |
+         (few & (whole - 1));
 }
 
 size_t homeOf(uint64_t signature) { return mix(mix(0, signature), 0); }
@@ -67,21 +74,31 @@ int32_t TextIndex::find(std::string_view text) const {
                        : slots[locate(text, signatureOf(text))].number;
 }
 
+inline int32_t TextIndex::insert(std::string_view text, uint64_t signature) {
+  int32_t number =
+      slots.empty() ? missing : slots[locate(text, signature)].number;
+  return number != missing ? number : addNew(text, signature);
+}
+
 int32_t TextIndex::insert(std::string_view text) {
   return insert(text, signatureOf(text));
 }
 
-uint64_t TextIndex::prepare(std::string_view text) const {
-  uint64_t signature = signatureOf(text);
-  if (!slots.empty())
-    __builtin_prefetch(&slots[homeOf(signature) & (slots.size() - 1)]);
-  return signature;
-}
-
-int32_t TextIndex::insert(std::string_view text, uint64_t signature) {
-  int32_t number =
-      slots.empty() ? missing : slots[locate(text, signature)].number;
-  return number != missing ? number : addNew(text, signature);
+void TextIndex::insert(std::span<const std::string_view> texts,
+                       int32_t *numbers) {
+  reserve(0);
+  std::array<uint64_t, 32> signatures;
+  while (!texts.empty()) {
+    size_t count = std::min(texts.size(), signatures.size()),
+           mask = slots.size() - 1;
+    for (size_t i = 0; i < count; ++i) {
+      signatures[i] = signatureOf(texts[i]);
+      __builtin_prefetch(&slots[homeOf(signatures[i]) & mask]);
+    }
+    for (size_t i = 0; i < count; ++i)
+      *numbers++ = insert(texts[i], signatures[i]);
+    texts = texts.subspan(count);
+  }
 }
 
 [[gnu::noinline]] int32_t TextIndex::addNew(std::string_view text,

@@ -40,10 +40,13 @@ std::vector<int32_t> rank(const std::vector<int64_t> &counts) {
   return order;
 }
 
-void settle(Vocabulary &vocabulary, const TextIndex &seen, const Tally &tally) {
+/// Returns the number of each text, or nothing if that takes a look-up.
+std::vector<int64_t> settle(Vocabulary &vocabulary, const TextIndex &seen,
+                            const Tally &tally) {
   const VocabularyDecl &decl = vocabulary.decl();
   TextIndex folded;
-  std::vector<int64_t> counts;
+  std::vector<int64_t> counts, numbers(decl.lowercase ? 0 : seen.size());
+  counts.reserve(tally.order.size());
   for (int32_t text : tally.order) {
     size_t place =
         decl.lowercase ? folded.insert(foldCase(seen[text])) : counts.size();
@@ -60,21 +63,33 @@ void settle(Vocabulary &vocabulary, const TextIndex &seen, const Tally &tally) {
       break;
     std::string_view text =
         decl.lowercase ? folded[place] : seen[tally.order[place]];
-    if (text != Vocabulary::unknown)
-      texts.emplace_back(text);
+    if (text == Vocabulary::unknown)
+      continue;
+    if (!decl.lowercase)
+      numbers[tally.order[place]] = std::ssize(texts);
+    texts.emplace_back(text);
   }
   vocabulary.settle(std::move(texts), "<data>");
+  return numbers;
 }
 
 std::vector<int64_t> lookUp(const Vocabulary &vocabulary, const TextIndex &seen,
-                            const Tally &tally, ReadReport::Words &words) {
-  constexpr size_t mostShown = 5;
+                            const Tally &tally) {
   std::vector<int64_t> numbers(seen.size());
+  for (int32_t text : tally.order)
+    if (tally.boundUses[text] > 0)
+      numbers[text] = vocabulary.find(seen[text]).value_or(0);
+  return numbers;
+}
+
+void countUnknown(const Vocabulary &vocabulary, const TextIndex &seen,
+                  const Tally &tally, const std::vector<int64_t> &numbers,
+                  ReadReport::Words &words) {
+  constexpr size_t mostShown = 5;
   std::vector<int32_t> unknown;
   for (int32_t text : tally.order) {
     if (tally.boundUses[text] == 0)
       continue;
-    numbers[text] = vocabulary.find(seen[text]).value_or(0);
     words.total += tally.boundUses[text];
     if (numbers[text] == 0 && !vocabulary.closed()) {
       words.unknown += tally.boundUses[text];
@@ -87,10 +102,20 @@ std::vector<int64_t> lookUp(const Vocabulary &vocabulary, const TextIndex &seen,
   unknown.resize(shown);
   for (int32_t text : unknown)
     words.commonestUnknown.emplace_back(seen[text]);
-  return numbers;
 }
 
 } // namespace
+
+void WordLog::add(int vocabulary, std::span<const std::string_view> many,
+                  int32_t *places) {
+  texts[vocabulary].insert(many, places);
+  size_t first = uses.size();
+  uses.resize(first + many.size());
+  std::ranges::transform(
+      std::span(places, many.size()), uses.data() + first, [&](int32_t place) {
+        return Use{place, static_cast<uint32_t>(vocabulary), /*bound=*/true};
+      });
+}
 
 std::vector<std::vector<int64_t>> WordLog::finish(ReadReport &report) {
   std::vector<Tally> tallies(texts.size());
@@ -108,10 +133,12 @@ std::vector<std::vector<int64_t>> WordLog::finish(ReadReport &report) {
   std::vector<std::vector<int64_t>> numbers;
   report.words.resize(texts.size());
   for (size_t i = 0; i < texts.size(); ++i) {
+    std::vector<int64_t> &own = numbers.emplace_back();
     if (!vocabularies[i].settled())
-      settle(vocabularies[i], texts[i], tallies[i]);
-    numbers.push_back(
-        lookUp(vocabularies[i], texts[i], tallies[i], report.words[i]));
+      own = settle(vocabularies[i], texts[i], tallies[i]);
+    if (own.empty())
+      own = lookUp(vocabularies[i], texts[i], tallies[i]);
+    countUnknown(vocabularies[i], texts[i], tallies[i], own, report.words[i]);
   }
   return numbers;
 }

@@ -7,9 +7,7 @@
 
 #include "espalier/Data/Read.h"
 
-#include <array>
 #include <span>
-#include <utility>
 
 namespace espalier::data {
 
@@ -27,33 +25,17 @@ public:
   /// Returns the text's place among those seen for the vocabulary. A use that
   /// is not `bound` only helps to settle it.
   int32_t add(int vocabulary, std::string_view text, bool bound) {
-    addWaiting();
-    return note(vocabulary, texts[vocabulary].insert(text), bound);
+    int32_t place = texts[vocabulary].insert(text);
+    uses.push_back({place, static_cast<uint32_t>(vocabulary), bound});
+    return place;
   }
-  /// A bound use whose look-up waits for the next `addWaiting` or `add`, which
-  /// stores one more than its place in `entry`. A look-up on its own would
-  /// stall on a cache miss.
-  void addSoon(int vocabulary, std::string_view text, int32_t &entry) {
-    if (numWaiting == waiting.size())
-      addWaiting();
-    uint64_t signature = texts[vocabulary].prepare(text);
-    waiting[numWaiting++] = {text, signature, &entry, vocabulary};
-  }
-  void addWaiting() {
-    for (const Waiting &use :
-         std::span(waiting).first(std::exchange(numWaiting, 0)))
-      *use.entry =
-          1 + note(use.vocabulary,
-                   texts[use.vocabulary].insert(use.text, use.signature),
-                   /*bound=*/true);
-  }
+  /// Many bound uses, which is faster than one by one.
+  void add(int vocabulary, std::span<const std::string_view> many,
+           int32_t *places);
 
   size_t size() const { return uses.size(); }
   void reserve(double factor) { reserveTimes(uses, factor); }
-  void truncate(size_t size) {
-    uses.resize(size);
-    numWaiting = 0;
-  }
+  void truncate(size_t size) { uses.resize(size); }
 
   /// Settles the vocabularies that are not, and returns for each the number of
   /// every text that was seen.
@@ -65,24 +47,10 @@ private:
     uint32_t vocabulary : 31;
     uint32_t bound : 1;
   };
-  struct Waiting {
-    std::string_view text;
-    uint64_t signature;
-    int32_t *entry;
-    int vocabulary;
-  };
-
-  [[gnu::always_inline]] int32_t note(int vocabulary, int32_t place,
-                                      bool bound) {
-    uses.push_back({place, static_cast<uint32_t>(vocabulary), bound});
-    return place;
-  }
 
   Vocabularies &vocabularies;
   std::vector<TextIndex> texts;
   std::vector<Use> uses;
-  std::array<Waiting, 64> waiting{};
-  size_t numWaiting = 0;
 };
 
 } // namespace espalier::data

@@ -106,6 +106,18 @@ TEST(Brackets, BindsEveryWordOfALargeTreeInOrder) {
   EXPECT_EQ(model.vocabularies[0].toJson(), texts + "]");
 }
 
+TEST(Brackets, CountsWordsOnceWhenALabelIsNew) {
+  Model model = Model()
+                    .node("L", {{"word", vocab}, {"label", classes(20)}})
+                    .node("P", {{"label", classes(20)}, {"left"}, {"right"}})
+                    .takes({{"t"}});
+  // Only the second and third trees have no label that needs a conversion.
+  EXPECT_EQ(model.read("(1 a)\n(1 (1 b) (1 c))\n(1 b)\n(1 (2 d) (11 a))"),
+            "L(a 1) | P(1 L(b 1) L(c 1)) | L(b 1) | P(1 L(d 2) L(a 11))");
+  EXPECT_EQ(model.vocabularies[0].toJson(), R"(["<unk>","a","b","c","d"])");
+  EXPECT_EQ(model.report.words[0].total, 6);
+}
+
 TEST(Brackets, RefusesATreeCutAnywhere) {
   Model model = sentiment();
   model.options.format = Format::Ptb;
