@@ -37,7 +37,8 @@ private:
   void reverseCase(CaseOp forward);
   Value openCase(Type row, ArrayAttr constructors);
   void openIf(Value condition);
-  void addToColumn(Value column, Value row, Value adjoint);
+  void addToColumn(Value column, Value row, Value adjoint,
+                   ValueRange indices = {});
   void addToSource(Operation *read, Value adjoint, const IRMapping &primals,
                    Value ownRow);
   Value creditedNode(Value ownRow);
@@ -108,14 +109,15 @@ void AdjointWriter::openIf(Value condition) {
           .thenBlock());
 }
 
-void AdjointWriter::addToColumn(Value column, Value row, Value adjoint) {
+void AdjointWriter::addToColumn(Value column, Value row, Value adjoint,
+                                ValueRange indices) {
   ColumnAdjoint target = columns.lookup(finishedColumn(column));
   AccumulateOp::create(builder, constant(builder, builder.getI1Type(), true),
                        target.reached, row, ValueRange());
   OpBuilder::InsertionGuard guard(builder);
   if (target.activeAt)
     openIf(IsOp::create(builder, row, target.activeAt));
-  AccumulateOp::create(builder, adjoint, target.sum, row, ValueRange());
+  AccumulateOp::create(builder, adjoint, target.sum, row, indices);
 }
 
 /// The one accumulator of a parameter or a datum, whatever uses it.
@@ -154,6 +156,8 @@ void AdjointWriter::addToSource(Operation *read, Value adjoint,
   if (auto param = dyn_cast<ParamOp>(read)) {
     whole = lookup<ParameterOp>(read, param.getParameterAttr()).getType();
     indices = llvm::map_to_vector(param.getIndices(), mapped);
+    if (Value column = columnBehind(param))
+      return addToColumn(column, OnlyRowOp::create(builder), adjoint, indices);
     if (request.getByNode())
       row =
           param.getCredit() ? mapped(param.getCredit()) : creditedNode(ownRow);

@@ -77,9 +77,17 @@ LogicalResult lowerToAdjoint(ModuleOp module, const CompileOptions &options,
       passes.addPass(tree::createInlineMaps());
       passes.addPass(createCSEPass());
     }
-    if (mayMove && tuning.split) {
+    auto exposeWeights = [&] {
+      if (!mayMove || !tuning.split)
+        return;
       passes.addPass(tree::createExposeWeights());
       addCleanUp(passes);
+    };
+    exposeWeights();
+    if (mayMove && tuning.hoist && options.target == Target::CPU) {
+      passes.addPass(tree::createDeriveWeights());
+      addCleanUp(passes);
+      exposeWeights();
     }
     passes.addPass(tree::createHoistReductions({request.byNode}));
     passes.addPass(tree::createSpecialize());

@@ -10,6 +10,7 @@ espalier_compiler_library(EspalierTreeIR
   Tree/IR/TreeDialect.cpp)
 
 espalier_compiler_library(EspalierTreeTransforms
+  Tree/Transforms/DeriveWeights.cpp
   Tree/Transforms/ExpandLosses.cpp
   Tree/Transforms/ExposeWeights.cpp
   Tree/Transforms/HoistProducts.cpp

@@ -448,7 +448,7 @@ void Emitter::declareParameter(Parameter &parameter) {
                    "a parameter");
   auto [initial, noise] = initialValueOf(parameter);
   builder.create<tree::ParameterOp>(
-      syntax.name.text, builder.irType(type), syntax.frozen,
+      syntax.name.text, builder.irType(type), syntax.frozen, /*derived=*/false,
       type.vocabulary ? mlir::FlatSymbolRefAttr::get(builder.ops.getContext(),
                                                      type.vocabulary->name())
                       : nullptr,

@@ -18,10 +18,12 @@ Executor::Executor(Module &module, const ProgramRequest &request,
                    ChunkLimits limits)
     : boundProgram(module, request, parameters), pool(pool), limits(limits),
       parts(boundProgram.onDevice() ? 1 : pool.size()) {
+  weightBytes = boundProgram.program.packedBytes;
   // There are about as many edges as nodes, and no more keys.
   for (const BufferDecl &buffer : boundProgram.program.buffers)
-    (buffer.domain == BufferDecl::Domain::Example ? bytesPerExample
-                                                  : bytesPerNode) +=
+    (buffer.domain == Domain::Once      ? weightBytes
+     : buffer.domain == Domain::Example ? bytesPerExample
+                                        : bytesPerNode) +=
         std::min(strideOf(buffer, parameters), limits.workspaceBytes);
 }
 
@@ -83,9 +85,8 @@ int64_t Executor::countChunks(const Part &part) const {
       limits.rows, std::max(limits.fewestRows,
                             limits.rows * limits.fullThreads / pool.size()));
   // Large chunks pay only by reading the weights less often.
-  int64_t room = std::min(
-      limits.workspaceBytes,
-      std::max(limits.fewestBytes, 24 * boundProgram.program.packedBytes));
+  int64_t room = std::min(limits.workspaceBytes,
+                          std::max(limits.fewestBytes, 24 * weightBytes));
   int64_t count =
       std::max((part.rows - 1) / rows, int64_t(bytes / double(room)));
   return std::min(count + 1, examples);

@@ -67,6 +67,7 @@ private:
   ThreadPool &pool;
   ChunkLimits limits;
   int64_t bytesPerExample = 0, bytesPerNode = 0;
+  int64_t weightBytes = 0; ///< What every chunk reads, or derives.
   int active = 0;
   bool byRows = false;
   std::vector<Part> parts;

@@ -17,20 +17,27 @@ namespace cpu {
 
 namespace {
 
+/// By a derived parameter's buffer, the function that is to pack it.
+using Packers = llvm::MapVector<Value, std::unique_ptr<FrameCode>>;
+
 /// Writes `forward` or `backward`.
 class PhaseCode {
 public:
-  PhaseCode(Workspace &workspace, Location loc, batch::Phase phase)
-      : code(workspace, loc, stringifyPhase(phase), FrameCode::Kind::Phase) {}
+  PhaseCode(Workspace &workspace, Location loc, batch::Phase phase,
+            Packers &packers)
+      : code(workspace, loc, stringifyPhase(phase), FrameCode::Kind::Phase),
+        packers(packers) {}
   void emit(Operation *op);
 
 private:
   void emitRange(batch::RangeOp range, Expr level);
   void emitClear(batch::ClearOp op);
+  void emitDerive(batch::DeriveOp op);
   void forRows(Type row, ArrayRef<tree::ConstructorOp> constructors, Expr level,
                function_ref<void(Expr begin, Expr end)> run);
 
   FrameCode code;
+  Packers &packers;
 };
 
 } // namespace
@@ -56,7 +63,8 @@ void PhaseCode::emitRange(batch::RangeOp range, Expr level) {
 void PhaseCode::emitClear(batch::ClearOp op) {
   Value buffer = op.getBuffer();
   llvm::SetVector<tree::ConstructorOp> read;
-  bool everywhere = false;
+  Type row = batch::bufferTypeOf(buffer).getRow();
+  bool everywhere = !isa<tree::NodeType>(row);
   for (Operation *user : buffer.getUsers()) {
     if (isa<batch::ClearOp, batch::AddOp>(user))
       continue;
@@ -68,7 +76,7 @@ void PhaseCode::emitClear(batch::ClearOp op) {
     else
       read.insert_range(batch::constructorsOf(range));
   }
-  forRows(batch::bufferTypeOf(buffer).getRow(),
+  forRows(row,
           everywhere ? ArrayRef<tree::ConstructorOp>() : read.getArrayRef(),
           Expr(), [&](Expr begin, Expr end) {
             if (std::optional<Ptr> flags = addedFlagOf(code, buffer, begin))
@@ -78,6 +86,18 @@ void PhaseCode::emitClear(batch::ClearOp op) {
                          (end - begin) * code.rowBytes(buffer));
           });
   markEnd(code, addStep(code.workspace, op), code.integer(0));
+}
+
+void PhaseCode::emitDerive(batch::DeriveOp op) {
+  int64_t step = addStep(code.workspace, op);
+  std::unique_ptr<FrameCode> &packer = packers[op.getBuffer()];
+  if (!packer)
+    packer = std::make_unique<FrameCode>(code.workspace, op.getLoc(),
+                                         "pack_" + std::to_string(step),
+                                         FrameCode::Kind::Step);
+  code.call(packer->function(),
+            {code.frame(), code.integer(0), code.integer(1)});
+  markEnd(code, step, code.integer(0));
 }
 
 /// Visits the ranges that hold some constructors' nodes, on one level or on
@@ -114,6 +134,7 @@ void PhaseCode::emit(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case([&](batch::RangeOp range) { emitRange(range, Expr()); })
       .Case([&](batch::ClearOp clear) { emitClear(clear); })
+      .Case([&](batch::DeriveOp derive) { emitDerive(derive); })
       .Case([&](batch::LevelsOp loop) {
         Expr levels = code.count(ESPALIER_FRAME(numLevels));
         code.loop(code.integer(0), levels, [&](Expr i) {
@@ -132,8 +153,9 @@ static void convert(batch::ProgramOp source, const BatchToCPUOptions &options,
   // one of the model's.
   OwningOpRef<ModuleOp> output = ModuleOp::create(module.getLoc());
   workspace.output = *output;
+  Packers packers;
   for (batch::Phase phase : {batch::Phase::Forward, batch::Phase::Backward}) {
-    PhaseCode code(workspace, source.getLoc(), phase);
+    PhaseCode code(workspace, source.getLoc(), phase, packers);
     for (auto steps : source.getOps<batch::PhaseOp>())
       if (steps.getPhase() == phase)
         for (Operation &op : steps.getOps())
@@ -141,6 +163,8 @@ static void convert(batch::ProgramOp source, const BatchToCPUOptions &options,
   }
   FrameCode pack(workspace, source.getLoc(), "pack", FrameCode::Kind::Pack);
   emitPacking(pack);
+  for (auto &[buffer, packer] : packers)
+    emitPacking(*packer, buffer);
   module.getBodyRegion().takeBody(output->getBodyRegion());
 }
 

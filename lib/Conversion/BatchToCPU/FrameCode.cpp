@@ -22,6 +22,17 @@ FrameCode::FrameCode(Workspace &workspace, Location loc, StringRef name,
                   /*addressSpace=*/0),
       workspace(workspace), machine(workspace.machine) {}
 
+Ptr FrameCode::weightsOf(int number, bool held) {
+  Value derived = workspace.bufferOf(number);
+  return derived ? rowOf(derived, integer(0)) : parameter(number, held);
+}
+
+Ptr FrameCode::panelsOf(const PackedWeight &weight) {
+  if (weight.buffer >= 0)
+    return buffer(weight.buffer, machine.real);
+  return pointer(ESPALIER_FRAME(packed), machine.real) + weight.offset;
+}
+
 static Ptr ofGradient(FrameCode &code, int parameter, size_t member,
                       Type element) {
   return {code.ofStruct<abi::Gradient>(ESPALIER_FRAME(gradients), parameter,
@@ -70,6 +81,24 @@ Ptr FrameCode::scratch(Type element, int64_t elements) {
       elements * element.getIntOrFloatBitWidth() / 8, abi::alignment));
   workspace.needScratch(scratchBytes);
   return (pointer(ESPALIER_FRAME(scratch), getI8Type()) + offset).as(element);
+}
+
+void FrameCode::countMultiplyAdds(int64_t count) {
+  if (count == 0)
+    return;
+  if (!tally) {
+    Expr place = atEntry([&] {
+      Ptr fresh = scratch(getI64Type(), 1);
+      fresh.store(integer(0));
+      return fresh.address;
+    });
+    tally = {place, getI64Type()};
+  }
+  tally->store(tally->load() + count);
+}
+
+Expr FrameCode::multiplyAddsCounted() {
+  return tally ? tally->load() : integer(0);
 }
 
 Ptr FrameCode::zeros(int64_t bytes) {

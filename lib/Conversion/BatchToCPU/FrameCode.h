@@ -19,6 +19,10 @@ public:
   Expr begin() { return argument(1); }
   Expr end() { return argument(2); }
 
+  /// A parameter's values, be it derived or not.
+  Ptr weightsOf(int number, bool held = false);
+  Ptr panelsOf(const PackedWeight &weight);
+
   /// The gradient of a table's row, which is claimed and zeroed on first use.
   Ptr gradientRow(int parameter, Expr row, int64_t width);
 
@@ -27,6 +31,10 @@ public:
 
   /// Uninitialised space that lasts until the function returns.
   Ptr scratch(mlir::Type element, int64_t elements);
+
+  /// Tallies multiply-adds, for a profile.
+  void countMultiplyAdds(int64_t count);
+  Expr multiplyAddsCounted();
 
   /// Memory that is never written.
   Ptr zeros(int64_t bytes);
@@ -51,6 +59,7 @@ private:
   Ptr firstRowOf(mlir::Value buffer) override;
 
   int64_t scratchBytes = 0;
+  std::optional<Ptr> tally;
 };
 
 } // namespace espalier::cpu

@@ -85,10 +85,12 @@ struct Packer {
 };
 } // namespace
 
-void emitPacking(FrameCode &code) {
+void emitPacking(FrameCode &code, Value derived) {
   const Machine &machine = code.machine;
   Expr part = code.argument(1), parts = code.argument(2);
   for (const PackedWeight &weight : code.workspace.packedWeights()) {
+    if (code.workspace.bufferOf(weight.parameter) != derived)
+      continue;
     // Threads share the source's rows, as they did when they updated them.
     int64_t outputs = machine.padded(weight.outputs);
     int64_t each = weight.transposed ? weight.inputs : outputs / machine.lanes;
@@ -96,11 +98,10 @@ void emitPacking(FrameCode &code) {
     code.loop(part * total / parts, (part + 1) * total / parts, [&](Expr unit) {
       Expr matrix = unit / code.integer(each), within = unit - matrix * each;
       Packer packer{code, weight,
-                    code.parameter(weight.parameter) +
+                    code.weightsOf(weight.parameter) +
                         (matrix + weight.first) *
                             (weight.inputs * weight.outputs),
-                    code.pointer(ESPALIER_FRAME(packed), machine.real) +
-                        weight.offset + matrix * (weight.inputs * outputs)};
+                    code.panelsOf(weight) + matrix * (weight.inputs * outputs)};
       if (weight.transposed)
         packer.copyInput(within);
       else

@@ -80,8 +80,7 @@ Expr emitProduct(FrameCode &code, batch::ProductOp op) {
   int64_t outputs = machine.padded(weight.outputs);
   ListedRows input = rowsOf(code, op.getInput());
   ListedRows output = rowsOf(code, op.getOutput());
-  Ptr packed =
-      code.pointer(ESPALIER_FRAME(packed), machine.real) + weight.offset;
+  Ptr packed = code.panelsOf(weight);
   Expr rows = forEachMatrix(
       code, op, op.getInput(), [&](Expr matrix, Ptr list, Expr count) {
         // A panel stays in the nearest cache while all the rows pass
@@ -121,8 +120,9 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
   Ptr packedRhs = code.scratch(machine.real, depth * machine.padded(width));
   ListedRows lhs = rowsOf(code, op.getLhs()), rhs = rowsOf(code, op.getRhs());
   auto gradient = op.getGradient().getDefiningOp<batch::GradientOp>();
-  Ptr matrices =
-      code.gradient(code.workspace.parameterOf(gradient.getParameterAttr()));
+  Ptr matrices = gradient ? code.gradient(code.workspace.parameterOf(
+                                gradient.getParameterAttr()))
+                          : code.rowOf(op.getGradient(), code.integer(0));
 
   auto addRows = [&](Ptr sum, Ptr list, Expr count) {
     forEachBlock(code, width, machine.panelWidth(),

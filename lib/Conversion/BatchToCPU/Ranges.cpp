@@ -39,7 +39,11 @@ int64_t addStep(Workspace &workspace, Operation *step) {
           })
           .Case([](batch::OuterSumOp op) {
             auto sum = op.getGradient().getDefiningOp<batch::GradientOp>();
-            return "gradient of " + sum.getParameter().str();
+            return "gradient of " +
+                   (sum ? sum.getParameter().str() : "a derived weight");
+          })
+          .Case([](batch::DeriveOp op) {
+            return "packing " + op.getParameter().str();
           })
           .Case([](batch::ClearOp) { return "clearing"; })
           .Default(std::string("row-wise"));
@@ -64,10 +68,7 @@ static LLVM::LLVMFuncOp emitStep(Workspace &workspace, Operation *step) {
       TypeSwitch<Operation *, Expr>(step)
           .Case([&](batch::ProductOp op) { return emitProduct(code, op); })
           .Case([&](batch::OuterSumOp op) { return emitOuterSum(code, op); })
-          .Case([&](batch::RowsOp op) {
-            emitRows(code, op);
-            return code.integer(0);
-          }));
+          .Case([&](batch::RowsOp op) { return emitRows(code, op); }));
   return code.function();
 }
 
@@ -98,14 +99,18 @@ static bool isOwnChild(Value node, Value own) {
          loop.getSet() == tree::NodeSet::Children;
 }
 
-/// Stores go to a row's own places, and each thread has its own gradients. So
-/// it depends on where the other additions go.
+/// Stores go to a row's own places, and each thread has its own gradients,
+/// though not those of derived parameters. So it depends on where the other
+/// additions go.
 static Sharing sharingOf(batch::RangeOp range) {
   // The nodes of one level have subtrees that are apart. Elsewhere a row's
   // child may be another thread's own row.
   bool oneLevel = isa<batch::LevelsOp>(range->getParentOp());
   DenseSet<Value> atOwnRow, atChildren;
-  bool elsewhere = false;
+  bool elsewhere = llvm::any_of(
+      range.getOps<batch::OuterSumOp>(), [](batch::OuterSumOp sum) {
+        return !sum.getGradient().getDefiningOp<batch::GradientOp>();
+      });
   range.walk([&](batch::AddOp add) {
     Value own = add->getParentOfType<batch::RowsOp>().getRow();
     if (add.getRow() == own)

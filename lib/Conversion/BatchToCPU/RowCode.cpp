@@ -256,7 +256,7 @@ void RowCode::emitOp(Operation *op, Writes &writes) {
         Type type =
             tree::lookup<tree::ParameterOp>(op, param.getParameterAttr())
                 .getType();
-        View whole{code.parameter(number, param.getHeld()),
+        View whole{code.weightsOf(number, param.getHeld()),
                    rowMajor(shapeOf(type))};
         read(param, partOf(whole, type, param.getIndices(), number));
       })
@@ -310,9 +310,10 @@ void RowCode::emitRow(batch::RowsOp op, Expr row) {
   emitBlock(op.getBody().front(), {});
 }
 
-void emitRows(FrameCode &code, batch::RowsOp op) {
+Expr emitRows(FrameCode &code, batch::RowsOp op) {
   code.loop(code.begin(), code.end(),
             [&](Expr row) { RowCode(code).emitRow(op, row); });
+  return code.multiplyAddsCounted();
 }
 
 } // namespace espalier::cpu

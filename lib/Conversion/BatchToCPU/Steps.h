@@ -8,13 +8,15 @@
 
 namespace espalier::cpu {
 
-void emitRows(FrameCode &code, batch::RowsOp op);
-/// These two return their number of multiply-adds.
+/// Each returns the number of multiply-adds in its products.
+Expr emitRows(FrameCode &code, batch::RowsOp op);
 Expr emitProduct(FrameCode &code, batch::ProductOp op);
 Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op);
 
-/// Fills the body of `pack`, once every product has been emitted.
-void emitPacking(FrameCode &code);
+/// Fills the body of an abi::PackFunction, once every product has been emitted.
+/// It packs the derived parameter in a buffer or, with none, all the model's
+/// own.
+void emitPacking(FrameCode &code, mlir::Value derived = {});
 
 } // namespace espalier::cpu
 

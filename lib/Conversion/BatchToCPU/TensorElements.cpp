@@ -150,6 +150,7 @@ Expr Tensors::addMember(Operation *op, const Nest &nest, const Point &point,
   if (nest.places.size() == 1)
     return soFar ? combine(code, nest.combiner, soFar, first) : first;
   Expr second = elementAt(op->getOperand(1), point, nest.places[1]);
+  multiplyAdds += repeats * point.lanes;
   return soFar ? multiplyAdd(first, second, soFar) : first * second;
 }
 

@@ -5,6 +5,8 @@
 
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 
 namespace espalier::cpu {
@@ -29,6 +31,7 @@ Exprs Tensors::visit(Point point, ArrayRef<int64_t> shape, ArrayRef<int> axes,
     point.indices[axis].counter = counter;
     return visit(point, shape, axes.drop_front(), soFar, visitor);
   };
+  llvm::SaveAndRestore inLoop(repeats, repeats * rounds);
   if (rounds == 1)
     return inner(Expr(), carried);
   return code.fold(code.integer(0), code.integer(rounds * step),
@@ -216,7 +219,9 @@ void Tensors::write(ArrayRef<Write> writes) {
 
 void Tensors::nested(function_ref<void()> body) {
   DenseMap<Value, View> outer = views;
+  llvm::SaveAndRestore own(multiplyAdds, int64_t{0});
   body();
+  code.countMultiplyAdds(multiplyAdds);
   views = std::move(outer);
 }
 

@@ -8,6 +8,8 @@
 
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 
 namespace espalier::cpu {
@@ -94,20 +96,21 @@ static SmallVector<int> tileOrder(ArrayRef<int64_t> shape) {
 
 /// Loops over the tiles of a shape, with the last axis listed innermost. Those
 /// at an edge may be smaller.
-static void forTiles(FrameCode &code, ArrayRef<int64_t> shape, Box tile,
-                     ArrayRef<int> axes, function_ref<void(const Box &)> body) {
+void Tensors::forTiles(ArrayRef<int64_t> shape, Box tile, ArrayRef<int> axes,
+                       function_ref<void(const Box &)> body) {
   if (axes.empty())
     return body(tile);
   int axis = axes.front();
   int64_t rounds = shape[axis] / tile.shape[axis];
   code.repeat(rounds, [&](Expr round) {
+    llvm::SaveAndRestore inLoop(repeats, repeats * rounds);
     tile.corner.indices[axis] = {round * tile.shape[axis]};
-    forTiles(code, shape, tile, axes.drop_front(), body);
+    forTiles(shape, tile, axes.drop_front(), body);
   });
   tile.corner.indices[axis] = {Expr(), rounds * tile.shape[axis]};
   tile.shape[axis] = shape[axis] % tile.shape[axis];
   if (tile.shape[axis])
-    forTiles(code, shape, tile, axes.drop_front(), body);
+    forTiles(shape, tile, axes.drop_front(), body);
 }
 
 /// A tile's elements, a register at a time, as points of a nest's rank.
@@ -165,7 +168,10 @@ Exprs Tensors::reduceAcrossLanes(Operation *op, const Nest &nest, int axis,
     count *= fits ? sizes[other] : 1;
   }
   Exprs totals(numResults);
-  for (Point run : runsOf(code.machine, sizes, axis, code.machine.lanes)) {
+  // A long sum that has no other beside it takes two vectors at a time.
+  int64_t lanes =
+      code.machine.lanes * (count == 1 && sizes[axis] >= 512 ? 2 : 1);
+  for (Point run : runsOf(code.machine, sizes, axis, lanes)) {
     llvm::copy(tile.corner.indices, run.indices.begin());
     Expr none = constant(code, lanesOf(code.machine.real, run.lanes),
                          tree::startOf(nest.combiner));
@@ -219,7 +225,7 @@ void Tensors::reduce(Operation *op) {
           shape[other] > tile.shape[other])
         layAlong(operand, static_cast<int>(along - places.begin()));
     }
-    forTiles(code, shape, tile, tileOrder(shape), [&](const Box &part) {
+    forTiles(shape, tile, tileOrder(shape), [&](const Box &part) {
       Exprs totals = std::cmp_less(axis, nest.kept)
                          ? reduceInLanes(op, nest, axis, part)
                          : reduceAcrossLanes(op, nest, axis, part);

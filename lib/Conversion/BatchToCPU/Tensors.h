@@ -100,6 +100,9 @@ private:
                  llvm::ArrayRef<int64_t> axes);
   Expr addMember(mlir::Operation *op, const Nest &nest, const Point &point,
                  Expr soFar);
+  void forTiles(llvm::ArrayRef<int64_t> shape, Box tile,
+                llvm::ArrayRef<int> axes,
+                llvm::function_ref<void(const Box &)> body);
   Exprs reduceInLanes(mlir::Operation *op, const Nest &nest, int axis,
                       const Box &tile);
   Exprs reduceAcrossLanes(mlir::Operation *op, const Nest &nest, int axis,
@@ -117,6 +120,9 @@ private:
   llvm::DenseMap<mlir::Value, Expr> scalars;
   llvm::DenseMap<mlir::Value, View> views;
   llvm::DenseMap<mlir::Value, Seams> seams;
+  /// How often the code that is being built runs for each entry to its loops,
+  /// and the multiply-adds so far, which `nested` counts.
+  int64_t repeats = 1, multiplyAdds = 0;
   /// The elements that the innermost loop's body has computed so far.
   std::map<llvm::SmallVector<intptr_t>, Expr> computed;
 };

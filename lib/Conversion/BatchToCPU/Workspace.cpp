@@ -58,14 +58,18 @@ Workspace::Workspace(batch::ProgramOp source, const BatchToCPUOptions &options,
                      Program &program)
     : Layout(source, program), machine(options, real) {
   layOut([&](batch::BufferOp buffer) { return arrange(buffer); });
+  source.walk([&](batch::DeriveOp op) {
+    derived[parameterOf(op.getParameterAttr())] = op.getBuffer();
+  });
 }
 
 Arrangement Workspace::arrange(batch::BufferOp buffer) const {
   ArrayRef<int64_t> shape = tree::shapeOf(buffer.getType().getValue());
   bool matrix =
       buffer.getStacked() ||
-      llvm::any_of(buffer->getUsers(),
-                   llvm::IsaPred<batch::ProductOp, batch::OuterSumOp>);
+      llvm::any_of(
+          buffer->getUsers(),
+          llvm::IsaPred<batch::DeriveOp, batch::ProductOp, batch::OuterSumOp>);
   SmallVector<int64_t> strides =
       matrix || exportOf(buffer) ? rowMajor(shape) : machine.stridesFor(shape);
   if (buffer.getStacked())
@@ -126,8 +130,13 @@ const PackedWeight &Workspace::packedFor(batch::ProductOp product) {
       return known;
   int64_t elements =
       wanted.count * wanted.inputs * machine.padded(wanted.outputs);
-  program.packedBytes += static_cast<int64_t>(
+  auto bytes = static_cast<int64_t>(
       llvm::alignTo(elements * machine.realBytes, abi::alignment));
+  if (Value source = bufferOf(wanted.parameter))
+    wanted.buffer = addBuffer(batch::bufferTypeOf(source).getRow(), bytes,
+                              /*table=*/-1, /*local=*/false);
+  else
+    program.packedBytes += bytes;
   return packed.emplace_back(wanted);
 }
 

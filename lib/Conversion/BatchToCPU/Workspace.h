@@ -56,7 +56,8 @@ struct PackedWeight {
   bool transposed;
   int64_t inputs, outputs;
   int64_t first, count;
-  int64_t offset; ///< In elements.
+  int64_t offset;  ///< In elements of `Frame::packed`.
+  int buffer = -1; ///< In place of that, for a derived parameter.
 };
 
 class Workspace : public Layout {
@@ -72,6 +73,10 @@ public:
   /// Has the runtime copy a field into the layout of `Machine::stridesFor`, and
   /// returns the copy with its number.
   std::pair<int, FieldCopyDecl> copyOf(tree::FieldOp field);
+  /// The buffer that holds a derived parameter, or else null.
+  mlir::Value bufferOf(int parameter) const {
+    return derived.lookup(parameter);
+  }
   const PackedWeight &packedFor(batch::ProductOp product);
   llvm::ArrayRef<PackedWeight> packedWeights() const { return packed; }
   /// Lists a step for profiles, and returns its number.
@@ -89,6 +94,7 @@ private:
 
   llvm::DenseMap<std::pair<mlir::Type, int64_t>, int> rowLists;
   llvm::DenseMap<mlir::Value, int> flags;
+  llvm::DenseMap<int, mlir::Value> derived;
   llvm::SmallVector<PackedWeight> packed;
 };
 

@@ -136,6 +136,12 @@ struct BatchToGPU : impl::BatchToGPUBase<BatchToGPU> {
 
   void runOnOperation() override {
     auto source = tree::onlyOp<batch::ProgramOp>(getOperation());
+    for (auto parameter : getOperation().getOps<tree::ParameterOp>()) {
+      if (!parameter.getDerived())
+        continue;
+      parameter.emitOpError("is derived, which only the CPU target takes");
+      return signalPassFailure();
+    }
     Program unused;
     if (source)
       simt::convert(source, fuse, program ? *program : unused);

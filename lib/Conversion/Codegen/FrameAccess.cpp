@@ -52,6 +52,8 @@ Ptr FrameAccess::gradient(int parameter) {
 }
 
 Expr FrameAccess::rowCount(Type row) {
+  if (isa<tree::OnceType>(row))
+    return integer(1);
   if (auto key = dyn_cast<tree::KeyType>(row))
     return ofStruct<abi::Keys>(ESPALIER_FRAME(keys),
                                layout.columnOf(key.getDatum()),

@@ -51,7 +51,8 @@ std::pair<BufferDecl::Domain, int> Layout::domainOf(Type row) {
   using Domain = BufferDecl::Domain;
   auto key = dyn_cast<tree::KeyType>(row);
   if (!key)
-    return {isa<tree::NodeType>(row)   ? Domain::Node
+    return {isa<tree::OnceType>(row)   ? Domain::Once
+            : isa<tree::NodeType>(row) ? Domain::Node
             : isa<tree::EdgeType>(row) ? Domain::Edge
                                        : Domain::Example,
             -1};

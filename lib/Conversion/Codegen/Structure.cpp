@@ -131,6 +131,7 @@ Expr structure(FrameAccess &code, Operation *op, ArrayRef<Expr> operands) {
         Expr parent = code.array(ESPALIER_FRAME(parent)).row(row);
         return select(parent < 0, row, parent);
       })
+      .Case([&](tree::OnlyRowOp) { return code.integer(0); })
       .Case([&](tree::RootOp) { return rootOfTree(code, treeOf(code, row)); })
       .Case([&](tree::ExampleOfOp) {
         return treeOf(code, row) / std::max(schema.numTreeSlots, 1);

@@ -150,6 +150,10 @@ void Converter::convert(Operation *step) {
   TypeSwitch<Operation *>(step)
       .Case([&](tree::AccumulatorOp op) { convertAccumulator(op); })
       .Case([&](tree::TapeOp op) { declare(op, "saved"); })
+      .Case([&](tree::DeriveOp op) {
+        batch::DeriveOp::create(steps, op.getLoc(), op.getParameterAttr(),
+                                buffers.at(op.getColumn()));
+      })
       .Case([&](tree::EntryOp op) {
         for (Value column : op.getValues())
           share(Role::Value, numEntries, column);

@@ -17,6 +17,8 @@ int64_t countRows(const abi::Frame &frame, Domain domain, int keyColumn) {
     return frame.numEdges;
   case Domain::Key:
     return frame.keys[keyColumn].count;
+  case Domain::Once:
+    return 1;
   }
   return 0;
 }

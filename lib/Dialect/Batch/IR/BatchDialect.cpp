@@ -45,6 +45,10 @@ bool batch::isStacked(Value buffer) {
   return op && op.getStacked();
 }
 
+bool batch::isWeightGradient(Value buffer) {
+  return isa<NoneType, tree::OnceType>(bufferTypeOf(buffer).getRow());
+}
+
 int64_t batch::vectorsOf(Value buffer) {
   return isStacked(buffer)
              ? tree::shapeOf(bufferTypeOf(buffer).getValue()).front()
@@ -154,7 +158,13 @@ LogicalResult PhaseOp::verify() {
   for (auto other : (*this)->getBlock()->getOps<PhaseOp>())
     if (other.getPhase() == getPhase() && other->isBeforeInBlock(*this))
       return emitOpError("repeats an earlier phase");
-  return verifyHoldsOnly<ClearOp, LevelsOp, RangeOp>(*this);
+  return verifyHoldsOnly<ClearOp, DeriveOp, LevelsOp, RangeOp>(*this);
+}
+
+LogicalResult DeriveOp::verify() {
+  BufferType buffer = getBuffer().getType();
+  return tree::verifyDerivation(*this, getParameterAttr(), buffer.getRow(),
+                                buffer.getValue());
 }
 
 LogicalResult LevelsOp::verify() { return verifyHoldsOnly<RangeOp>(*this); }
@@ -254,7 +264,7 @@ LogicalResult ProductOp::verify() {
 }
 
 LogicalResult OuterSumOp::verify() {
-  if (!getGradient().getDefiningOp<GradientOp>())
+  if (!isWeightGradient(getGradient()))
     return emitOpError("adds to a parameter's gradient");
   return verifyMatrixStep(*this, getLhs(), getRhs(),
                           getGradient().getType().getValue());

@@ -20,7 +20,7 @@ struct DeferWeightGradients
 static void defer(AddOp add) {
   auto outer = add.getValue().getDefiningOp<tree::ContractOp>();
   Type parameter = add.getBuffer().getType().getValue();
-  if (!outer || !add.getBuffer().getDefiningOp<GradientOp>())
+  if (!outer || !isWeightGradient(add.getBuffer()))
     return;
   auto [lhsTerm, rhsTerm, whole] = outer.getTerms();
   std::optional<Factoring> letters = Factoring::of(whole, lhsTerm, rhsTerm);

@@ -114,6 +114,9 @@ LogicalResult ParameterOp::verify() {
   if (table ? !vocabulary || sizeOf(vocabulary) : getVocabulary().has_value())
     return emitOpError("has a dynamic first size exactly if it names an open "
                        "vocabulary");
+  auto before = dyn_cast_or_null<ParameterOp>((*this)->getPrevNode());
+  if (before && before.getDerived() && !getDerived())
+    return emitOpError("follows a derived parameter");
   if (getInitial() && getInitial()->empty())
     return emitOpError("has an empty initial value");
   if (getNoise())

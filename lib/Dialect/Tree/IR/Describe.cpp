@@ -156,7 +156,8 @@ Schema describeDeclarations(ModuleOp module) {
   for (auto op : module.getOps<TypeOp>())
     describeTree(module, op, schema);
   for (auto op : module.getOps<ParameterOp>())
-    schema.parameters.push_back(describeParameter(module, op));
+    if (!op.getDerived())
+      schema.parameters.push_back(describeParameter(module, op));
   if (auto op = onlyOp<ArgumentsOp>(module)) {
     schema.numTreeSlots = describeFields(module, op, schema, schema.arguments);
     schema.numLossArguments =

@@ -58,6 +58,16 @@ LogicalResult verifyPart(Operation *op, Type whole, size_t indices, Type part) {
   return success();
 }
 
+LogicalResult verifyDerivation(Operation *op, FlatSymbolRefAttr name, Type row,
+                               Type value) {
+  auto parameter = lookup<ParameterOp>(op, name);
+  if (!parameter || !parameter.getDerived() || parameter.getType() != value ||
+      !isa<OnceType>(row))
+    return op->emitOpError(
+        "needs a derived parameter, and one row of its type");
+  return success();
+}
+
 Type Sweep::row() const {
   return cast<TypeAttr>(*op->getInherentAttr("row")).getValue();
 }
@@ -89,6 +99,15 @@ Value finishedColumn(Value column) {
   return column;
 }
 
+Value columnBehind(Operation *op) {
+  auto param = dyn_cast<ParamOp>(op);
+  if (auto program = param ? op->getParentOfType<ProgramOp>() : ProgramOp())
+    for (auto derive : program.getOps<DeriveOp>())
+      if (derive.getParameterAttr() == param.getParameterAttr())
+        return derive.getColumn();
+  return {};
+}
+
 SmallVector<Value> inputsOf(Value value) {
   auto result = dyn_cast<OpResult>(value);
   if (!result)
@@ -96,6 +115,8 @@ SmallVector<Value> inputsOf(Value value) {
   Operation *op = result.getOwner();
   unsigned number = result.getResultNumber();
   auto inputs = llvm::map_to_vector(op->getOperands(), finishedColumn);
+  if (Value column = columnBehind(op))
+    inputs.push_back(column);
   if (Sweep sweep = op) {
     for (OpOperand &use : sweep.body().getArgument(number).getUses())
       if (auto filler = dyn_cast<CaseOp>(use.getOwner()))
@@ -176,7 +197,10 @@ Value privateRowOf(Operation *op) {
 }
 
 StringRef nameOfRow(Type row) {
-  return isa<NodeType>(row) ? "n" : isa<ExampleType>(row) ? "e" : "key";
+  return isa<NodeType>(row)      ? "n"
+         : isa<ExampleType>(row) ? "e"
+         : isa<KeyType>(row)     ? "key"
+                                 : "row";
 }
 
 StringRef nameOf(Operation *op, StringRef otherwise) {

@@ -81,8 +81,9 @@ LogicalResult ProgramOp::verifyRegions() {
       return failure();
 
   auto verifyOp = [&](Operation *op) -> WalkResult {
-    bool step = Sweep(op) ||
-                isa<EntryOp, GradientOp, SeedOp, AccumulatorOp, TapeOp>(op);
+    bool step =
+        Sweep(op) ||
+        isa<DeriveOp, EntryOp, GradientOp, SeedOp, AccumulatorOp, TapeOp>(op);
     if (op->getParentOp() == *this && !step &&
         !op->hasTrait<OpTrait::ConstantLike>())
       return op->emitOpError("is code for one row, so it belongs in a case");
@@ -211,7 +212,7 @@ static LogicalResult verifyOrder(Sweep sweep, AtOp read) {
 static LogicalResult verifySweep(Sweep sweep) {
   bool nodes = !constructorsOf(sweep.operation(), sweep.row()).empty();
   auto key = dyn_cast<KeyType>(sweep.row());
-  bool unordered = isa<ExampleType>(sweep.row()) ||
+  bool unordered = isa<ExampleType, OnceType>(sweep.row()) ||
                    (key && isDiscrete(sweep.operation(), key));
   if (!nodes && !(unordered && isa<MapOp>(sweep.operation())))
     return sweep->emitOpError("cannot run over ") << sweep.row();
@@ -331,6 +332,12 @@ LogicalResult CaseOp::verifyRegions() {
   return success();
 }
 
+LogicalResult DeriveOp::verify() {
+  ColumnType column = getColumn().getType();
+  return verifyDerivation(*this, getParameterAttr(), column.getRow(),
+                          column.getValue());
+}
+
 //===----------------------------------------------------------------------===//
 // Entry points and gradients
 //===----------------------------------------------------------------------===//
@@ -419,7 +426,8 @@ LogicalResult GradientOp::verify() {
     auto datum = lookup<DatumOp>(*this, name);
     if (parameter && parameter.getFrozen())
       return emitOpError("asks for the gradient of the frozen ") << name;
-    if (!parameter && !(datum && isReal(datum.getType().getValue())))
+    if (parameter ? parameter.getDerived()
+                  : !(datum && isReal(datum.getType().getValue())))
       return emitOpError("needs a parameter or a real datum, not ") << name;
   }
   return success();

@@ -84,6 +84,8 @@ ParseResult espalier::tree::parseDomain(AsmParser &parser, Type &row) {
     row = ExampleType::get(context);
   } else if (succeeded(parser.parseOptionalKeyword("edge"))) {
     row = EdgeType::get(context);
+  } else if (succeeded(parser.parseOptionalKeyword("once"))) {
+    row = OnceType::get(context);
   } else if (succeeded(parser.parseOptionalKeyword("shared"))) {
     row = NoneType::get(context);
   } else if (succeeded(parser.parseOptionalKeyword("key"))) {
@@ -94,7 +96,7 @@ ParseResult espalier::tree::parseDomain(AsmParser &parser, Type &row) {
   } else {
     return parser.emitError(parser.getCurrentLocation(),
                             "expected a domain: @Tree, example, edge, "
-                            "key<@datum> or shared");
+                            "key<@datum>, once or shared");
   }
   return success();
 }
@@ -104,6 +106,7 @@ void espalier::tree::printDomain(AsmPrinter &printer, Type row) {
       .Case([&](NodeType node) { printer << node.getTree(); })
       .Case([&](ExampleType) { printer << "example"; })
       .Case([&](EdgeType) { printer << "edge"; })
+      .Case([&](OnceType) { printer << "once"; })
       .Case([&](KeyType key) { printer << "key<" << key.getDatum() << '>'; })
       .Default([&](Type) { printer << "shared"; });
 }

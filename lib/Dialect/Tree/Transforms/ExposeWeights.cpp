@@ -1,6 +1,6 @@
 // Rewrites products with expressions of weights as products with the weights.
 
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "Slice.h"
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 #include "espalier/Dialect/Tree/Transforms/Passes.h"
 
@@ -20,8 +20,6 @@ struct ExposeWeights : impl::ExposeWeightsBase<ExposeWeights> {
 };
 } // namespace
 
-/// A smaller matrix is as quick to compute a node at a time.
-static constexpr int64_t leastElements = 256;
 /// A batched product is faster even if it wastes all but this share of its
 /// work.
 static constexpr int64_t mostWaste = 4;
@@ -35,14 +33,14 @@ static bool isUniform(Value value) {
                 : matchPattern(value, m_Constant(&splat));
 }
 
-/// Whether a value is a weight that zeros may be multiplied by. A frozen one,
-/// or one that starts with an infinity, may be a mask.
+/// Whether a value is a weight that zeros may be multiplied by. A frozen or
+/// derived one, or one that starts with an infinity, may be a mask.
 static bool isFiniteWeight(Value value) {
   auto param = value.getDefiningOp<ParamOp>();
   if (!param)
     return false;
   auto declared = lookup<ParameterOp>(param, param.getParameterAttr());
-  return !declared.getFrozen() &&
+  return !declared.getFrozen() && !declared.getDerived() &&
          (!declared.getInitial() ||
           llvm::all_of(declared.getInitial()->getValues<double>(),
                        [](double x) { return std::isfinite(x); }));
@@ -136,9 +134,7 @@ void ExposeWeights::runOnOperation() {
       return;
     for (unsigned side : {0, 1}) {
       Value weight = product->getOperand(side);
-      ArrayRef<int64_t> shape = shapeOf(weight.getType());
-      if (shape.size() < 2 || llvm::product_of(shape) < leastElements ||
-          !isLinearInWeights(weight))
+      if (!isWorthBatching(weight.getType()) || !isLinearInWeights(weight))
         continue;
       Emitter builder(product.getLoc(), product);
       product.getResult().replaceAllUsesWith(

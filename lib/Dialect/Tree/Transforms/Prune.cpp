@@ -80,11 +80,26 @@ static void removeColumns(Sweep sweep, const BitVector &dead) {
   sweep->erase();
 }
 
+static void removeDerivation(DeriveOp derive) {
+  derive->getParentOp()->walk([&](ParamOp read) {
+    if (read.getParameterAttr() != derive.getParameterAttr())
+      return;
+    OpBuilder builder(read);
+    read->replaceAllUsesWith(
+        UnreadOp::create(builder, read.getLoc(), read.getType()));
+    read.erase();
+  });
+  derive.erase();
+}
+
 void Prune::runOnOperation() {
   auto program = onlyOp<ProgramOp>(getOperation());
   if (!program)
     return;
   llvm::SetVector<Value> needed = neededValues(program);
+  for (auto derive : llvm::make_early_inc_range(program.getOps<DeriveOp>()))
+    if (!needed.contains(derive.getColumn()))
+      removeDerivation(derive);
   for (Operation &step : llvm::make_early_inc_range(program.getOps())) {
     BitVector dead;
     for (Value result : step.getResults())

@@ -94,6 +94,11 @@ bool isWeightProduct(Operation *op) {
   return product && weightOf(product);
 }
 
+bool isWorthBatching(Type matrix) {
+  return shapeOf(matrix).size() >= 2 &&
+         llvm::product_of(shapeOf(matrix)) >= 256;
+}
+
 SmallVector<CaseOp> casesOf(ModuleOp module) {
   SmallVector<CaseOp> cases;
   module.walk<WalkOrder::PreOrder>([&](CaseOp rowCase) {

@@ -39,6 +39,10 @@ struct Slice {
 /// Whether an op is a product with a matrix of a parameter.
 bool isWeightProduct(mlir::Operation *op);
 
+/// Whether a tensor is a matrix so large that its products are better batched
+/// than computed a node at a time.
+bool isWorthBatching(mlir::Type matrix);
+
 /// All the cases in a module, in order.
 llvm::SmallVector<CaseOp> casesOf(mlir::ModuleOp module);
 

@@ -39,6 +39,10 @@ Op open(mlir::OpBuilder &builder, mlir::Location loc, Arguments... arguments) {
   return op;
 }
 
+/// Whether a buffer that rows add to is a parameter's gradient, or a derived
+/// one's.
+bool isWeightGradient(mlir::Value buffer);
+
 } // namespace espalier::batch
 
 #endif

@@ -112,6 +112,18 @@ def Batch_ClearOp : Batch_Op<"clear", [HasParent<"PhaseOp">]> {
   let assemblyFormat = "$buffer attr-dict `:` type($buffer)";
 }
 
+def Batch_DeriveOp : Batch_Op<"derive", [HasParent<"PhaseOp">]> {
+  let summary = "Says that a buffer now holds a derived parameter";
+  let description = [{
+    ```mlir
+    batch.derive @"f(W)" = %derived : <once, tensor<32x32xf32>>
+    ```
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$parameter, Batch_Buffer:$buffer);
+  let assemblyFormat = "$parameter `=` $buffer attr-dict `:` type($buffer)";
+  let hasVerifier = 1;
+}
+
 def Batch_LevelsOp : Batch_Loop<"levels", ["PhaseOp"]> {
   let summary = "Runs its ranges once for each height";
   let arguments = (ins Batch_Direction:$direction);

@@ -124,6 +124,8 @@ def Tree_ParameterOp : Tree_Declaration<"parameter"> {
     A table has a dynamic first dimension, with a row for each text of an open
     `vocabulary`. The initial value is `initial`, an f64 tensor that repeats over
     the elements (zero if left out), plus the `noise`. `options` holds strings.
+    A `derived` parameter gets its value from `tree.derive`, and the runtime does
+    not know of it. Those follow all the others.
 
     ```mlir
     tree.parameter @w : f32 {initial = dense<0.5> : tensor<1xf64>}
@@ -131,11 +133,14 @@ def Tree_ParameterOp : Tree_Declaration<"parameter"> {
     ```
   }];
   let arguments = (ins SymbolNameAttr:$sym_name, TypeAttr:$type,
-      UnitAttr:$frozen, OptionalAttr<FlatSymbolRefAttr>:$vocabulary,
+      UnitAttr:$frozen, UnitAttr:$derived,
+      OptionalAttr<FlatSymbolRefAttr>:$vocabulary,
       OptionalAttr<F64ElementsAttr>:$initial,
       OptionalAttr<TypedArrayAttrBase<Tree_Noise, "noise">>:$noise,
       OptionalAttr<DictionaryAttr>:$options);
-  let assemblyFormat = "(`frozen` $frozen^)? $sym_name `:` $type attr-dict";
+  let assemblyFormat = [{
+    (`frozen` $frozen^)? (`derived` $derived^)? $sym_name `:` $type attr-dict
+  }];
 }
 
 #endif

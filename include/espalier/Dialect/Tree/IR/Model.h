@@ -68,8 +68,16 @@ llvm::SmallVector<Sweep> sweepsOf(ProgramOp program);
 /// The result that a sweep's block argument stands for; otherwise the value.
 mlir::Value finishedColumn(mlir::Value column);
 
+/// If an op reads a derived parameter, the column that holds it; or else null.
+mlir::Value columnBehind(mlir::Operation *op);
+/// Checks that `op` may give a parameter the value in a store of these types.
+mlir::LogicalResult verifyDerivation(mlir::Operation *op,
+                                     mlir::FlatSymbolRefAttr name,
+                                     mlir::Type row, mlir::Type value);
+
 /// What a value or a finished column is computed from: an op's operands, what a
-/// region yields for it, and the condition or the set of that region.
+/// region yields for it, the condition or the set of that region, and the
+/// column behind a derived parameter.
 llvm::SmallVector<mlir::Value> inputsOf(mlir::Value value);
 
 /// Whether an op costs much more than reading its result from memory.

@@ -79,7 +79,7 @@ def Tree_DescendOp : Tree_Sweep<"descend"> {
 }
 
 def Tree_MapOp : Tree_Sweep<"map"> {
-  let summary = "Fills columns of nodes, examples or keys, in any order";
+  let summary = "Fills columns of any rows but edges, in any order";
   let description = [{
     No case reads the sweep's own columns. Its adjoint is a map.
 
@@ -113,6 +113,21 @@ def Tree_CaseOp : Tree_Op<"case", [RecursiveMemoryEffects,
   }];
   let hasCustomAssemblyFormat = 1;
   let hasRegionVerifier = 1;
+}
+
+def Tree_DeriveOp : Tree_Step<"derive"> {
+  let summary = "Gives a derived parameter its value";
+  let description = [{
+    Later sweeps read it with `tree.param`, so its products are batched like any
+    weight's. Its gradient is the column's adjoint.
+
+    ```mlir
+    tree.derive @"f(W)" = %derived : <once, tensor<32x32xf32>>
+    ```
+  }];
+  let arguments = (ins FlatSymbolRefAttr:$parameter, Tree_Column:$column);
+  let assemblyFormat = "$parameter `=` $column attr-dict `:` type($column)";
+  let hasVerifier = 1;
 }
 
 def Tree_YieldOp : Tree_Op<"yield",

@@ -105,6 +105,12 @@ def Tree_MeasureOp : Tree_Op<"measure", [Pure]> {
   let assemblyFormat = "$measure $node attr-dict `:` type($node)";
 }
 
+def Tree_OnlyRowOp : Tree_Op<"only_row", [Pure]> {
+  let summary = "The row of the domain `once`";
+  let results = (outs Tree_Once:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 def Tree_KeyOfOp : Tree_Op<"key_of", [Pure]> {
   let summary = "The key row of a node's value of a discrete field";
   let arguments = (ins Tree_Node:$node);

@@ -67,7 +67,12 @@ def Tree_Key : Tree_Type<"Key", "key"> {
   let assemblyFormat = "`<` $datum `>`";
 }
 
-def Tree_Row : AnyTypeOf<[Tree_Node, Tree_Example, Tree_Edge, Tree_Key]>;
+def Tree_Once : Tree_Type<"Once", "once"> {
+  let summary = "the one row of code that runs once for the whole batch";
+}
+
+def Tree_Row
+    : AnyTypeOf<[Tree_Node, Tree_Example, Tree_Edge, Tree_Key, Tree_Once]>;
 def Tree_Owner : AnyTypeOf<[Tree_Node, Tree_Example]>;
 
 //===----------------------------------------------------------------------===//
@@ -79,8 +84,8 @@ def Tree_Tensor : StaticShapeTensorOf<[F32, F64]>;
 def Tree_Real : AnyTypeOf<[Tree_Float, Tree_Tensor], "a real scalar or tensor">;
 def Tree_Value : AnyTypeOf<[Tree_Real, I64, I1, Tree_Node], "a value">;
 
-// The row type is printed as a domain: @Tree, example, edge, key<@datum>, or
-// `shared` for NoneType, which stands for the single row of a parameter.
+// The row type is printed as a domain: @Tree, example, edge, key<@datum>,
+// once, or `shared` for NoneType, which stands for the single row of a parameter.
 class Tree_StoreType<Dialect dialect, string name, string typeMnemonic>
     : TypeDef<dialect, name> {
   let mnemonic = typeMnemonic;

@@ -46,6 +46,15 @@ def HoistProducts : Pass<"tree-hoist-products", "::mlir::ModuleOp"> {
   }];
 }
 
+def DeriveWeights : Pass<"tree-derive-weights", "::mlir::ModuleOp"> {
+  let summary = "Compute what depends on the weights alone once for the batch";
+  let description = [{
+    `softmax(A)`, `P @ Q` or `sum(W * W)` becomes a derived parameter, which a map
+    over `once` computes. Its adjoint then sums over all uses first. Only the CPU
+    target takes the result, and no use keeps its credit.
+  }];
+}
+
 def ExposeWeights : Pass<"tree-expose-weights", "::mlir::ModuleOp"> {
   let summary = "Multiply by the weights themselves, not by expressions of them";
   let description = [{

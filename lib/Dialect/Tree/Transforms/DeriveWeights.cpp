@@ -1,0 +1,208 @@
+// Computes what depends on the weights alone once, and makes it a weight.
+
+#include "Slice.h"
+
+#include "espalier/Dialect/Tree/Transforms/Passes.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace espalier::tree {
+#define GEN_PASS_DEF_DERIVEWEIGHTS
+#include "espalier/Dialect/Tree/Transforms/Passes.h.inc"
+
+namespace {
+
+/// Collects the code of all derived weights, each only once.
+class Deriver {
+public:
+  explicit Deriver(ProgramOp program) : program(program) {}
+  void deriveIn(CaseOp rowCase);
+  /// Adds the map that computes them.
+  void finish();
+
+private:
+  bool isInvariant(Operation *op) const;
+  void consider(CaseOp rowCase, Value value, bool multiplied);
+  Value copyOf(const Slice &slice);
+  ParameterOp declare(const Slice &slice);
+
+  ProgramOp program;
+  DenseSet<Operation *> invariant;
+  DenseSet<std::pair<Value, int>> considered;
+  Block code;
+  /// By a value in `code`.
+  llvm::MapVector<Value, ParameterOp> weights;
+  llvm::MapVector<Value, ParameterOp> replacements;
+};
+
+struct DeriveWeights : impl::DeriveWeightsBase<DeriveWeights> {
+  void runOnOperation() override;
+};
+
+} // namespace
+
+/// Less arithmetic than this is as quick to repeat as to share.
+static constexpr int64_t leastWork = 1024;
+
+static int64_t workOf(Operation *op) {
+  if (isa<ParamOp, BroadcastOp, ReshapeOp, SliceOp, IndexOp, ConcatOp,
+          arith::ConstantOp>(op))
+    return 0;
+  int64_t elements = 0;
+  for (TypeRange types :
+       {TypeRange(op->getOperands()), TypeRange(op->getResults())})
+    for (Type type : types)
+      elements = std::max(elements, llvm::product_of(shapeOf(type)));
+  return isCostly(op) ? 4 * elements : elements;
+}
+
+/// Its operands, and the ops inside it, must have been judged.
+bool Deriver::isInvariant(Operation *op) const {
+  // Reading a table's row has an effect on the optimiser.
+  if (auto param = dyn_cast<ParamOp>(op))
+    if (lookup<ParameterOp>(op, param.getParameterAttr()).getVocabulary())
+      return false;
+  if (isa<UnreadOp, DropoutMaskOp, YieldOp>(op) || !isMemoryEffectFree(op))
+    return false;
+  for (Value operand : op->getOperands())
+    if (!invariant.contains(operand.getDefiningOp()) &&
+        !matchPattern(operand, m_Constant()))
+      return false;
+  return llvm::all_of(op->getRegions(), [&](Region &region) {
+    return llvm::all_of(region.getOps(), [&](Operation &inner) {
+      return invariant.contains(&inner);
+    });
+  });
+}
+
+Value Deriver::copyOf(const Slice &slice) {
+  IRMapping copies;
+  auto copy = [&](Operation *op) {
+    Operation *fresh = op->clone(copies);
+    code.push_back(fresh);
+    auto earlier = llvm::find_if(code, [&](Operation &other) {
+      return OperationEquivalence::isEquivalentTo(
+          &other, fresh, OperationEquivalence::IgnoreLocations);
+    });
+    copies.map(op->getResults(), earlier->getResults());
+    if (&*earlier != fresh)
+      fresh->erase();
+  };
+  for (Operation *op : slice.ops) {
+    for (Value operand : valuesUsedBy(op))
+      if (!copies.contains(operand))
+        copy(operand.getDefiningOp()); // A constant of the program's.
+    copy(op);
+  }
+  return copies.lookup(slice.values.front());
+}
+
+/// Its name, such as `f(P, Q)`, is for profiles and remarks.
+ParameterOp Deriver::declare(const Slice &slice) {
+  llvm::SetVector<StringRef> sources;
+  for (Operation *op : slice.ops)
+    op->walk([&](ParamOp param) { sources.insert(param.getParameter()); });
+  OpBuilder builder(program);
+  std::string name = "f(" + llvm::join(sources, ", ") + ")";
+  while (lookup<ParameterOp>(
+      program, FlatSymbolRefAttr::get(builder.getContext(), name)))
+    name.insert(1, "'");
+  Value value = slice.values.front();
+  return ParameterOp::create(builder, value.getLoc(), name, value.getType(),
+                             /*frozen=*/false, /*derived=*/true,
+                             FlatSymbolRefAttr(), DenseElementsAttr(),
+                             ArrayAttr(), DictionaryAttr());
+}
+
+/// Derives a value that row-wise code uses, or what it is cheaply made from.
+void Deriver::consider(CaseOp rowCase, Value value, bool multiplied) {
+  Operation *op = value.getDefiningOp();
+  if (!invariant.contains(op) || isa<ParamOp>(op) ||
+      !considered.insert({value, multiplied}).second)
+    return;
+  if (isa<BroadcastOp>(op) || !isReal(value.getType())) {
+    for (Value operand : op->getOperands())
+      consider(rowCase, operand, multiplied);
+    return;
+  }
+  Slice slice(rowCase, value, [](Value) { return false; });
+  int64_t work = 0;
+  for (Operation *member : slice.ops)
+    member->walk([&](Operation *inner) { work += workOf(inner); });
+  if (work < leastWork && !(multiplied && isWorthBatching(value.getType())))
+    return;
+  ParameterOp &weight = weights[copyOf(slice)];
+  if (!weight)
+    weight = declare(slice);
+  replacements[value] = weight;
+}
+
+void Deriver::deriveIn(CaseOp rowCase) {
+  rowCase.getBody().walk([&](Operation *op) {
+    if (auto param = dyn_cast<ParamOp>(op))
+      param.getCreditMutable().clear();
+    if (isInvariant(op))
+      invariant.insert(op);
+  });
+  rowCase.getBody().walk([&](Operation *op) {
+    Operation *user = isa<scf::YieldOp>(op) ? op->getParentOp() : op;
+    if (invariant.contains(user))
+      return;
+    bool multiplied = isa<ContractOp>(op) ||
+                      (isa<IndexOp>(op) &&
+                       llvm::any_of(op->getUsers(), llvm::IsaPred<ContractOp>));
+    for (Value operand : op->getOperands())
+      consider(rowCase, operand, multiplied);
+  });
+}
+
+void Deriver::finish() {
+  if (weights.empty())
+    return;
+  OpBuilder builder(sweepsOf(program).front().operation());
+  Location loc = weights.front().first.getLoc();
+  auto once = builder.getType<OnceType>();
+  auto values = llvm::to_vector(weights.keys());
+  Sweep map = MapOp::create(builder, loc, once,
+                            llvm::map_to_vector(values,
+                                                [&](Value value) -> Type {
+                                                  return ColumnType::get(
+                                                      once, value.getType());
+                                                }))
+                  .getOperation();
+  map.setLabels(SmallVector<StringRef>(values.size(), "derived"));
+  for (auto [weight, column] :
+       llvm::zip_equal(weights.values(), map->getResults()))
+    DeriveOp::create(builder, weight.getLoc(), weight.getSymName(), column);
+
+  builder.setInsertionPointToStart(&map.body());
+  Block &body =
+      CaseOp::create(builder, loc, once, ArrayAttr(), map.body().getArguments())
+          .getBody()
+          .front();
+  body.getOperations().splice(body.end(), code.getOperations());
+  builder.setInsertionPointToEnd(&body);
+  YieldOp::create(builder, loc, values);
+
+  for (auto [value, weight] : replacements) {
+    builder.setInsertionPointAfterValue(value);
+    value.replaceAllUsesWith(ParamOp::create(
+        builder, value.getLoc(), value.getType(), weight.getSymName(),
+        ValueRange(), Value(), /*held=*/false));
+  }
+}
+
+void DeriveWeights::runOnOperation() {
+  auto program = onlyOp<ProgramOp>(getOperation());
+  if (!program || !program.getOps<DeriveOp>().empty())
+    return;
+  Deriver deriver(program);
+  for (CaseOp rowCase : casesOf(getOperation()))
+    deriver.deriveIn(rowCase);
+  deriver.finish();
+}
+
+} // namespace espalier::tree
