@@ -84,8 +84,9 @@ LogicalResult lowerToAdjoint(ModuleOp module, const CompileOptions &options,
       addCleanUp(passes);
     };
     exposeWeights();
-    if (mayMove && tuning.hoist && options.target == Target::CPU) {
-      passes.addPass(tree::createDeriveWeights());
+    if (mayMove && tuning.hoist) {
+      passes.addPass(tree::createDeriveWeights(
+          {/*onlyRemark=*/options.target != Target::CPU}));
       addCleanUp(passes);
       exposeWeights();
     }

@@ -2,7 +2,8 @@
 
 For each seed, the loss of -O0 must be the interpreter's, the gradient of the tuned path must be
 that of -O0, and `grad --check` must pass. One more comparison, chosen by the seed, varies the flags
-or the command. With --target, a device is held to the processor's -O0 instead.
+or the command. With --target, a device is held to the processor's -O0 instead. Seeds from a million
+have larger tensors, and functions of weights in place of some weights.
 """
 
 import argparse

@@ -25,11 +25,12 @@ from trees import (
 )
 
 SCALE = 0.625
+FIRST_LARGE_SEED = 1_000_000
 
 
 class ProgramWriter(ExpressionWriter):
-    def __init__(self, random):
-        super().__init__(random)
+    def __init__(self, random, large):
+        super().__init__(random, large)
         first = random_tree_type(random, "T", self.shape)
         self.roots = [NodeName("t", first)]
         if self.chance(0.25):
@@ -221,7 +222,7 @@ def safetensors(weights):
 
 
 def make_case(seed):
-    writer = ProgramWriter(Random(seed))
+    writer = ProgramWriter(Random(seed), large=seed >= FIRST_LARGE_SEED)
     source = writer.program()
     weights = {parameter.name: writer.weight_values(parameter) for parameter in writer.parameters}
     examples, records = zip(

@@ -12,6 +12,9 @@ from trees import CLASSES, OPS, TAGS, WORDS, real_type
 SIZES = [1, 1, 2, 3, 3, 4, 5, 7, 8, 16, 17, 17, 33, 33, 83]
 NAMED_SIZES = {"Op": len(OPS), "Tag": len(TAGS), "Word": len(WORDS)}
 MOST_ELEMENTS = 150  # Of a value that is not a vector.
+# Tensors that have a long axis, are not stored or cleared, or are worth deriving from the weights.
+LARGE_SIZES, MOST_LARGE_ELEMENTS = [2, 3, 4, 4, 17, 20, 33, 70, 131, 261], 1100
+DERIVATIONS = ["tanh({})", "(2 * softmax({}))", "(0.1 * exp({}))", "({} / (1 + norm({})))"]
 REDUCTIONS = ["sum", "sum", "mean", "prod", "max", "min", "logsumexp"]
 
 UNARY = [
@@ -84,9 +87,10 @@ def reduced(name, body, tail, count):
 class TensorWriter:
     """A subclass supplies `real`, and `selector` for the values that choose a weight."""
 
-    def __init__(self, random):
-        self.random = random
-        self.sizes = random.sample(SIZES, random.choice([1, 2, 2, 3]))
+    def __init__(self, random, large):
+        self.random, self.large = random, large
+        self.sizes = random.sample(LARGE_SIZES if large else SIZES, random.choice([1, 2, 2, 3]))
+        self.most_elements = MOST_LARGE_ELEMENTS if large else MOST_ELEMENTS
         self.parameters = []
 
     def chance(self, probability):
@@ -101,7 +105,7 @@ class TensorWriter:
     def shape(self, rank=None):
         rank = self.pick(0, 0, 1, 1, 1, 1, 1, 1, 1, 2, 2, 3) if rank is None else rank
         shape = [self.size() for _ in range(rank)]
-        while rank > 1 and math.prod(shape) > MOST_ELEMENTS:
+        while rank > 1 and math.prod(shape) > self.most_elements:
             shape[self.random.randrange(rank)] = self.pick(2, 3)
         return tuple(shape)
 
@@ -115,7 +119,9 @@ class TensorWriter:
         return self.parameters[-1].name
 
     def weight(self, scope, *shape):
-        """A parameter, or a part of one, of this shape."""
+        """A parameter, a part of one or a function of some, of this shape."""
+        if self.large and shape and self.chance(0.4):
+            return self.derived(scope, shape)
         roll = self.random.random()
         if roll < 0.25:
             index, dimension = self.selector(scope)
@@ -129,6 +135,16 @@ class TensorWriter:
         if roll < 0.44:
             return f"({self.parameter(*shape)} * {self.parameter()})"
         return self.parameter(*shape)
+
+    def derived(self, scope, shape):
+        roll = self.random.random()
+        if len(shape) == 2 and roll < 0.25:
+            return f"({self.parameter(shape[0], 3)} @ {self.parameter(3, shape[1])})"
+        if roll < 0.5:
+            index, dimension = self.selector(scope)
+            if dimension != "Word":  # A table is read a row at a time.
+                return f"tanh({self.parameter(dimension, *shape)})[{index}]"
+        return self.pick(*DERIVATIONS).replace("{}", self.parameter(*shape))
 
     def linear(self, scope, x, inputs, outputs):
         """A vector times a weight, in one of the ways to write that."""

@@ -11,8 +11,8 @@ MOST_LOOPS = 2
 
 
 class ExpressionWriter(TensorWriter):
-    def __init__(self, random):
-        super().__init__(random)
+    def __init__(self, random, large):
+        super().__init__(random, large)
         # Shared subtrees rule out `parent`, `siblings`, `index` and `depth`.
         self.sharing = self.chance(0.25)
         self.functions = []

@@ -18,7 +18,8 @@ namespace {
 /// Collects the code of all derived weights, each only once.
 class Deriver {
 public:
-  explicit Deriver(ProgramOp program) : program(program) {}
+  Deriver(ProgramOp program, bool onlyRemark)
+      : program(program), onlyRemark(onlyRemark) {}
   void deriveIn(CaseOp rowCase);
   /// Adds the map that computes them.
   void finish();
@@ -30,6 +31,7 @@ private:
   ParameterOp declare(const Slice &slice);
 
   ProgramOp program;
+  bool onlyRemark;
   DenseSet<Operation *> invariant;
   DenseSet<std::pair<Value, int>> considered;
   Block code;
@@ -39,6 +41,7 @@ private:
 };
 
 struct DeriveWeights : impl::DeriveWeightsBase<DeriveWeights> {
+  using Base::Base;
   void runOnOperation() override;
 };
 
@@ -134,6 +137,11 @@ void Deriver::consider(CaseOp rowCase, Value value, bool multiplied) {
     member->walk([&](Operation *inner) { work += workOf(inner); });
   if (work < leastWork && !(multiplied && isWorthBatching(value.getType())))
     return;
+  if (onlyRemark) {
+    emitRemark(value.getLoc(), "this depends on the weights alone, but on a "
+                               "device each node computes it anew");
+    return;
+  }
   ParameterOp &weight = weights[copyOf(slice)];
   if (!weight)
     weight = declare(slice);
@@ -199,7 +207,7 @@ void DeriveWeights::runOnOperation() {
   auto program = onlyOp<ProgramOp>(getOperation());
   if (!program || !program.getOps<DeriveOp>().empty())
     return;
-  Deriver deriver(program);
+  Deriver deriver(program, onlyRemark);
   for (CaseOp rowCase : casesOf(getOperation()))
     deriver.deriveIn(rowCase);
   deriver.finish();

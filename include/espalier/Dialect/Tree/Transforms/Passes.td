@@ -53,6 +53,10 @@ def DeriveWeights : Pass<"tree-derive-weights", "::mlir::ModuleOp"> {
     over `once` computes. Its adjoint then sums over all uses first. Only the CPU
     target takes the result, and no use keeps its credit.
   }];
+  let options = [
+    Option<"onlyRemark", "only-remark", "bool", "false",
+           "Derive nothing, and remark on what each row computes anew">
+  ];
 }
 
 def ExposeWeights : Pass<"tree-expose-weights", "::mlir::ModuleOp"> {
