@@ -47,7 +47,7 @@ bool holds(abi::Field copy, Dataset &data, std::span<const int32_t> nodes) {
 TEST(FieldCopy, HoldsEveryChunkAsItGrowsAndEvicts) {
   Dataset data = makeData();
   FieldCopy copy(decl, Precision::F64, Memory::Use::Sparse);
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
   for (int chunk = 0; chunk < 400; ++chunk) {
     std::vector<int32_t> nodes(random() % (2 + chunk / 6));
     for (int32_t &node : nodes)
