@@ -33,7 +33,7 @@ OTHERS = [
     Workload("rntn", "sst/train.txt", ".txt", 3),
     TAGGER,
     Workload("plans", "pg-plans-*/*.json*", ".jsonl", 15),
-    Workload("phylo", "phylo-bito/DS1.10.nwk", ".nwk", 30, "phylo-bito/DS1.fasta"),
+    Workload("phylo", "phylo-bito/DS1.10.nwk", ".nwk", 100, "phylo-bito/DS1.fasta"),
 ]
 
 
