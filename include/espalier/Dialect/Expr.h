@@ -61,9 +61,12 @@ Expr like(Expr model, T number) {
   return constant(model.builder(), model.type(), number);
 }
 
-// A comparison with a NaN is false, except for `!=`.
+// A comparison with a NaN is false, except for `!=`. No operand is a bool,
+// since `!x` asks whether x is null, and does not negate its value.
 #define ESPALIER_DECLARE_OPERATOR(OP)                                          \
   Expr operator OP(Expr lhs, Expr rhs);                                        \
+  Expr operator OP(Expr lhs, std::same_as<bool> auto rhs) = delete;            \
+  Expr operator OP(std::same_as<bool> auto lhs, Expr rhs) = delete;            \
   template <Number T>                                                          \
   Expr operator OP(Expr lhs, T rhs) {                                          \
     return lhs OP like(lhs, rhs);                                              \

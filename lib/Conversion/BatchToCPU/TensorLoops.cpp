@@ -168,10 +168,10 @@ static SmallVector<View> startsOf(FrameCode &code, ArrayRef<Write> writes) {
     for (const Write &later : writes.drop_front(number + 1)) {
       if (!later.added || later.value.getType() != type)
         continue;
-      Expr apart = later.added->number() != write.added->number();
-      code.when(first & !apart,
+      Expr own = write.added->number(), other = later.added->number();
+      code.when(first & (own == other),
                 [&] { code.clear(start.base, code.integer(bytes)); });
-      first = first & apart;
+      first = first & (own != other);
     }
     start.base.address =
         select(first, code.zeros(bytes).address, start.base.address);
