@@ -172,28 +172,18 @@ void Deriver::finish() {
     return;
   OpBuilder builder(sweepsOf(program).front().operation());
   Location loc = weights.front().first.getLoc();
-  auto once = builder.getType<OnceType>();
   auto values = llvm::to_vector(weights.keys());
-  Sweep map = MapOp::create(builder, loc, once,
-                            llvm::map_to_vector(values,
-                                                [&](Value value) -> Type {
-                                                  return ColumnType::get(
-                                                      once, value.getType());
-                                                }))
-                  .getOperation();
-  map.setLabels(SmallVector<StringRef>(values.size(), "derived"));
+  CaseOp rowCase =
+      openMap(builder, loc, builder.getType<OnceType>(), {}, values, "derived");
+  Block &body = rowCase.getBody().front();
+  body.getOperations().splice(body.end(), code.getOperations());
+  YieldOp::create(builder, loc, values);
+
+  Operation *map = rowCase->getParentOp();
+  builder.setInsertionPointAfter(map);
   for (auto [weight, column] :
        llvm::zip_equal(weights.values(), map->getResults()))
     DeriveOp::create(builder, weight.getLoc(), weight.getSymName(), column);
-
-  builder.setInsertionPointToStart(&map.body());
-  Block &body =
-      CaseOp::create(builder, loc, once, ArrayAttr(), map.body().getArguments())
-          .getBody()
-          .front();
-  body.getOperations().splice(body.end(), code.getOperations());
-  builder.setInsertionPointToEnd(&body);
-  YieldOp::create(builder, loc, values);
 
   for (auto [value, weight] : replacements) {
     builder.setInsertionPointAfterValue(value);

@@ -62,11 +62,9 @@ static void fillTheRest(OpBuilder &builder, CaseOp first) {
   YieldOp::create(builder, loc, unread);
 }
 
-ValueRange
-Slice::copyToMap(Type row, ArrayAttr constructors, StringRef label,
-                 function_ref<Value(OpBuilder &, Value, Value)> leafAt) const {
-  OpBuilder builder(source->getParentOp());
-  Location loc = values.front().getLoc();
+CaseOp openMap(OpBuilder &builder, Location loc, Type row,
+               ArrayAttr constructors, ArrayRef<Value> values,
+               StringRef label) {
   auto columns = llvm::map_to_vector(values, [&](Value value) -> Type {
     return ColumnType::get(row, value.getType());
   });
@@ -75,8 +73,16 @@ Slice::copyToMap(Type row, ArrayAttr constructors, StringRef label,
   builder.setInsertionPointToStart(&map.body());
   auto rowCase = CaseOp::create(builder, loc, row, constructors,
                                 map.body().getArguments());
-
   builder.setInsertionPointToStart(&rowCase.getBody().front());
+  return rowCase;
+}
+
+ValueRange
+Slice::copyToMap(Type row, ArrayAttr constructors, StringRef label,
+                 function_ref<Value(OpBuilder &, Value, Value)> leafAt) const {
+  OpBuilder builder(source->getParentOp());
+  Location loc = values.front().getLoc();
+  CaseOp rowCase = openMap(builder, loc, row, constructors, values, label);
   IRMapping copies;
   for (Value leaf : leaves)
     copies.map(leaf, leafAt(builder, leaf, rowCase.getRow()));
@@ -86,7 +92,7 @@ Slice::copyToMap(Type row, ArrayAttr constructors, StringRef label,
                     return copies.lookupOrDefault(value);
                   }));
   fillTheRest(builder, rowCase);
-  return map->getResults();
+  return rowCase->getParentOp()->getResults();
 }
 
 bool isWeightProduct(Operation *op) {

@@ -36,6 +36,12 @@ struct Slice {
   bool movable = true;
 };
 
+/// Adds a map with a column for each value, and moves the builder into the
+/// empty case that is to fill them.
+CaseOp openMap(mlir::OpBuilder &builder, mlir::Location loc, mlir::Type row,
+               mlir::ArrayAttr constructors, llvm::ArrayRef<mlir::Value> values,
+               llvm::StringRef label);
+
 /// Whether an op is a product with a matrix of a parameter.
 bool isWeightProduct(mlir::Operation *op);
 
