@@ -43,6 +43,7 @@ add_subdirectory(Autodiff)
 add_subdirectory(Conversion)
 add_subdirectory(Compiler)
 
+add_subdirectory(Model)
 add_subdirectory(Data)
 add_subdirectory(Runtime)
 add_subdirectory(Training)

@@ -5,8 +5,8 @@
 #include "Data/Strings.h"
 #include "Data/Words.h"
 #include "espalier/Bindings/Examples.h"
-#include "espalier/Data/Text.h"
 #include "espalier/Runtime/Memory.h"
+#include "espalier/Support/Text.h"
 #include "espalier/Training/Options.h"
 
 #include <algorithm>

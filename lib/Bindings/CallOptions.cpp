@@ -3,7 +3,7 @@
 #include "CallOptions.h"
 
 #include "espalier/Bindings/Tensors.h"
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 

@@ -4,9 +4,9 @@
 
 #include "espalier/Data/MissingField.h"
 #include "espalier/Data/Read.h"
-#include "espalier/Data/Text.h"
 #include "espalier/Runtime/Memory.h"
 #include "espalier/Runtime/Scheduler.h"
+#include "espalier/Support/Text.h"
 #include "espalier/Training/Gradient.h"
 
 #include <algorithm>

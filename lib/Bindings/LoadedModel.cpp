@@ -5,7 +5,7 @@
 #include "CallOptions.h"
 #include "Commands/Console.h"
 #include "Commands/Workbench.h"
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 

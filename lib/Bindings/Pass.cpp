@@ -3,7 +3,7 @@
 #include "espalier/Bindings/Pass.h"
 
 #include "espalier/Bindings/Embedding.h"
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 #include "espalier/Training/Gradient.h"
 
 #include <algorithm>

@@ -3,7 +3,7 @@
 #include "Arguments.h"
 
 #include "Console.h"
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <CLI/CLI.hpp>
 

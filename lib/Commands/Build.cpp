@@ -2,8 +2,8 @@
 
 #include "Console.h"
 #include "Workbench.h"
-#include "espalier/Data/Files.h"
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Files.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 #include <filesystem>

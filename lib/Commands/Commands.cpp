@@ -7,7 +7,7 @@
 #include "Executable.h"
 #include "ProfileReport.h"
 #include "Workbench.h"
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <csignal>
 

@@ -3,7 +3,7 @@
 #include "Console.h"
 
 #include "Capture.h"
-#include "espalier/Data/Error.h"
+#include "espalier/Support/Error.h"
 
 #include <algorithm>
 #include <cerrno>

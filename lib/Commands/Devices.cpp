@@ -3,8 +3,8 @@
 #include "Console.h"
 #include "Json.h"
 #include "Workbench.h"
-#include "espalier/Data/Text.h"
 #include "espalier/Runtime/Device.h"
+#include "espalier/Support/Text.h"
 
 namespace espalier::commands {
 namespace {

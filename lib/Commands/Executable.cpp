@@ -4,9 +4,9 @@
 
 #include "Console.h"
 #include "espalier/Commands/Commands.h"
-#include "espalier/Data/Text.h"
-#include "espalier/Runtime/Image.h"
-#include "espalier/Runtime/Serialize.h"
+#include "espalier/Model/Image.h"
+#include "espalier/Model/Serialize.h"
+#include "espalier/Support/Text.h"
 
 namespace espalier::commands {
 namespace {

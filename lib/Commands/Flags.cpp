@@ -2,7 +2,7 @@
 
 #include "Flags.h"
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 

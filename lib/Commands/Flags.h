@@ -4,7 +4,7 @@
 #define ESPALIER_LIB_COMMANDS_FLAGS_H
 
 #include "espalier/Data/Read.h"
-#include "espalier/Runtime/CompileOptions.h"
+#include "espalier/Model/CompileOptions.h"
 #include "espalier/Training/Options.h"
 
 #include <span>

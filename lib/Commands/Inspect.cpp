@@ -3,8 +3,8 @@
 #include "Console.h"
 #include "Picture.h"
 #include "Workbench.h"
-#include "espalier/Data/Files.h"
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Files.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include "Json.h"
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 #include "espalier/Training/Evaluator.h"
 
 #include <charconv>

@@ -4,7 +4,7 @@
 #define ESPALIER_LIB_COMMANDS_JSON_H
 
 #include "Capture.h"
-#include "espalier/Data/Schema.h"
+#include "espalier/Model/Schema.h"
 
 #include <span>
 #include <string_view>

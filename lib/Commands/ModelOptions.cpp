@@ -2,7 +2,7 @@
 
 #include "ModelOptions.h"
 
-#include "espalier/Data/Diagnostic.h"
+#include "espalier/Support/Diagnostic.h"
 
 #include <cctype>
 #include <filesystem>

@@ -2,7 +2,7 @@
 
 #include "ProfileReport.h"
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 #include <fmt/core.h>

@@ -4,8 +4,8 @@
 #include "Plot.h"
 #include "TrainingLog.h"
 #include "Work.h"
-#include "espalier/Data/Files.h"
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Files.h"
+#include "espalier/Support/Text.h"
 
 #include <atomic>
 #include <cmath>

@@ -2,7 +2,7 @@
 
 #include "TrainingLog.h"
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <cerrno>
 #include <charconv>

@@ -4,9 +4,9 @@
 #include "ModelOptions.h"
 
 #include "Console.h"
-#include "espalier/Data/Files.h"
-#include "espalier/Data/Text.h"
 #include "espalier/Data/Vectors.h"
+#include "espalier/Support/Files.h"
+#include "espalier/Support/Text.h"
 #include "espalier/Training/Evaluator.h"
 
 #include <algorithm>

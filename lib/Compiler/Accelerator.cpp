@@ -2,9 +2,9 @@
 
 #include "Accelerator.h"
 
-#include "espalier/Data/Error.h"
 #include "espalier/Dialect/Expr.h"
 #include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Support/Error.h"
 
 #include "mlir/Conversion/GPUToLLVMSPV/GPUToLLVMSPVPass.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"

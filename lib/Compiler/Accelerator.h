@@ -5,7 +5,7 @@
 
 #include "Backend.h"
 
-#include "espalier/Runtime/Target.h"
+#include "espalier/Model/Target.h"
 
 namespace espalier {
 

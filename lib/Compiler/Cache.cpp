@@ -2,8 +2,8 @@
 
 #include "Cache.h"
 
-#include "espalier/Data/Error.h"
-#include "espalier/Data/Files.h"
+#include "espalier/Support/Error.h"
+#include "espalier/Support/Files.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"

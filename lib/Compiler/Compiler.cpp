@@ -5,7 +5,7 @@
 #include "Lowering.h"
 #include "OutOfMemory.h"
 
-#include "espalier/Runtime/Serialize.h"
+#include "espalier/Model/Serialize.h"
 
 #include "llvm/IR/Module.h"
 

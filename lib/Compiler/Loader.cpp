@@ -2,7 +2,7 @@
 
 #include "Loader.h"
 
-#include "espalier/Data/Error.h"
+#include "espalier/Support/Error.h"
 
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
 

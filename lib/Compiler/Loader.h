@@ -3,7 +3,7 @@
 #ifndef ESPALIER_LIB_COMPILER_LOADER_H
 #define ESPALIER_LIB_COMPILER_LOADER_H
 
-#include "espalier/Runtime/Module.h"
+#include "espalier/Model/Module.h"
 
 #include <memory>
 

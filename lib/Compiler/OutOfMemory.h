@@ -3,7 +3,7 @@
 #ifndef ESPALIER_LIB_COMPILER_OUTOFMEMORY_H
 #define ESPALIER_LIB_COMPILER_OUTOFMEMORY_H
 
-#include "espalier/Data/Error.h"
+#include "espalier/Support/Error.h"
 
 #include "llvm/Support/ErrorHandling.h"
 

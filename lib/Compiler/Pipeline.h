@@ -6,7 +6,7 @@
 #include "Accelerator.h"
 
 #include "espalier/Conversion/Passes.h"
-#include "espalier/Runtime/CompileOptions.h"
+#include "espalier/Model/CompileOptions.h"
 
 namespace espalier {
 

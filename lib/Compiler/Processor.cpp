@@ -2,7 +2,7 @@
 
 #include "Processor.h"
 
-#include "espalier/Data/Error.h"
+#include "espalier/Support/Error.h"
 
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"

@@ -6,7 +6,7 @@
 #include "Backend.h"
 
 #include "espalier/Conversion/Passes.h"
-#include "espalier/Runtime/InstructionSet.h"
+#include "espalier/Model/InstructionSet.h"
 
 namespace espalier {
 

@@ -3,7 +3,7 @@
 #ifndef ESPALIER_LIB_COMPILER_REQUEST_H
 #define ESPALIER_LIB_COMPILER_REQUEST_H
 
-#include "espalier/Runtime/Module.h"
+#include "espalier/Model/Module.h"
 
 #include "mlir/IR/BuiltinOps.h"
 

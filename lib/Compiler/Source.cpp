@@ -4,9 +4,9 @@
 
 #include "espalier/Autodiff/Passes.h"
 #include "espalier/Compiler/Registration.h"
-#include "espalier/Data/Error.h"
 #include "espalier/Dialect/Tree/IR/Model.h"
 #include "espalier/Frontend/Frontend.h"
+#include "espalier/Support/Error.h"
 
 #include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"

@@ -11,7 +11,7 @@
 #include "espalier/Dialect/Batch/IR/Batch.h"
 #include "espalier/Dialect/Tree/IR/Describe.h"
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
-#include "espalier/Runtime/Fault.h"
+#include "espalier/Model/Fault.h"
 
 #include <limits>
 

@@ -4,7 +4,7 @@
 
 #include "Rows.h"
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 

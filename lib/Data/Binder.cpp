@@ -6,7 +6,7 @@
 #include "Readers.h"
 #include "Reshape.h"
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 

@@ -21,7 +21,7 @@ espalier_runtime_library(EspalierData
   Record.cpp
   Reshape.cpp
   Rows.cpp
-  Safetensors.cpp
+  Weights/Safetensors.cpp
   Source.cpp
   Strings.cpp
   Summary.cpp
@@ -32,3 +32,4 @@ espalier_runtime_library(EspalierData
   Vocabulary.cpp
   Words.cpp
   LINK ${ESPALIER_ZLIB})
+target_include_directories(EspalierData PRIVATE .)

@@ -1,6 +1,6 @@
 // Reads whole files, and writes them so that a failure loses nothing.
 
-#include "espalier/Data/Files.h"
+#include "espalier/Support/Files.h"
 
 #include "InputFile.h"
 #include "Memory.h"

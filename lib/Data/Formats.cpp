@@ -4,7 +4,7 @@
 
 #include "Readers.h"
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 #include <array>

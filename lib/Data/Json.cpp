@@ -2,7 +2,7 @@
 
 #include "Readers.h"
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <rapidjson/reader.h>
 

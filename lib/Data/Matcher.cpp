@@ -2,7 +2,7 @@
 
 #include "Matcher.h"
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 #include <limits>

@@ -3,7 +3,7 @@
 #include "Numbers.h"
 #include "Readers.h"
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 #include <unordered_map>

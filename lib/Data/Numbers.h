@@ -3,7 +3,7 @@
 #ifndef ESPALIER_LIB_DATA_NUMBERS_H
 #define ESPALIER_LIB_DATA_NUMBERS_H
 
-#include "espalier/Data/Schema.h"
+#include "espalier/Model/Schema.h"
 
 #include <cstring>
 #include <optional>

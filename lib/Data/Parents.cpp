@@ -5,7 +5,7 @@
 #include "Readers.h"
 
 #include "espalier/Data/MissingField.h"
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 #include <filesystem>

@@ -7,8 +7,8 @@
 #include "Strings.h"
 
 #include "espalier/Data/Limits.h"
-#include "espalier/Data/Schema.h"
 #include "espalier/Data/TextIndex.h"
+#include "espalier/Model/Schema.h"
 
 #include <array>
 #include <cstdint>

@@ -5,7 +5,7 @@
 #include "Numbers.h"
 #include "Source.h"
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <span>
 #include <unordered_map>

@@ -2,9 +2,9 @@
 
 #include "Source.h"
 
-#include "espalier/Data/Error.h"
-#include "espalier/Data/Files.h"
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Error.h"
+#include "espalier/Support/Files.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 #include <cstring>

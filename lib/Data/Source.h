@@ -4,7 +4,7 @@
 #define ESPALIER_LIB_DATA_SOURCE_H
 
 #include "Strings.h"
-#include "espalier/Data/Diagnostic.h"
+#include "espalier/Support/Diagnostic.h"
 
 #include <cstdint>
 #include <deque>

@@ -3,7 +3,7 @@
 #include "Readers.h"
 #include "Rows.h"
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 

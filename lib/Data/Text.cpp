@@ -1,6 +1,6 @@
 // Makes text from data fit to show, to quote and to compare.
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include "Strings.h"
 

@@ -6,9 +6,9 @@
 #include "Numbers.h"
 #include "Source.h"
 
-#include "espalier/Data/Error.h"
 #include "espalier/Data/Limits.h"
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Error.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 #include <cmath>

@@ -12,7 +12,7 @@
 #include "CallGraph.h"
 #include "Sweeps.h"
 
-#include "espalier/Runtime/CompileOptions.h"
+#include "espalier/Model/CompileOptions.h"
 
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/MapVector.h"

@@ -2,7 +2,7 @@
 
 #include "espalier/Learners/Learner.h"
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 

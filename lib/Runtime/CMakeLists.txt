@@ -8,8 +8,6 @@ espalier_runtime_library(EspalierRuntime
   Devices/OpenCL.cpp
   Executor.cpp
   FieldCopy.cpp
-  Image.cpp
-  InstructionSet.cpp
   Memory.cpp
   Offload/Blocks.cpp
   Offload/DeviceParameters.cpp
@@ -24,4 +22,4 @@ espalier_runtime_library(EspalierRuntime
   Profile.cpp
   Scheduler.cpp
   ThreadPool.cpp
-  LINK Threads::Threads ${CMAKE_DL_LIBS})
+  LINK EspalierModel Threads::Threads ${CMAKE_DL_LIBS})

@@ -2,8 +2,8 @@
 
 #include "espalier/Runtime/Memory.h"
 
-#include "espalier/Data/Error.h"
-#include "espalier/Runtime/ABI.h"
+#include "espalier/Model/ABI.h"
+#include "espalier/Support/Error.h"
 
 #include <algorithm>
 #include <atomic>

@@ -2,7 +2,7 @@
 
 #include "espalier/Runtime/Parameters.h"
 
-#include "espalier/Runtime/Random.h"
+#include "espalier/Support/Random.h"
 
 #include <cstring>
 

@@ -2,7 +2,7 @@
 
 #include "espalier/Runtime/ThreadPool.h"
 
-#include "espalier/Data/Error.h"
+#include "espalier/Support/Error.h"
 
 #include <algorithm>
 #include <atomic>

@@ -4,7 +4,7 @@
 #ifndef ESPALIER_LIB_TRAINING_DEVICEOPTIMIZER_H
 #define ESPALIER_LIB_TRAINING_DEVICEOPTIMIZER_H
 
-#include "espalier/Runtime/DeviceABI.h"
+#include "espalier/Model/DeviceABI.h"
 #include "espalier/Runtime/Offload/DeviceProgram.h"
 #include "espalier/Runtime/Offload/Parcel.h"
 #include "espalier/Training/Stepper.h"

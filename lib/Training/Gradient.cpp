@@ -3,7 +3,7 @@
 
 #include "espalier/Training/Gradient.h"
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 #include "espalier/Training/Objective.h"
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 // Compares a gradient with central differences, element by element.
 
-#include "espalier/Runtime/Random.h"
+#include "espalier/Support/Random.h"
 #include "espalier/Training/Gradient.h"
 
 #include <algorithm>

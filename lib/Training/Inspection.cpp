@@ -2,9 +2,9 @@
 
 #include "espalier/Training/Inspection.h"
 
-#include "espalier/Data/Error.h"
-#include "espalier/Runtime/Fault.h"
+#include "espalier/Model/Fault.h"
 #include "espalier/Runtime/ThreadPool.h"
+#include "espalier/Support/Error.h"
 #include "espalier/Training/Outline.h"
 
 #include <algorithm>

@@ -3,7 +3,7 @@
 
 #include "Kernels.h"
 
-#include "espalier/Runtime/DeviceABI.h"
+#include "espalier/Model/DeviceABI.h"
 
 #include <cmath>
 

@@ -3,7 +3,7 @@
 #ifndef ESPALIER_LIB_TRAINING_KERNELS_H
 #define ESPALIER_LIB_TRAINING_KERNELS_H
 
-#include "espalier/Runtime/DeviceABI.h"
+#include "espalier/Model/DeviceABI.h"
 #include "espalier/Runtime/Parameters.h"
 
 #include <algorithm>

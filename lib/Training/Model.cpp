@@ -2,7 +2,7 @@
 
 #include "espalier/Training/Model.h"
 
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 #include "espalier/Training/Options.h"
 
 namespace espalier {

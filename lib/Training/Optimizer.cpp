@@ -3,8 +3,8 @@
 #include "espalier/Training/Optimizer.h"
 
 #include "Kernels.h"
+#include "espalier/Model/DeviceABI.h"
 #include "espalier/Runtime/Denormals.h"
-#include "espalier/Runtime/DeviceABI.h"
 #include "espalier/Runtime/Profile.h"
 
 #include <cmath>

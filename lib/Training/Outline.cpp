@@ -2,9 +2,9 @@
 
 #include "espalier/Training/Outline.h"
 
-#include "espalier/Data/Text.h"
 #include "espalier/Runtime/Memory.h"
 #include "espalier/Runtime/Scheduler.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 #include <charconv>

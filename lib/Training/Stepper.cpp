@@ -3,7 +3,7 @@
 #include "espalier/Training/Stepper.h"
 
 #include "DeviceStepper.h"
-#include "espalier/Runtime/DeviceABI.h"
+#include "espalier/Model/DeviceABI.h"
 #include "espalier/Training/Objective.h"
 
 #include <cmath>

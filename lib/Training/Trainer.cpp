@@ -2,8 +2,8 @@
 
 #include "espalier/Training/Trainer.h"
 
-#include "espalier/Data/Text.h"
-#include "espalier/Runtime/Random.h"
+#include "espalier/Support/Random.h"
+#include "espalier/Support/Text.h"
 #include "espalier/Training/Inspection.h"
 
 #include <algorithm>

@@ -2,8 +2,8 @@
 
 #include "espalier/Training/Weights.h"
 
-#include "espalier/Data/Error.h"
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Error.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 

@@ -3,8 +3,8 @@
 #include "Targets.h"
 
 #include "../unit/Data/Models.h"
-#include "espalier/Data/Text.h"
 #include "espalier/Data/Vectors.h"
+#include "espalier/Support/Text.h"
 #include "espalier/Training/Weights.h"
 
 #include <algorithm>

@@ -9,8 +9,8 @@
 #ifndef ESPALIER_BINDINGS_EMBEDDING_H
 #define ESPALIER_BINDINGS_EMBEDDING_H
 
-#include "espalier/Runtime/FunctionRef.h"
-#include "espalier/Runtime/Module.h"
+#include "espalier/Model/Module.h"
+#include "espalier/Support/FunctionRef.h"
 #include "espalier/espalier.h"
 
 #include <functional>

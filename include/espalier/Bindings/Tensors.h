@@ -3,8 +3,8 @@
 #ifndef ESPALIER_BINDINGS_TENSORS_H
 #define ESPALIER_BINDINGS_TENSORS_H
 
-#include "espalier/Data/Error.h"
-#include "espalier/Data/Schema.h"
+#include "espalier/Model/Schema.h"
+#include "espalier/Support/Error.h"
 #include "espalier/espalier.h"
 
 #include <span>

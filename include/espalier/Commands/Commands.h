@@ -3,9 +3,9 @@
 #ifndef ESPALIER_COMMANDS_COMMANDS_H
 #define ESPALIER_COMMANDS_COMMANDS_H
 
-#include "espalier/Runtime/Binary.h"
-#include "espalier/Runtime/CompileOptions.h"
-#include "espalier/Runtime/Module.h"
+#include "espalier/Model/Binary.h"
+#include "espalier/Model/CompileOptions.h"
+#include "espalier/Model/Module.h"
 
 #include <functional>
 #include <memory>

@@ -3,8 +3,8 @@
 #ifndef ESPALIER_COMPILER_COMPILER_H
 #define ESPALIER_COMPILER_COMPILER_H
 
-#include "espalier/Runtime/CompileOptions.h"
-#include "espalier/Runtime/Module.h"
+#include "espalier/Model/CompileOptions.h"
+#include "espalier/Model/Module.h"
 
 #include <functional>
 #include <memory>

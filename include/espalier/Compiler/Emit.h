@@ -4,7 +4,7 @@
 #define ESPALIER_COMPILER_EMIT_H
 
 #include "espalier/Compiler/Compiler.h"
-#include "espalier/Runtime/Binary.h"
+#include "espalier/Model/Binary.h"
 
 namespace espalier {
 

@@ -3,7 +3,7 @@
 #ifndef ESPALIER_CONVERSION_PASSES_H
 #define ESPALIER_CONVERSION_PASSES_H
 
-#include "espalier/Runtime/Module.h"
+#include "espalier/Model/Module.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"

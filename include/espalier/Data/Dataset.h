@@ -3,7 +3,7 @@
 #ifndef ESPALIER_DATA_DATASET_H
 #define ESPALIER_DATA_DATASET_H
 
-#include "espalier/Data/Schema.h"
+#include "espalier/Model/Schema.h"
 
 #include <cstddef>
 #include <cstdint>

@@ -3,8 +3,8 @@
 #ifndef ESPALIER_DATA_MISSINGFIELD_H
 #define ESPALIER_DATA_MISSINGFIELD_H
 
-#include "espalier/Data/Error.h"
-#include "espalier/Data/Schema.h"
+#include "espalier/Model/Schema.h"
+#include "espalier/Support/Error.h"
 
 namespace espalier {
 

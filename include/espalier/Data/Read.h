@@ -4,8 +4,8 @@
 #define ESPALIER_DATA_READ_H
 
 #include "espalier/Data/Dataset.h"
-#include "espalier/Data/Schema.h"
 #include "espalier/Data/Vocabulary.h"
+#include "espalier/Model/Schema.h"
 
 #include <cstdint>
 #include <optional>

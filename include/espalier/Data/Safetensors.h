@@ -3,7 +3,7 @@
 #ifndef ESPALIER_DATA_SAFETENSORS_H
 #define ESPALIER_DATA_SAFETENSORS_H
 
-#include "espalier/Data/Schema.h"
+#include "espalier/Model/Schema.h"
 
 #include <cstddef>
 #include <cstdint>

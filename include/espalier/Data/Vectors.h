@@ -3,8 +3,8 @@
 #ifndef ESPALIER_DATA_VECTORS_H
 #define ESPALIER_DATA_VECTORS_H
 
-#include "espalier/Data/Schema.h"
 #include "espalier/Data/Vocabulary.h"
+#include "espalier/Model/Schema.h"
 
 #include <cstdint>
 #include <string>

@@ -3,8 +3,8 @@
 #ifndef ESPALIER_DATA_VOCABULARY_H
 #define ESPALIER_DATA_VOCABULARY_H
 
-#include "espalier/Data/Schema.h"
 #include "espalier/Data/TextIndex.h"
+#include "espalier/Model/Schema.h"
 
 #include <cstdint>
 #include <optional>

@@ -3,7 +3,7 @@
 #ifndef ESPALIER_FRONTEND_FRONTEND_H
 #define ESPALIER_FRONTEND_FRONTEND_H
 
-#include "espalier/Runtime/CompileOptions.h"
+#include "espalier/Model/CompileOptions.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"

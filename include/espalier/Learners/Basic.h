@@ -3,8 +3,8 @@
 #ifndef ESPALIER_LEARNERS_BASIC_H
 #define ESPALIER_LEARNERS_BASIC_H
 
-#include "espalier/Data/Schema.h"
 #include "espalier/Learners/Differentiable.h"
+#include "espalier/Model/Schema.h"
 
 #include <string_view>
 

@@ -4,7 +4,7 @@
 #ifndef ESPALIER_LEARNERS_LEARNER_H
 #define ESPALIER_LEARNERS_LEARNER_H
 
-#include "espalier/Data/Error.h"
+#include "espalier/Support/Error.h"
 #include "espalier/learn.h"
 
 #include <memory>

@@ -3,7 +3,7 @@
 #ifndef ESPALIER_RUNTIME_DEVICE_H
 #define ESPALIER_RUNTIME_DEVICE_H
 
-#include "espalier/Runtime/Target.h"
+#include "espalier/Model/Target.h"
 
 #include <memory>
 #include <span>

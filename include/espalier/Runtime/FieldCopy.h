@@ -4,8 +4,8 @@
 #define ESPALIER_RUNTIME_FIELDCOPY_H
 
 #include "espalier/Data/Dataset.h"
+#include "espalier/Model/Module.h"
 #include "espalier/Runtime/Memory.h"
-#include "espalier/Runtime/Module.h"
 
 #include <span>
 

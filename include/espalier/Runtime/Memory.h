@@ -3,7 +3,7 @@
 #ifndef ESPALIER_RUNTIME_MEMORY_H
 #define ESPALIER_RUNTIME_MEMORY_H
 
-#include "espalier/Data/Schema.h"
+#include "espalier/Model/Schema.h"
 
 #include <cstddef>
 #include <memory>

@@ -3,7 +3,7 @@
 #ifndef ESPALIER_RUNTIME_PARAMETERS_H
 #define ESPALIER_RUNTIME_PARAMETERS_H
 
-#include "espalier/Runtime/ABI.h"
+#include "espalier/Model/ABI.h"
 #include "espalier/Runtime/Memory.h"
 
 #include <span>

@@ -3,7 +3,7 @@
 #ifndef ESPALIER_RUNTIME_PROFILE_H
 #define ESPALIER_RUNTIME_PROFILE_H
 
-#include "espalier/Runtime/Module.h"
+#include "espalier/Model/Module.h"
 
 #include <atomic>
 #include <chrono>

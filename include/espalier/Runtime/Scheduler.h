@@ -4,7 +4,7 @@
 #define ESPALIER_RUNTIME_SCHEDULER_H
 
 #include "espalier/Data/Dataset.h"
-#include "espalier/Runtime/Module.h"
+#include "espalier/Model/Module.h"
 
 #include <span>
 

@@ -3,7 +3,7 @@
 #ifndef ESPALIER_RUNTIME_THREADPOOL_H
 #define ESPALIER_RUNTIME_THREADPOOL_H
 
-#include "espalier/Runtime/FunctionRef.h"
+#include "espalier/Support/FunctionRef.h"
 
 #include <memory>
 

@@ -6,7 +6,7 @@
 
 #include "espalier/Data/Dataset.h"
 #include "espalier/Data/Vocabulary.h"
-#include "espalier/Runtime/Module.h"
+#include "espalier/Model/Module.h"
 #include "espalier/Runtime/Parameters.h"
 
 namespace espalier {

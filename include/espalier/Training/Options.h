@@ -4,8 +4,8 @@
 #ifndef ESPALIER_TRAINING_OPTIONS_H
 #define ESPALIER_TRAINING_OPTIONS_H
 
-#include "espalier/Data/Error.h"
-#include "espalier/Data/Schema.h"
+#include "espalier/Model/Schema.h"
+#include "espalier/Support/Error.h"
 
 #include <string_view>
 

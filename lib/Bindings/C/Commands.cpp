@@ -6,7 +6,7 @@
 #include "Commands/Json.h"
 #include "Commands/Work.h"
 #include "espalier/Bindings/Handles.h"
-#include "espalier/Runtime/Random.h"
+#include "espalier/Support/Random.h"
 #include "espalier/Training/Stepper.h"
 
 #include <cmath>

@@ -3,7 +3,7 @@
 #include "CallOptions.h"
 #include "Commands/Console.h"
 #include "espalier/Bindings/Handles.h"
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 
 using namespace espalier;
 using namespace espalier::bindings;

@@ -8,8 +8,8 @@
 #include "Training/Kernels.h"
 #include "espalier/Bindings/Handles.h"
 #include "espalier/Bindings/Pass.h"
-#include "espalier/Data/Text.h"
 #include "espalier/Runtime/Denormals.h"
+#include "espalier/Support/Text.h"
 #include "espalier/Training/Gradient.h"
 
 #include <cfloat>

@@ -2,7 +2,7 @@
 
 #include "Commands/Json.h"
 #include "espalier/Bindings/Handles.h"
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Text.h"
 #include "espalier/Training/Options.h"
 #include "espalier/Training/Weights.h"
 

@@ -7,7 +7,7 @@ espalier_compiler_library(EspalierEmit
 # All that emitted binaries link, in the place where the tool looks for it.
 set(runtime_dir ${PROJECT_BINARY_DIR}/lib/espalier)
 add_library(espalier-runtime STATIC OpenImage.cpp)
-foreach(part Data Runtime Training Commands Learners CAPI)
+foreach(part Model Data Runtime Training Commands Learners CAPI)
   target_sources(espalier-runtime PRIVATE $<TARGET_OBJECTS:Espalier${part}>)
 endforeach()
 set_target_properties(espalier-runtime PROPERTIES

@@ -8,7 +8,7 @@
 #include "Toolchain.h"
 
 #include "espalier/Bindings/Embedding.h"
-#include "espalier/Data/Error.h"
+#include "espalier/Support/Error.h"
 #include "espalier/Training/Model.h"
 
 #include <numeric>

@@ -2,7 +2,7 @@
 
 #include "ImageCode.h"
 
-#include "espalier/Runtime/Serialize.h"
+#include "espalier/Model/Serialize.h"
 
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/Linker/Linker.h"

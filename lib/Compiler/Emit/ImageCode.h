@@ -5,8 +5,8 @@
 
 #include "../Processor.h"
 
-#include "espalier/Runtime/Binary.h"
-#include "espalier/Runtime/Image.h"
+#include "espalier/Model/Binary.h"
+#include "espalier/Model/Image.h"
 
 #include "llvm/IR/Module.h"
 

@@ -2,7 +2,7 @@
 // the runtime's archive, not of the compiler.
 
 #include "espalier/Bindings/Embedding.h"
-#include "espalier/Runtime/Image.h"
+#include "espalier/Model/Image.h"
 
 using namespace espalier;
 

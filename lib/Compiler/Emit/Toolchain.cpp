@@ -2,8 +2,8 @@
 
 #include "Toolchain.h"
 
-#include "espalier/Data/Error.h"
-#include "espalier/Data/Files.h"
+#include "espalier/Support/Error.h"
+#include "espalier/Support/Files.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"

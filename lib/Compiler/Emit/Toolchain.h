@@ -3,8 +3,8 @@
 #ifndef ESPALIER_LIB_COMPILER_EMIT_TOOLCHAIN_H
 #define ESPALIER_LIB_COMPILER_EMIT_TOOLCHAIN_H
 
-#include "espalier/Runtime/Binary.h"
-#include "espalier/Runtime/InstructionSet.h"
+#include "espalier/Model/Binary.h"
+#include "espalier/Model/InstructionSet.h"
 
 #include <filesystem>
 

@@ -5,7 +5,7 @@
 
 #include "Codegen/FrameAccess.h"
 
-#include "espalier/Runtime/DeviceABI.h"
+#include "espalier/Model/DeviceABI.h"
 
 namespace espalier::simt {
 

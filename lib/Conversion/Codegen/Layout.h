@@ -5,7 +5,7 @@
 #define ESPALIER_LIB_CONVERSION_CODEGEN_LAYOUT_H
 
 #include "espalier/Dialect/Batch/IR/Batch.h"
-#include "espalier/Runtime/Module.h"
+#include "espalier/Model/Module.h"
 
 namespace espalier::codegen {
 

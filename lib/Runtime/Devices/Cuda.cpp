@@ -2,7 +2,7 @@
 
 #include "CudaAPI.h"
 #include "Driver.h"
-#include "espalier/Data/Error.h"
+#include "espalier/Support/Error.h"
 
 #include <algorithm>
 

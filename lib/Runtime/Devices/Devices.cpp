@@ -1,7 +1,7 @@
 // Chooses a device, and keeps the drivers and devices that are open.
 
 #include "Driver.h"
-#include "espalier/Data/Error.h"
+#include "espalier/Support/Error.h"
 
 #include <map>
 #include <mutex>

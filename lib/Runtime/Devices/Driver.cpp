@@ -2,7 +2,7 @@
 
 #include "Driver.h"
 
-#include "espalier/Data/Error.h"
+#include "espalier/Support/Error.h"
 
 #include <dlfcn.h>
 

@@ -2,7 +2,7 @@
 
 #include "Isolation.h"
 
-#include "espalier/Data/Error.h"
+#include "espalier/Support/Error.h"
 
 #include <dlfcn.h>
 #include <filesystem>

@@ -4,9 +4,9 @@
 #include "Driver.h"
 #include "Isolation.h"
 #include "OpenCLAPI.h"
-#include "espalier/Data/Error.h"
-#include "espalier/Runtime/DeviceABI.h"
+#include "espalier/Model/DeviceABI.h"
 #include "espalier/Runtime/Memory.h"
+#include "espalier/Support/Error.h"
 
 #include <algorithm>
 #include <bit>

@@ -2,9 +2,9 @@
 
 #include "espalier/Runtime/Offload/DeviceProgram.h"
 
-#include "espalier/Data/Error.h"
 #include "espalier/Runtime/Context.h"
 #include "espalier/Runtime/Offload/FrameWriter.h"
+#include "espalier/Support/Error.h"
 
 #include <map>
 #include <mutex>

@@ -3,10 +3,10 @@
 #include "Models.h"
 #include "Scratch.h"
 
-#include "espalier/Data/Files.h"
 #include "espalier/Data/Safetensors.h"
-#include "espalier/Data/Text.h"
 #include "espalier/Data/Vectors.h"
+#include "espalier/Support/Files.h"
+#include "espalier/Support/Text.h"
 
 #include <array>
 

@@ -3,8 +3,8 @@
 #ifndef ESPALIER_TEST_UNIT_DATA_MODELS_H
 #define ESPALIER_TEST_UNIT_DATA_MODELS_H
 
-#include "espalier/Data/Error.h"
 #include "espalier/Data/Read.h"
+#include "espalier/Support/Error.h"
 
 #include <cstring>
 #include <sstream>

@@ -2,7 +2,7 @@
 // `accept-` or `refuse-`.
 
 #include "../../Fuzz/Targets.h"
-#include "espalier/Data/Files.h"
+#include "espalier/Support/Files.h"
 
 #include <filesystem>
 #include <gtest/gtest.h>

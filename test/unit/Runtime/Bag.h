@@ -8,8 +8,8 @@
 #define ESPALIER_TEST_UNIT_RUNTIME_BAG_H
 
 #include "espalier/Data/Dataset.h"
-#include "espalier/Runtime/Module.h"
-#include "espalier/Runtime/Random.h"
+#include "espalier/Model/Module.h"
+#include "espalier/Support/Random.h"
 
 #include <algorithm>
 #include <cstring>

@@ -1,9 +1,9 @@
 // The scheduler, the executor, the threads and the memory.
 
 #include "Bag.h"
-#include "espalier/Data/Error.h"
 #include "espalier/Runtime/Denormals.h"
 #include "espalier/Runtime/Executor.h"
+#include "espalier/Support/Error.h"
 
 #include <atomic>
 #include <gtest/gtest.h>

@@ -3,7 +3,7 @@
 #ifndef ESPALIER_RUNTIME_OFFLOAD_BLOCKS_H
 #define ESPALIER_RUNTIME_OFFLOAD_BLOCKS_H
 
-#include "espalier/Runtime/ABI.h"
+#include "espalier/Model/ABI.h"
 #include "espalier/Runtime/Device.h"
 
 #include <algorithm>

@@ -3,7 +3,7 @@
 #ifndef ESPALIER_RUNTIME_OFFLOAD_DEVICEPROGRAM_H
 #define ESPALIER_RUNTIME_OFFLOAD_DEVICEPROGRAM_H
 
-#include "espalier/Runtime/Module.h"
+#include "espalier/Model/Module.h"
 #include "espalier/Runtime/Offload/DeviceParameters.h"
 
 namespace espalier::offload {

@@ -4,8 +4,8 @@
 #define ESPALIER_RUNTIME_OFFLOAD_FRAMEWRITER_H
 
 #include "espalier/Data/Dataset.h"
-#include "espalier/Runtime/DeviceABI.h"
-#include "espalier/Runtime/Module.h"
+#include "espalier/Model/DeviceABI.h"
+#include "espalier/Model/Module.h"
 #include "espalier/Runtime/Offload/Parcel.h"
 
 namespace espalier::offload {

@@ -3,7 +3,7 @@
 #ifndef ESPALIER_RUNTIME_OFFLOAD_LAUNCHES_H
 #define ESPALIER_RUNTIME_OFFLOAD_LAUNCHES_H
 
-#include "espalier/Runtime/DeviceABI.h"
+#include "espalier/Model/DeviceABI.h"
 #include "espalier/Runtime/Offload/DeviceProgram.h"
 #include "espalier/Runtime/Offload/Parcel.h"
 #include "espalier/Runtime/Offload/RowLists.h"

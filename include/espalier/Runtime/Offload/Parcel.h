@@ -3,8 +3,8 @@
 #ifndef ESPALIER_RUNTIME_OFFLOAD_PARCEL_H
 #define ESPALIER_RUNTIME_OFFLOAD_PARCEL_H
 
-#include "espalier/Runtime/FunctionRef.h"
 #include "espalier/Runtime/Offload/Blocks.h"
+#include "espalier/Support/FunctionRef.h"
 
 #include <cstring>
 

@@ -3,7 +3,7 @@
 #ifndef ESPALIER_RUNTIME_OFFLOAD_ROWLISTS_H
 #define ESPALIER_RUNTIME_OFFLOAD_ROWLISTS_H
 
-#include "espalier/Runtime/Module.h"
+#include "espalier/Model/Module.h"
 
 namespace espalier::offload {
 

@@ -1,10 +1,10 @@
 // Prints the loss and gradient of chain.esp's object on the tree of
-// chain.jsonl. It takes the C API's place, so only lib/Runtime is needed.
+// chain.jsonl. It takes the C API's place, so only the runtime is needed.
 
-#include "espalier/Data/Error.h"
+#include "espalier/Model/Image.h"
 #include "espalier/Runtime/Context.h"
-#include "espalier/Runtime/Image.h"
 #include "espalier/Runtime/ThreadPool.h"
+#include "espalier/Support/Error.h"
 
 #include <cstdio>
 

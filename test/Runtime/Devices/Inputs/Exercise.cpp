@@ -3,8 +3,8 @@
 //
 //   exercise-device cuda|opencl NUMBER STEP...
 
-#include "espalier/Data/Error.h"
 #include "espalier/Runtime/Device.h"
+#include "espalier/Support/Error.h"
 
 #include <algorithm>
 #include <cmath>

@@ -3,8 +3,8 @@
 #ifndef ESPALIER_DIALECT_TREE_IR_DESCRIBE_H
 #define ESPALIER_DIALECT_TREE_IR_DESCRIBE_H
 
-#include "espalier/Data/Schema.h"
 #include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Model/Schema.h"
 
 namespace espalier::tree {
 

@@ -1,9 +1,9 @@
 // A program's kernels, and the order in which the runtime launches them.
 
-#ifndef ESPALIER_RUNTIME_DEVICECODE_H
-#define ESPALIER_RUNTIME_DEVICECODE_H
+#ifndef ESPALIER_MODEL_DEVICECODE_H
+#define ESPALIER_MODEL_DEVICECODE_H
 
-#include "espalier/Runtime/Target.h"
+#include "espalier/Model/Target.h"
 
 #include <compare>
 #include <string>

@@ -7,8 +7,8 @@
 #include "Numbers.h"
 #include "Readers.h"
 
-#include "espalier/Data/Files.h"
-#include "espalier/Data/Text.h"
+#include "espalier/Support/Files.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 #include <array>

@@ -1,8 +1,8 @@
 // Serves requests from the programs that an emitted binary carries.
 
-#include "espalier/Runtime/Image.h"
+#include "espalier/Model/Image.h"
 
-#include "espalier/Runtime/Serialize.h"
+#include "espalier/Model/Serialize.h"
 
 #include <algorithm>
 #include <mutex>

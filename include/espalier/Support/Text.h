@@ -1,7 +1,7 @@
 // Makes text from data fit to show, to quote and to compare.
 
-#ifndef ESPALIER_DATA_TEXT_H
-#define ESPALIER_DATA_TEXT_H
+#ifndef ESPALIER_SUPPORT_TEXT_H
+#define ESPALIER_SUPPORT_TEXT_H
 
 #include <cstddef>
 #include <string>

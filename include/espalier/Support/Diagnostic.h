@@ -1,7 +1,7 @@
 // The form of a diagnostic that points into a file.
 
-#ifndef ESPALIER_DATA_DIAGNOSTIC_H
-#define ESPALIER_DATA_DIAGNOSTIC_H
+#ifndef ESPALIER_SUPPORT_DIAGNOSTIC_H
+#define ESPALIER_SUPPORT_DIAGNOSTIC_H
 
 #include <cstdint>
 #include <string>

@@ -1,8 +1,8 @@
 // Asks the processor, and the system, which instructions they support.
 
-#include "espalier/Runtime/InstructionSet.h"
+#include "espalier/Model/InstructionSet.h"
 
-#include "espalier/Data/Error.h"
+#include "espalier/Support/Error.h"
 
 #include <algorithm>
 #include <cstdint>

@@ -1,8 +1,8 @@
 // The memory that the runtime and generated code share. The compiler takes its
 // offsets from these very structs; every member is 8 bytes on every target.
 
-#ifndef ESPALIER_RUNTIME_ABI_H
-#define ESPALIER_RUNTIME_ABI_H
+#ifndef ESPALIER_MODEL_ABI_H
+#define ESPALIER_MODEL_ABI_H
 
 #include <cstdint>
 

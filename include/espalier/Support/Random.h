@@ -1,7 +1,7 @@
 // A seeded generator that gives the same numbers with every standard library.
 
-#ifndef ESPALIER_RUNTIME_RANDOM_H
-#define ESPALIER_RUNTIME_RANDOM_H
+#ifndef ESPALIER_SUPPORT_RANDOM_H
+#define ESPALIER_SUPPORT_RANDOM_H
 
 #include <cmath>
 #include <cstdint>

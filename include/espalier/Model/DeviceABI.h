@@ -1,10 +1,10 @@
 // What the runtime and kernels share besides ABI.h, by the same rules. Every
 // pointer here is an address on the device.
 
-#ifndef ESPALIER_RUNTIME_DEVICEABI_H
-#define ESPALIER_RUNTIME_DEVICEABI_H
+#ifndef ESPALIER_MODEL_DEVICEABI_H
+#define ESPALIER_MODEL_DEVICEABI_H
 
-#include "espalier/Runtime/ABI.h"
+#include "espalier/Model/ABI.h"
 
 namespace espalier::abi {
 

@@ -1,11 +1,11 @@
 // A model that was compiled ahead of time, as an emitted binary holds it.
 
-#ifndef ESPALIER_RUNTIME_IMAGE_H
-#define ESPALIER_RUNTIME_IMAGE_H
+#ifndef ESPALIER_MODEL_IMAGE_H
+#define ESPALIER_MODEL_IMAGE_H
 
-#include "espalier/Runtime/CompileOptions.h"
-#include "espalier/Runtime/InstructionSet.h"
-#include "espalier/Runtime/Module.h"
+#include "espalier/Model/CompileOptions.h"
+#include "espalier/Model/InstructionSet.h"
+#include "espalier/Model/Module.h"
 
 #include <memory>
 #include <string_view>

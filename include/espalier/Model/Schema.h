@@ -1,8 +1,8 @@
 // What the runtime half knows of a model: its trees, fields, parameters and
 // entry points. Everything refers to everything else by index.
 
-#ifndef ESPALIER_DATA_SCHEMA_H
-#define ESPALIER_DATA_SCHEMA_H
+#ifndef ESPALIER_MODEL_SCHEMA_H
+#define ESPALIER_MODEL_SCHEMA_H
 
 #include <cstdint>
 #include <map>

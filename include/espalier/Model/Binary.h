@@ -1,8 +1,8 @@
 // What `build` asks the compiler for, and gets. It stands below the compiler so
 // that the commands can use it.
 
-#ifndef ESPALIER_RUNTIME_BINARY_H
-#define ESPALIER_RUNTIME_BINARY_H
+#ifndef ESPALIER_MODEL_BINARY_H
+#define ESPALIER_MODEL_BINARY_H
 
 #include <cstdint>
 #include <string>

@@ -1,8 +1,8 @@
 // How a program that probes for faults says where a number that is not finite
 // came from.
 
-#ifndef ESPALIER_RUNTIME_FAULT_H
-#define ESPALIER_RUNTIME_FAULT_H
+#ifndef ESPALIER_MODEL_FAULT_H
+#define ESPALIER_MODEL_FAULT_H
 
 #include <cstdint>
 

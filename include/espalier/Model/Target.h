@@ -1,7 +1,7 @@
 // Where a model runs.
 
-#ifndef ESPALIER_RUNTIME_TARGET_H
-#define ESPALIER_RUNTIME_TARGET_H
+#ifndef ESPALIER_MODEL_TARGET_H
+#define ESPALIER_MODEL_TARGET_H
 
 #include <cstdint>
 

@@ -1,7 +1,7 @@
 // A borrowed callable. Unlike std::function it never allocates.
 
-#ifndef ESPALIER_RUNTIME_FUNCTIONREF_H
-#define ESPALIER_RUNTIME_FUNCTIONREF_H
+#ifndef ESPALIER_SUPPORT_FUNCTIONREF_H
+#define ESPALIER_SUPPORT_FUNCTIONREF_H
 
 #include <type_traits>
 

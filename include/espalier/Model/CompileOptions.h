@@ -1,11 +1,11 @@
 // The one record of what is compiled, and how. It stands below the compiler so
 // that the commands can fill it.
 
-#ifndef ESPALIER_RUNTIME_COMPILEOPTIONS_H
-#define ESPALIER_RUNTIME_COMPILEOPTIONS_H
+#ifndef ESPALIER_MODEL_COMPILEOPTIONS_H
+#define ESPALIER_MODEL_COMPILEOPTIONS_H
 
-#include "espalier/Data/Schema.h"
-#include "espalier/Runtime/Target.h"
+#include "espalier/Model/Schema.h"
+#include "espalier/Model/Target.h"
 
 #include <optional>
 #include <string>

@@ -1,7 +1,7 @@
 // The one exception that the runtime half throws.
 
-#ifndef ESPALIER_DATA_ERROR_H
-#define ESPALIER_DATA_ERROR_H
+#ifndef ESPALIER_SUPPORT_ERROR_H
+#define ESPALIER_SUPPORT_ERROR_H
 
 #include <stdexcept>
 #include <string>

@@ -1,7 +1,7 @@
 // The instructions that generated code may hold, and whether they run here.
 
-#ifndef ESPALIER_RUNTIME_INSTRUCTIONSET_H
-#define ESPALIER_RUNTIME_INSTRUCTIONSET_H
+#ifndef ESPALIER_MODEL_INSTRUCTIONSET_H
+#define ESPALIER_MODEL_INSTRUCTIONSET_H
 
 #include <string>
 #include <vector>

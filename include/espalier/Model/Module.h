@@ -1,11 +1,11 @@
 // A compiled model as the runtime sees it: a schema, and programs on request.
 
-#ifndef ESPALIER_RUNTIME_MODULE_H
-#define ESPALIER_RUNTIME_MODULE_H
+#ifndef ESPALIER_MODEL_MODULE_H
+#define ESPALIER_MODEL_MODULE_H
 
-#include "espalier/Data/Schema.h"
-#include "espalier/Runtime/ABI.h"
-#include "espalier/Runtime/DeviceCode.h"
+#include "espalier/Model/ABI.h"
+#include "espalier/Model/DeviceCode.h"
+#include "espalier/Model/Schema.h"
 
 #include <compare>
 #include <vector>
@@ -80,7 +80,7 @@ struct ProbeDecl {
     Recursive, ///< Likewise, of a function that recurses.
     LossTerm,  ///< By node: what the loss is a weighted sum of.
     Adjoint,   ///< That of the probe before it.
-    // As Runtime/Fault.h describes:
+    // As Model/Fault.h describes:
     Place,         ///< By node.
     LossFault,     ///< By example.
     GradientFault, ///< By example.

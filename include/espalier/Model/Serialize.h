@@ -4,10 +4,10 @@
 // members by itself, so a new member cannot be forgotten. The bytes name
 // nothing: only a build with the same records can read them.
 
-#ifndef ESPALIER_RUNTIME_SERIALIZE_H
-#define ESPALIER_RUNTIME_SERIALIZE_H
+#ifndef ESPALIER_MODEL_SERIALIZE_H
+#define ESPALIER_MODEL_SERIALIZE_H
 
-#include "espalier/Data/Error.h"
+#include "espalier/Support/Error.h"
 
 #include <cstdint>
 #include <cstring>

@@ -1,7 +1,7 @@
 // Reads whole files, and writes them so that a failure loses nothing.
 
-#ifndef ESPALIER_DATA_FILES_H
-#define ESPALIER_DATA_FILES_H
+#ifndef ESPALIER_SUPPORT_FILES_H
+#define ESPALIER_SUPPORT_FILES_H
 
 #include <cstddef>
 #include <string>

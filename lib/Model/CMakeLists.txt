@@ -1,0 +1,3 @@
+espalier_runtime_library(EspalierModel
+  Image.cpp
+  InstructionSet.cpp)
