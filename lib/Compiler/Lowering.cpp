@@ -6,8 +6,6 @@
 #include "Probes.h"
 #include "Request.h"
 
-#include "espalier/Dialect/Tree/IR/Describe.h"
-
 #include "llvm/IR/Module.h"
 
 using namespace mlir;
@@ -16,8 +14,7 @@ namespace espalier {
 
 Lowering::Lowering(const ModelFile &file, const CompileOptions &options,
                    const Processor &processor, const WarningHandler &warn)
-    : options(options), processor(processor), source(file, options, warn),
-      description(tree::describe(source.model())) {
+    : options(options), processor(processor), source(file, options, warn) {
   if (options.target != Target::CPU)
     accelerator.emplace(options.target);
 }
@@ -53,7 +50,7 @@ void Lowering::lower(ModuleOp module, const ProgramRequest &request,
   source.require(onDevice
                      ? lowerToKernels(module, {fuse}, *accelerator, program)
                      : lowerToLLVM(module, processor.vectors(fuse), program));
-  matchRequest(program, description, request);
+  matchRequest(program, schema(), request);
 }
 
 std::unique_ptr<llvm::Module> Lowering::toLLVM(const ProgramRequest &request,

@@ -15,7 +15,7 @@ public:
   Lowering(const ModelFile &file, const CompileOptions &options,
            const Processor &processor, const WarningHandler &warn);
 
-  const Schema &schema() const { return description; }
+  const Schema &schema() const { return source.schema(); }
 
   /// Defines `pack`, `forward` and `backward`, and fills in the rest of
   /// `program`. For a GPU it gives null, and all is in `program`.
@@ -36,7 +36,6 @@ private:
   const Processor &processor;
   std::optional<Accelerator> accelerator; ///< For a GPU target.
   Source source;
-  Schema description;
 };
 
 /// Passes each warning on once: code is copied for constructors, directions and

@@ -4,11 +4,10 @@
 
 #include "espalier/Autodiff/Passes.h"
 #include "espalier/Compiler/Registration.h"
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Describe.h"
 #include "espalier/Frontend/Frontend.h"
 #include "espalier/Support/Error.h"
 
-#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -78,9 +77,12 @@ void Source::read(const ModelFile &file, const CompileOptions &options) {
   if (StringRef(path).ends_with(".mlir")) {
     module = parseSourceFile<ModuleOp>(sources, &context);
     require(success(module && succeeded(acceptIR(*module, options))));
+    description = tree::describe(*module);
   } else {
-    module = importModel(sources, context, options);
-    require(success(module && succeeded(verify(*module))));
+    ImportedModel imported = importModel(sources, context, options);
+    require(success(imported.schema.has_value()));
+    module = std::move(imported.module);
+    description = std::move(*imported.schema);
   }
 }
 

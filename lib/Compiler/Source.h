@@ -29,6 +29,7 @@ public:
 
   /// The whole model, in the tree dialect.
   mlir::ModuleOp model() const { return *module; }
+  const Schema &schema() const { return description; }
 
   /// Throws the errors that have been reported, if something failed.
   void require(mlir::LogicalResult result);
@@ -44,6 +45,7 @@ private:
   llvm::SourceMgr sources;
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
   mlir::OwningOpRef<mlir::ModuleOp> module;
+  Schema description;
 
   std::string path;
   WarningHandler warn;

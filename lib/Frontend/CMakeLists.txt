@@ -26,6 +26,7 @@ espalier_compiler_library(EspalierFrontend
   Products.cpp
   Reductions.cpp
   Shapes.cpp
+  SourceFacts.cpp
   Sweeps.cpp
   Types.cpp
   Value.cpp

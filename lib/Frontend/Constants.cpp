@@ -50,6 +50,10 @@ static bool isWorthStoring(const Value &value) {
   return elementsOf(value.shape()) <= mostStored;
 }
 
+static bool isSameConstant(const Value &a, const Value &b) {
+  return isWorthStoring(a) && isWorthStoring(b) && spell(a) == spell(b);
+}
+
 Value Emitter::evaluateConstant(const Expr &expr, bool inPrelude) {
   Variables variables;
   llvm::SaveAndRestore<Context> outer(context, {&variables, inPrelude, true});
@@ -106,13 +110,19 @@ const Value &Emitter::valueOf(Global &constant) {
     auto stored = options.storedConstants.find(constant.name.text.str());
     bool isDefined = defined != options.defines.end();
     bool isStored = stored != options.storedConstants.end();
+    Value written = value;
     if (isDefined)
       value = overridden(constant, value, defined->second, "-D");
     else if (isStored && !readChanged)
       value = overridden(constant, value, stored->second, "the weights file");
-    constant.changed =
-        (isDefined || readChanged) &&
-        !(isStored && isWorthStoring(value) && spell(value) == stored->second);
+    bool isAsWritten =
+        (!isDefined && !isStored) || isSameConstant(value, written);
+    constant.changed = isStored ? (isDefined || readChanged) &&
+                                      !(isWorthStoring(value) &&
+                                        spell(value) == stored->second)
+                                : readChanged || !isAsWritten;
+    if (isDefined || !isAsWritten)
+      overriddenNames.push_back(constant.name.text.str());
     constant.value = value;
   }
   readChanged |= constant.changed;

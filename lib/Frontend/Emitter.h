@@ -139,6 +139,9 @@ public:
           const CompileOptions &options, mlir::ModuleOp module);
   void emitModel();
 
+  /// See `Schema::overridden`.
+  std::vector<std::string> overriddenNames;
+
 private:
   friend class BuiltIns;
   friend class Initialiser;

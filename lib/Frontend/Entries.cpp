@@ -92,7 +92,8 @@ void Emitter::emitEntry(const EntrySyntax &entry) {
       ranges ? tree::NodeSetAttr::get(builder.ops.getContext(), kindOf(own))
              : nullptr,
       fieldOf(own), ranges ? own.parts.front().ir : nullptr, selected.ir,
-      hasFormat ? formatOf(values.type) : nullptr);
+      hasFormat ? formatOf(values.type) : nullptr,
+      /*undefined=*/mlir::ValueRange(), /*undefined_of=*/nullptr);
 }
 
 } // namespace espalier::frontend

@@ -3,6 +3,11 @@
 #include "espalier/Frontend/Frontend.h"
 
 #include "Emitter.h"
+#include "SourceFacts.h"
+
+#include "espalier/Dialect/Tree/IR/Describe.h"
+
+#include "mlir/IR/Verifier.h"
 
 namespace espalier {
 
@@ -12,9 +17,8 @@ static constexpr llvm::StringLiteral preludeSource =
 #include "Prelude.inc"
     ;
 
-mlir::OwningOpRef<mlir::ModuleOp> importModel(llvm::SourceMgr &sources,
-                                              mlir::MLIRContext &context,
-                                              const CompileOptions &options) {
+ImportedModel importModel(llvm::SourceMgr &sources, mlir::MLIRContext &context,
+                          const CompileOptions &options) {
   context.loadDialect<tree::TreeDialect>();
   const llvm::MemoryBuffer &source =
       *sources.getMemoryBuffer(sources.getMainFileID());
@@ -27,14 +31,20 @@ mlir::OwningOpRef<mlir::ModuleOp> importModel(llvm::SourceMgr &sources,
     parseModel(source.getBuffer(), /*placed=*/true, model);
     for (const Remark &warning : model.warnings)
       mlir::emitWarning(builder.locate(warning.at), warning.message);
-    Emitter(model, prelude, builder, options, *module).emitModel();
-    return module;
+    Emitter emitter(model, prelude, builder, options, *module);
+    emitter.emitModel();
+    if (mlir::failed(mlir::verify(*module)))
+      return {std::move(module)};
+    Schema schema = tree::describe(*module);
+    schema.overridden = emitter.overriddenNames;
+    addSourceFacts(model, source.getBuffer(), schema);
+    return {std::move(module), std::move(schema)};
   } catch (const frontend::Error &error) {
     mlir::InFlightDiagnostic diagnostic = mlir::emitError(
         builder.locate(error.at ? error.at : Position{1, 1}), error.message);
     for (const Remark &note : error.notes)
       diagnostic.attachNote(builder.locate(note.at)) << note.message;
-    return nullptr;
+    return {};
   }
 }
 

@@ -2,6 +2,9 @@
 
 #include "Parser.h"
 
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CRC.h"
+
 namespace espalier::frontend {
 
 Parser::Parser(StringRef source, bool placed, ModelSyntax &model)
@@ -101,9 +104,32 @@ llvm::SaveAndRestore<int> Parser::nest() {
   return {nesting, nesting + 1};
 }
 
+/// Checkpoints keep the digest, so it must not change with a release.
+static Wording wordingOf(ArrayRef<Token> tokens) {
+  Wording wording{tokens[0].text, tokens[0].is("loss") ? "" : tokens[1].text};
+  bool isParameter = tokens[0].is("param") || tokens[0].is("frozen");
+  int depth = 0;
+  for (auto [i, token] : llvm::enumerate(tokens)) {
+    depth += token.is("[") - token.is("]");
+    if (isParameter && depth == 0 && token.is("="))
+      break;
+    bool endsList = token.is(",") && i + 1 < tokens.size() &&
+                    (tokens[i + 1].is(")") || tokens[i + 1].is("]") ||
+                     tokens[i + 1].is("}"));
+    if (token.kind == Token::LineEnd || token.is(";") || endsList)
+      continue;
+    if (token.kind == Token::Name && (i == 0 || !tokens[i - 1].is(".")))
+      wording.uses.push_back(token.text);
+    wording.digest = llvm::crc32(
+        wording.digest, llvm::arrayRefFromStringRef(text(token.text, "\n")));
+  }
+  return wording;
+}
+
 void Parser::declarations() {
   for (skipSeparators(); peek().kind != Token::End; skipSeparators()) {
     Token word = peek();
+    size_t first = cursor;
     if (accept("const"))
       constant();
     else if (accept("vocab"))
@@ -132,6 +158,8 @@ void Parser::declarations() {
                   "; one begins with const, vocab, tree, param, frozen, fn, "
                   "loss, output, metric or defaults"));
     }
+    model.wordings.push_back(
+        wordingOf(ArrayRef(tokens).slice(first, cursor - first)));
   }
 }
 

@@ -137,6 +137,14 @@ struct EntrySyntax {
   const Expr *body = nullptr;
 };
 
+/// The tokens of a declaration, without comments or layout.
+struct Wording {
+  StringRef keyword, name;
+  uint32_t digest = 0;
+  /// The names that it uses; for a parameter, only those in its type.
+  std::vector<StringRef> uses;
+};
+
 /// It refers to the source text, which must outlive it.
 struct ModelSyntax {
   std::vector<ConstSyntax> constants;
@@ -146,6 +154,7 @@ struct ModelSyntax {
   std::vector<FunctionSyntax> functions;
   std::vector<EntrySyntax> entries;
   std::vector<OptionSyntax> defaults;
+  std::vector<Wording> wordings;
   std::vector<Remark> warnings;
 
   // Flat storage, so that no destructor recurses on a long chain of operators.

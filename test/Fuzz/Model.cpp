@@ -2,10 +2,9 @@
 
 #include "Targets.h"
 
-#include "espalier/Dialect/Tree/IR/Describe.h"
 #include "espalier/Frontend/Frontend.h"
 
-#include "mlir/IR/Verifier.h"
+#include "mlir/IR/Diagnostics.h"
 
 namespace espalier::fuzz {
 
@@ -19,14 +18,10 @@ bool model(std::string_view input) {
   llvm::SourceMgr sources;
   sources.AddNewSourceBuffer(
       llvm::MemoryBuffer::getMemBufferCopy(input, "model.esp"), llvm::SMLoc());
-  mlir::OwningOpRef<mlir::ModuleOp> module = importModel(sources, context, {});
+  auto [module, schema] = importModel(sources, context, {});
+  require(!module || schema, ("valid IR, but " + errors).c_str());
   require(bool(module) == errors.empty(), "a refusal has an error");
-  if (!module)
-    return false;
-  bool valid = mlir::succeeded(mlir::verify(*module));
-  require(valid, ("valid IR, but " + errors).c_str());
-  tree::describe(*module);
-  return true;
+  return bool(module);
 }
 
 } // namespace espalier::fuzz

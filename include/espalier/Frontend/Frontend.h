@@ -11,12 +11,18 @@
 
 namespace espalier {
 
-/// Parses and checks the main buffer of `sources`, and emits the model. Faults
-/// go to the context's diagnostic engine, at file, line and column; the result
+struct ImportedModel {
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  /// With what only the source can tell, such as the places of options. It is
+  /// there exactly if the module passes the verifier.
+  std::optional<Schema> schema;
+};
+
+/// Parses and checks the main buffer of `sources`, and emits the model. Errors
+/// go to the context's diagnostic engine, at file, line and column; the module
 /// is then null.
-mlir::OwningOpRef<mlir::ModuleOp> importModel(llvm::SourceMgr &sources,
-                                              mlir::MLIRContext &context,
-                                              const CompileOptions &options);
+ImportedModel importModel(llvm::SourceMgr &sources, mlir::MLIRContext &context,
+                          const CompileOptions &options);
 
 } // namespace espalier
 

@@ -71,6 +71,11 @@ struct ResultDecl {
   std::vector<int> values;
   int anchor = -1;   ///< With `over`: by example, the node whose set it is.
   int selected = -1; ///< With `over ... if`: by node, a bool.
+  /// For each of `values`, a bool with the same rows: whether a NaN decided the
+  /// value, which then means nothing. -1 where that cannot happen.
+  std::vector<int> undefined;
+  int anchorUndefined = -1;    ///< Likewise, for `anchor`.
+  int selectionUndefined = -1; ///< Likewise, for `selected`.
 };
 
 /// A buffer that a probing program shows to the runtime.

@@ -131,6 +131,17 @@ struct EntryDecl {
   /// One for each column. A metric has one, or two for a correlation.
   std::vector<ValueType> types;
   ResultFormat format;
+  /// What it is computed from, by keys such as "loss", "fn state" and "const
+  /// H": a constant's value, or a digest of a declaration's tokens. Checkpoints
+  /// keep these texts, so they must not change with a release. Empty for IR.
+  Options sources;
+};
+
+/// Where a name stands in a model's source.
+struct SourcePlace {
+  int64_t line = 0;   ///< From 1.
+  int64_t offset = 0; ///< In bytes, into `text`.
+  std::string text;   ///< The whole line.
 };
 
 struct Schema {
@@ -150,6 +161,12 @@ struct Schema {
   std::vector<EntryDecl> entries;
   Options constants; ///< Each as `-D` would take it.
   Options defaults;  ///< By the flags' names, with `_` for `-`.
+  /// The constants that `-D` set, and those that a weights file set to another
+  /// value than the source gives them.
+  std::vector<std::string> overridden;
+  /// By "defaults.KEY" and "PARAMETER.KEY". A model in IR has none, nor has an
+  /// option on a line of several kilobytes.
+  std::map<std::string, SourcePlace> optionPlaces;
 };
 
 /// The part of the data that a program reads. The rest may be missing.

@@ -107,12 +107,19 @@ void Layout::record(batch::ExportOp op) {
   switch (op.getRole()) {
   case batch::Role::Value:
     result().values.push_back(buffer);
+    result().undefined.push_back(-1);
     break;
   case batch::Role::Anchor:
     result().anchor = buffer;
     break;
   case batch::Role::Selected:
     result().selected = buffer;
+    break;
+  case batch::Role::Undefined:
+    // An entry's values are exported first, then its anchor and its selection.
+    (result().selected >= 0 ? result().selectionUndefined
+     : result().anchor >= 0 ? result().anchorUndefined
+                            : result().undefined.back()) = buffer;
     break;
   case batch::Role::Seed:
     program.seeds.push_back(buffer);

@@ -24,6 +24,7 @@ private:
   void share(batch::Role role, int64_t number, Value store);
   void openPhase(batch::Phase phase, Location loc);
   void convertAccumulator(tree::AccumulatorOp op);
+  void convertEntry(tree::EntryOp op);
   void convertSweep(tree::Sweep sweep);
   void convertCase(tree::CaseOp rowCase);
   void convertAccess(Operation *op);
@@ -92,6 +93,23 @@ void Converter::convertAccumulator(tree::AccumulatorOp op) {
           tree::numberOf<tree::ParameterOp>(module, *op.getOf()), op);
 }
 
+void Converter::convertEntry(tree::EntryOp op) {
+  using batch::Role;
+  int64_t operand = 0;
+  auto shareOperand = [&](Role role, Value column) {
+    share(role, numEntries, column);
+    for (auto [number, flags] : llvm::enumerate(op.getUndefined()))
+      if (column && (*op.getUndefinedOf())[number] == operand)
+        share(Role::Undefined, numEntries, flags);
+    ++operand;
+  };
+  for (Value column : op.getValues())
+    shareOperand(Role::Value, column);
+  shareOperand(Role::Anchor, op.getAnchor());
+  shareOperand(Role::Selected, op.getSelected());
+  ++numEntries;
+}
+
 void Converter::convertAccess(Operation *op) {
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   auto store = [&](Value value, Value target, Value row) {
@@ -154,12 +172,7 @@ void Converter::convert(Operation *step) {
         batch::DeriveOp::create(steps, op.getLoc(), op.getParameterAttr(),
                                 buffers.at(op.getColumn()));
       })
-      .Case([&](tree::EntryOp op) {
-        for (Value column : op.getValues())
-          share(Role::Value, numEntries, column);
-        share(Role::Anchor, numEntries, op.getAnchor());
-        share(Role::Selected, numEntries++, op.getSelected());
-      })
+      .Case([&](tree::EntryOp op) { convertEntry(op); })
       .Case([&](tree::SeedOp op) {
         openPhase(batch::Phase::Backward, op.getLoc());
         for (Value seed : op.getSeeds()) {

@@ -18,7 +18,9 @@ MirroredRun::MirroredRun(const BoundProgram &bound)
   std::set<int> early, late;
   for (const ResultDecl &result : program.results) {
     early.insert(result.values.begin(), result.values.end());
-    early.insert({result.anchor, result.selected});
+    early.insert(result.undefined.begin(), result.undefined.end());
+    early.insert({result.anchor, result.selected, result.anchorUndefined,
+                  result.selectionUndefined});
   }
   for (const ProbeDecl &probe : program.probes) {
     early.insert(probe.buffer);

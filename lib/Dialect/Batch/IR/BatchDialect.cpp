@@ -110,6 +110,11 @@ LogicalResult GradientOp::verify() {
 LogicalResult ExportOp::verify() {
   if (!isa<tree::NodeType, tree::ExampleType>(getBuffer().getType().getRow()))
     return emitOpError("needs a buffer of nodes or of examples");
+  auto before = dyn_cast_or_null<ExportOp>((*this)->getPrevNode());
+  if (getRole() == Role::Undefined &&
+      (!before || before.getRole() > Role::Selected ||
+       before.getNumber() != getNumber()))
+    return emitOpError("must follow the export that it is about");
   return success();
 }
 

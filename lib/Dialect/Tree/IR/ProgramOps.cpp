@@ -396,6 +396,17 @@ LogicalResult EntryOp::verify() {
       std::cmp_not_equal(countLeaves(*this, *getFormat()), getValues().size()))
     return emitOpError(
         "needs a format with a vocabulary or unit for each value");
+  auto marks = [&](int64_t operand, Value flags) {
+    return operand >= 0 &&
+           std::cmp_less(operand, getNumOperands() - getUndefined().size()) &&
+           flags.getType() ==
+               ColumnType::get(rowTypeOf(getOperand(operand).getType()),
+                               IntegerType::get(getContext(), 1));
+  };
+  if (!llvm::equal(getUndefinedOf().value_or(ArrayRef<int64_t>()),
+                   getUndefined(), marks))
+    return emitOpError("needs a column of i1, with the same rows, for each "
+                       "operand that may be undefined");
 
   auto values = llvm::map_range(getValues().getTypes(), valueTypeOf);
   size_t count = getValues().size();

@@ -16,5 +16,5 @@ def Batch_Direction : Batch_Enum<"Direction", "an order of the levels",
 def Batch_Segment : Batch_Enum<"Segment", "the rows that belong to a row",
     ["Edges", "Children", "Nodes"]>;
 def Batch_Role : Batch_Enum<"Role", "what the runtime does with a buffer",
-    ["Value", "Anchor", "Selected", "Seed", "Seeded", "Input", "Contribution",
-     "Probe"]>;
+    ["Value", "Anchor", "Selected", "Undefined", "Seed", "Seeded", "Input",
+     "Contribution", "Probe"]>;

@@ -78,7 +78,8 @@ def Batch_ExportOp : Batch_Op<"export", [HasParent<"ProgramOp">]> {
   let description = [{
     `number` is the entry point's place in the program or, for an input and a
     contribution, the datum's or the parameter's place in the module. A probe's
-    is its place among the probes.
+    is its place among the probes. An `undefined` buffer says where a NaN decided
+    the buffer that is exported just before it.
 
     ```mlir
     batch.export value 0 %loss : <example, f32>

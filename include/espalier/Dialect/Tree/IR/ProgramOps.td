@@ -152,6 +152,9 @@ def Tree_EntryOp : Tree_Step<"entry", [AttrSizedOperandSegments]> {
     in turn a vocabulary's symbol or else `unit`. Without it, one value prints as
     itself and several as a tuple.
 
+    `undefined` holds columns of `i1` that say where a NaN decided an operand:
+    for each, `undefined_of` has that operand's number.
+
     ```mlir
     tree.entry loss "loss" (%loss : !tree.column<example, f32>)
     tree.entry output "tag" (%tag : !tree.column<@T, i64>)
@@ -164,11 +167,15 @@ def Tree_EntryOp : Tree_Step<"entry", [AttrSizedOperandSegments]> {
                        OptionalAttr<StrAttr>:$field,
                        Optional<Tree_Column>:$anchor,
                        Optional<Tree_Column>:$selected,
-                       OptionalAttr<AnyAttr>:$format);
+                       OptionalAttr<AnyAttr>:$format,
+                       Variadic<Tree_Column>:$undefined,
+                       OptionalAttr<DenseI64ArrayAttr>:$undefined_of);
   let assemblyFormat = [{
     $kind $label ` ` `(` $values `:` qualified(type($values)) `)`
     (`over` $over^ `of` $anchor `:` qualified(type($anchor)))?
-    (`if` $selected^ `:` qualified(type($selected)))? attr-dict
+    (`if` $selected^ `:` qualified(type($selected)))?
+    (`undefined` $undefined_of^ `where` $undefined `:`
+     qualified(type($undefined)))? attr-dict
   }];
   let hasVerifier = 1;
 }

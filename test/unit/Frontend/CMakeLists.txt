@@ -1,0 +1,1 @@
+espalier_unit_test(FrontendTests SourceFactsTest.cpp LINK EspalierFrontend)
