@@ -1,21 +1,22 @@
 espalier_compiler_library(EspalierCompiler
-  Accelerator.cpp
-  Apart.cpp
-  Backend.cpp
   Cache.cpp
   Compiler.cpp
-  Loader.cpp
   Lowering.cpp
+  ParsedModel.cpp
   Pipeline.cpp
   ProbeColumns.cpp
-  Processor.cpp
   Registration.cpp
   Request.cpp
-  Source.cpp
   TraceFaults.cpp
+  Target/Accelerator.cpp
+  Target/Backend.cpp
+  Target/Loader.cpp
+  Target/Processor.cpp
+  Target/RunInSubprocess.cpp
   LINK EspalierAutodiff EspalierConversion EspalierFrontend
        EspalierTreeTransforms EspalierData EspalierRuntime)
+target_include_directories(EspalierCompiler PRIVATE .)
 # The cache tells builds of the compiler apart by it.
 target_link_options(EspalierCompiler INTERFACE LINKER:--build-id)
 
-add_subdirectory(Emit)
+add_subdirectory(Link)

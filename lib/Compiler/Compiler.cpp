@@ -1,9 +1,9 @@
 // A model whose programs are compiled, or fetched from the cache, on request.
 
 #include "Cache.h"
-#include "Loader.h"
 #include "Lowering.h"
 #include "OutOfMemory.h"
+#include "Target/Loader.h"
 
 #include "espalier/Model/Serialize.h"
 

@@ -3,9 +3,9 @@
 #ifndef ESPALIER_LIB_COMPILER_LOWERING_H
 #define ESPALIER_LIB_COMPILER_LOWERING_H
 
-#include "Accelerator.h"
-#include "Processor.h"
-#include "Source.h"
+#include "ParsedModel.h"
+#include "Target/Accelerator.h"
+#include "Target/Processor.h"
 
 namespace espalier {
 
@@ -35,7 +35,7 @@ private:
   CompileOptions options;
   const Processor &processor;
   std::optional<Accelerator> accelerator; ///< For a GPU target.
-  Source source;
+  ParsedModel source;
 };
 
 /// Passes each warning on once: code is copied for constructors, directions and

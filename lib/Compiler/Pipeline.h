@@ -3,7 +3,7 @@
 #ifndef ESPALIER_LIB_COMPILER_PIPELINE_H
 #define ESPALIER_LIB_COMPILER_PIPELINE_H
 
-#include "Accelerator.h"
+#include "Target/Accelerator.h"
 
 #include "espalier/Conversion/Passes.h"
 #include "espalier/Model/CompileOptions.h"

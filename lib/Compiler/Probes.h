@@ -10,7 +10,7 @@
 
 namespace espalier {
 
-class Source;
+class ParsedModel;
 
 /// Shows the runtime every node column, with its adjoint.
 class ColumnProbes {
@@ -28,7 +28,7 @@ private:
 
 /// Makes a plain batch program trace each number that is not finite back to
 /// the operation and the node that it came from. See Runtime/Fault.h.
-void traceFaults(mlir::ModuleOp module, Source &source, Program &program);
+void traceFaults(mlir::ModuleOp module, ParsedModel &source, Program &program);
 
 /// Adds a probe to the program, and exports its buffer.
 void addProbe(mlir::Value buffer, ProbeDecl probe, Program &program);

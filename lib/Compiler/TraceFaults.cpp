@@ -5,8 +5,8 @@
 // again. So a NaN that nothing uses, or a masked logit, is never blamed for
 // another operation's fault.
 
+#include "ParsedModel.h"
 #include "Probes.h"
-#include "Source.h"
 
 #include "espalier/Dialect/Batch/IR/Batch.h"
 #include "espalier/Dialect/Tree/IR/Describe.h"
@@ -24,7 +24,7 @@ namespace {
 
 class Tracer {
 public:
-  Tracer(batch::ProgramOp code, Source &source, Program &program);
+  Tracer(batch::ProgramOp code, ParsedModel &source, Program &program);
   void run();
 
 private:
@@ -49,7 +49,7 @@ private:
   }
 
   batch::ProgramOp code;
-  Source &source;
+  ParsedModel &source;
   Program &program;
   Emitter builder;
   SmallVector<batch::PhaseOp> phases;
@@ -70,7 +70,7 @@ static constexpr double infinity = std::numeric_limits<double>::infinity();
 
 static Expr worse(Expr a, Expr b) { return a.apply<arith::MaxSIOp>(b); }
 
-Tracer::Tracer(batch::ProgramOp code, Source &source, Program &program)
+Tracer::Tracer(batch::ProgramOp code, ParsedModel &source, Program &program)
     : code(code), source(source), program(program),
       builder(code.getLoc(), code.getContext()),
       phases(code.getOps<batch::PhaseOp>()) {}
@@ -332,7 +332,7 @@ void Tracer::run() {
   }
 }
 
-void traceFaults(ModuleOp module, Source &source, Program &program) {
+void traceFaults(ModuleOp module, ParsedModel &source, Program &program) {
   Tracer(onlyOp<batch::ProgramOp>(module), source, program).run();
 }
 

@@ -1,34 +1,34 @@
 # Prelude.esp is compiled in, as a raw string.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS Prelude.esp)
-file(READ Prelude.esp prelude)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS Library/Prelude.esp)
+file(READ Library/Prelude.esp prelude)
 file(CONFIGURE OUTPUT Prelude.inc CONTENT "R\"prelude(@prelude@)prelude\"\n" @ONLY)
 
 espalier_compiler_library(EspalierFrontend
-  Arithmetic.cpp
-  Builder.cpp
-  BuiltIns.cpp
-  CallGraph.cpp
-  Calls.cpp
-  Constants.cpp
-  Control.cpp
-  Declarations.cpp
-  Entries.cpp
-  Error.cpp
-  Expressions.cpp
-  Frames.cpp
   Frontend.cpp
-  Initialiser.cpp
-  Lexer.cpp
-  Match.cpp
-  Nodes.cpp
-  ParseExpressions.cpp
-  Parser.cpp
-  Products.cpp
-  Reductions.cpp
-  Shapes.cpp
-  SourceFacts.cpp
-  Sweeps.cpp
-  Types.cpp
-  Value.cpp
+  Lower/BuiltIns.cpp
+  Lower/Calls.cpp
+  Lower/Constants.cpp
+  Lower/Control.cpp
+  Lower/Declarations.cpp
+  Lower/Entries.cpp
+  Lower/Expressions.cpp
+  Lower/Frames.cpp
+  Lower/Initialiser.cpp
+  Lower/Match.cpp
+  Lower/Nodes.cpp
+  Lower/Reductions.cpp
+  Lower/Types.cpp
+  Sweeps/CallGraph.cpp
+  Sweeps/Sweeps.cpp
+  Syntax/Error.cpp
+  Syntax/Lexer.cpp
+  Syntax/ParseExpressions.cpp
+  Syntax/Parser.cpp
+  Syntax/SourceFacts.cpp
+  Values/Arithmetic.cpp
+  Values/Builder.cpp
+  Values/Products.cpp
+  Values/Shapes.cpp
+  Values/Value.cpp
   LINK EspalierTreeIR)
-target_include_directories(EspalierFrontend PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(EspalierFrontend PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})

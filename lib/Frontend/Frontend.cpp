@@ -2,8 +2,8 @@
 
 #include "espalier/Frontend/Frontend.h"
 
-#include "Emitter.h"
-#include "SourceFacts.h"
+#include "Lower/Translator.h"
+#include "Syntax/SourceFacts.h"
 
 #include "espalier/Dialect/Tree/IR/Describe.h"
 
@@ -31,12 +31,12 @@ ImportedModel importModel(llvm::SourceMgr &sources, mlir::MLIRContext &context,
     parseModel(source.getBuffer(), /*placed=*/true, model);
     for (const Remark &warning : model.warnings)
       mlir::emitWarning(builder.locate(warning.at), warning.message);
-    Emitter emitter(model, prelude, builder, options, *module);
-    emitter.emitModel();
+    Translator translator(model, prelude, builder, options, *module);
+    translator.emitModel();
     if (mlir::failed(mlir::verify(*module)))
       return {std::move(module)};
     Schema schema = tree::describe(*module);
-    schema.overridden = emitter.overriddenNames;
+    schema.overridden = translator.overriddenNames;
     addSourceFacts(model, source.getBuffer(), schema);
     return {std::move(module), std::move(schema)};
   } catch (const frontend::Error &error) {

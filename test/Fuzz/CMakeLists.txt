@@ -26,10 +26,10 @@ set_source_files_properties(${lib}/Data/Json.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON
   COMPILE_OPTIONS -fsanitize-ignorelist=${lib}/../tools/sanitizer-ignorelist.txt)
 
-file(GLOB frontend CONFIGURE_DEPENDS ${lib}/Frontend/*.cpp)
+file(GLOB_RECURSE frontend CONFIGURE_DEPENDS ${lib}/Frontend/*.cpp)
 add_library(Frontend OBJECT Model.cpp ${frontend})
 target_include_directories(Frontend SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS}
-  ${MLIR_INCLUDE_DIRS} ${ESPALIER_BUILD}/include ${built}/Frontend)
+  ${MLIR_INCLUDE_DIRS} ${ESPALIER_BUILD}/include ${built}/Frontend ${lib}/Frontend)
 target_precompile_headers(Frontend PRIVATE
   ${lib}/../include/espalier/Dialect/Tree/IR/Tree.h <llvm/Support/SourceMgr.h>)
 target_compile_options(Frontend PRIVATE -fpch-instantiate-templates)

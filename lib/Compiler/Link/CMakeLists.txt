@@ -1,0 +1,20 @@
+espalier_compiler_library(EspalierEmit
+  Emit.cpp
+  ImageCode.cpp
+  Toolchain.cpp
+  LINK EspalierCompiler EspalierCAPI)
+target_include_directories(EspalierEmit PRIVATE ..)
+
+# All that emitted binaries link, in the place where the tool looks for it.
+set(runtime_dir ${PROJECT_BINARY_DIR}/lib/espalier)
+add_library(espalier-runtime STATIC OpenImage.cpp)
+foreach(part Model Data Runtime Training Commands Learners CAPI)
+  target_sources(espalier-runtime PRIVATE $<TARGET_OBJECTS:Espalier${part}>)
+endforeach()
+set_target_properties(espalier-runtime PROPERTIES
+  ARCHIVE_OUTPUT_DIRECTORY ${runtime_dir})
+configure_file(${ESPALIER_ZLIB} ${runtime_dir}/libz.a COPYONLY)
+foreach(header espalier.h learn.h)
+  configure_file(${PROJECT_SOURCE_DIR}/include/espalier/${header}
+    ${runtime_dir}/${header} COPYONLY)
+endforeach()

@@ -1,0 +1,31 @@
+// The two ways out for kernels: PTX for CUDA, and SPIR-V for OpenCL.
+
+#ifndef ESPALIER_LIB_COMPILER_TARGET_ACCELERATOR_H
+#define ESPALIER_LIB_COMPILER_TARGET_ACCELERATOR_H
+
+#include "Backend.h"
+
+#include "espalier/Model/Target.h"
+
+namespace espalier {
+
+class Accelerator : public Backend {
+public:
+  explicit Accelerator(Target target);
+
+  /// Lowers what is left of the gpu dialect, and dissolves the `gpu.module`.
+  mlir::LogicalResult lowerKernels(mlir::ModuleOp module) const;
+  /// What the driver loads.
+  std::string binaryOf(llvm::Module &module) const {
+    return emit(module, /*assembly=*/target == Target::CUDA);
+  }
+
+private:
+  void adapt(llvm::Module &module) const override;
+
+  Target target;
+};
+
+} // namespace espalier
+
+#endif

@@ -1,0 +1,99 @@
+// The loss, outputs and metrics.
+
+#include "Translator.h"
+
+namespace espalier::frontend {
+
+Value Translator::checkResult(const EntrySyntax &entry, const Value &value,
+                              Position at) {
+  if (entry.kind == EntrySyntax::Loss)
+    return convert(value, {}, at, "the loss");
+  if (entry.kind == EntrySyntax::Output) {
+    for (const Value *part : value.untupled())
+      if (!part->type.isSimple() || part->type.kind == Type::Node)
+        throw Error(at,
+                    "an output holds numbers, bools and vocabulary values, "
+                    "not ",
+                    part->type,
+                    part->type.kind == Type::Node ? "; give a field of the node"
+                                                  : adviceFor(*part));
+    return value;
+  }
+  for (const Type &type :
+       {Type{Type::Bool}, Type(), Type::of(Type::Tuple, {{}, {}})})
+    if (std::optional<Value> converted = tryConvert(value, type))
+      return *converted;
+  throw Error(at, "a metric is a real, a bool or a pair of reals, not ",
+              value.type, "; other values can be an output");
+}
+
+mlir::Attribute Translator::formatOf(const Type &type) {
+  if (type.kind == Type::Text)
+    return mlir::FlatSymbolRefAttr::get(builder.ops.getContext(),
+                                        type.vocabulary->name());
+  if (type.kind != Type::Tuple)
+    return builder.ops.getUnitAttr();
+  return builder.ops.getArrayAttr(llvm::map_to_vector(
+      type.parts, [&](const Type &part) { return formatOf(part); }));
+}
+
+void Translator::emitEntry(const EntrySyntax &entry) {
+  auto placed = placeAt(entry.name.at);
+  Variables variables;
+  llvm::SaveAndRestore<Context> outer(context, {&variables});
+  const ExprSyntax &last = *entry.body->operands.back();
+  bool ranges = last.kind == ExprSyntax::Over;
+
+  // With `for`, the example's own column is the node that the set belongs to.
+  Value values, selected;
+  Frame example = frameFor(nullptr);
+  Value own = emitMap(example, ranges ? "anchor" : entry.name.text, [&] {
+    for (const FieldSyntax &argument : entry.arguments) {
+      const Field &field = *findField(exampleFields, argument.name.text);
+      StringRef name = field.syntax.name.text;
+      auto placedField = placeAt(argument.name.at);
+      variables.bind(name,
+                     {field.type.tree ? treeArgument(*field.type.tree, name)
+                                      : readDatum(field, example.body.row),
+                      frame});
+    }
+    emitLets(*entry.body);
+    if (!ranges)
+      return checkResult(entry, emit(last), resultPlace(last));
+    Value set = emitSet(last);
+    const Value &anchor = set.parts.front();
+    Frame nodes = frameFor(anchor.type.tree, "'for'");
+    Value columns = emitMap(nodes, entry.name.text, [&] {
+      auto [test, value] = emitSelected(
+          last, rowOf(nodes, *anchor.type.tree, originOf(anchor)),
+          [&](const Value &body) {
+            return checkResult(entry, body, resultPlace(last[0]));
+          },
+          [&](const Value &leaf) { return zeroLike(leaf); });
+      return Value::ofParts(Type::Tuple, last.operands[2]
+                                             ? std::vector{value, test}
+                                             : std::vector{value});
+    });
+    values = columns.parts.front();
+    if (last.operands[2])
+      selected = columns.parts.back();
+    return set;
+  });
+  if (!ranges)
+    values = own;
+
+  constexpr tree::EntryKind kinds[] = {
+      tree::EntryKind::Loss, tree::EntryKind::Output, tree::EntryKind::Metric};
+  bool hasFormat =
+      entry.kind == EntrySyntax::Output &&
+      (values.type.kind == Type::Tuple || values.type.kind == Type::Text);
+  builder.create<tree::EntryOp>(
+      kinds[entry.kind], entry.name.text, builder.flatten(values),
+      ranges ? tree::NodeSetAttr::get(builder.ops.getContext(), kindOf(own))
+             : nullptr,
+      fieldOf(own), ranges ? own.parts.front().ir : nullptr, selected.ir,
+      hasFormat ? formatOf(values.type) : nullptr,
+      /*undefined=*/mlir::ValueRange(), /*undefined_of=*/nullptr);
+}
+
+} // namespace espalier::frontend

@@ -1,0 +1,163 @@
+// Reductions over children, siblings and all the nodes of a tree.
+
+#include "Translator.h"
+
+#include "espalier/Dialect/Tree/IR/TensorBuilders.h"
+
+namespace espalier::frontend {
+
+using tree::Combiner;
+
+struct Translator::Reduction {
+  /// Whether the result depends on how many members there are. Over nothing,
+  /// max and min give 0, not their starting value.
+  bool needsCount() const {
+    return isMean || combiner == Combiner::Max || combiner == Combiner::Min;
+  }
+  bool hasTest() const { return over.operands[2] != nullptr; }
+
+  const ExprSyntax &over;
+  StringRef name;
+  Combiner combiner;
+  bool isMean;
+};
+
+/// What a member that fails the test contributes.
+static Value startingValue(Combiner combiner, const Value &like) {
+  return like.type.kind == Type::Real
+             ? Value::ofReal(tree::startOf(combiner), like.shape())
+             : Value::ofInteger(tree::integerStartOf(combiner));
+}
+
+Value Translator::emitSet(const ExprSyntax &over) {
+  Value set = emit(over[1]);
+  if (set.type.kind != Type::Set)
+    throw Error(over[1].at,
+                "'for' ranges over a list field, children(n), "
+                "siblings(n) or nodes(t), not ",
+                set.type,
+                set.rank() > 0 ? "; reduce a tensor with sum(x, axis = ...)"
+                               : "");
+  return set;
+}
+
+std::pair<Value, Value>
+Translator::emitSelected(const ExprSyntax &over, const Value &member,
+                         llvm::function_ref<Value(const Value &)> check,
+                         llvm::function_ref<Value(const Value &)> filler) {
+  Variables::Scope scope(*context.variables);
+  context.variables->bind(over.text, {member, frame});
+  Value selected = over.operands[2] ? emitTest(over[2]) : Value::ofBool(true);
+  return {selected,
+          guarded(selected, [&] { return check(emit(over[0])); }, filler)};
+}
+
+/// The member's value and then, if the test decides it, whether it counts.
+Value Translator::emitContribution(const Reduction &reduction,
+                                   const Value &member) {
+  bool keepsInts =
+      !reduction.isMean && reduction.combiner != Combiner::LogSumExp;
+  auto check = [&](const Value &body) {
+    for (const Value *part : body.untupled())
+      expectNumber(*part, resultPlace(reduction.over[0]),
+                   text("'", reduction.name, "'"));
+    return body.map([&](const Value &leaf) {
+      return keepsInts && leaf.type.isInteger() ? builder.toInt(leaf)
+                                                : builder.toReal(leaf);
+    });
+  };
+  auto [selected, value] =
+      emitSelected(reduction.over, member, check, [&](const Value &leaf) {
+        return startingValue(reduction.combiner, leaf);
+      });
+  if (reduction.needsCount() && reduction.hasTest())
+    return Value::ofParts(Type::Tuple, {value, builder.toInt(selected)});
+  return Value::ofParts(Type::Tuple, {value});
+}
+
+Value Translator::combine(
+    const Reduction &reduction, const Value &set,
+    llvm::function_ref<Value(const Value &)> contribution) {
+  const Value &node = set.parts.front();
+  auto body = std::make_unique<mlir::Block>();
+  mlir::Location loc = builder.locate(builder.here);
+  Value member =
+      nodeNear(node,
+               kindOf(set) == tree::NodeSet::Children ? NodeFacts::Below
+                                                      : NodeFacts::Elsewhere,
+               body->addArgument(node.ir.getType(), loc));
+  body->addArgument(builder.ops.getType<tree::EdgeType>(), loc);
+  Value each;
+  auto yield = builder.within(*body, [&] {
+    each = contribution(member);
+    return builder.create<tree::YieldOp>(builder.flatten(each));
+  });
+  bool counts = each.parts.size() > 1;
+  llvm::SmallVector<Combiner> combiners(yield.getNumOperands(),
+                                        reduction.combiner);
+  if (counts)
+    combiners.back() = Combiner::Sum;
+  auto op = builder.create<tree::ReduceOp>(
+      kindOf(set), node.ir, fieldOf(set), combiners,
+      mlir::TypeRange(yield.getOperands()));
+  op.getBody().getBlocks().clear();
+  op.getBody().push_back(body.release());
+  Value all = Builder::unflatten(each, op.getResults());
+
+  bool mayBeEmpty = counts || kindOf(set) == tree::NodeSet::Children;
+  if (!reduction.isMean && !(reduction.needsCount() && mayBeEmpty))
+    return all.parts.front();
+  Value count = counts ? all.parts.back() : countOf(set);
+  return all.parts.front().map([&](const Value &total) {
+    if (reduction.isMean)
+      return builder.binary(
+          Binary::Divide, total,
+          builder.binary(Binary::Maximum, count, Value::ofInteger(1)));
+    return builder.select(builder.compare(">", count, Value::ofInteger(0)),
+                          total, zeroLike(total));
+  });
+}
+
+Value Translator::emitReduction(const ExprSyntax &call) {
+  bool isMean = call.text == "mean";
+  std::optional<Combiner> combiner =
+      isMean ? Combiner::Sum : tree::symbolizeCombiner(call.text);
+  if (!combiner) {
+    const std::vector<StringRef> names = {"sum", "mean", "prod",
+                                          "max", "min",  "logsumexp"};
+    throw Error(call.at, "'", call.text, "' does not reduce over a set",
+                call.text == "count"
+                    ? "; to count some members, write sum(1 for ...)"
+                    : suggest(call.text, names,
+                              "; those that do are " + listOf(names)));
+  }
+  Reduction reduction{call[0], call.text, *combiner, isMean};
+  Value set = emitSet(reduction.over);
+  if (kindOf(set) != tree::NodeSet::Nodes)
+    return combine(reduction, set, [&](const Value &member) {
+      llvm::SaveAndRestore<Context> outer(context);
+      context.dropoutKeys.push_back(member.ir);
+      return emitContribution(reduction, member);
+    });
+
+  // Once for each example, and never once for each node that asks.
+  const Value &root = set.parts.front();
+  if (!isPerExample(root))
+    throw Error(reduction.over[1].at, "which tree this is depends on a node; "
+                                      "reduce over each tree, and then choose");
+  Value recipe = pack(set, *frame);
+  Frame nodes = frameFor(root.type.tree, "reduction over nodes(...)");
+  Value columns = emitMap(nodes, "term", [&] {
+    return emitContribution(reduction,
+                            rowOf(nodes, *root.type.tree, originOf(root)));
+  });
+  Frame example = frameFor(nullptr);
+  Value result = emitMap(example, call.text, [&] {
+    return combine(reduction, unpack(recipe), [&](const Value &member) {
+      return readColumns(columns, member.ir);
+    });
+  });
+  return readColumns(result, frame->body.example);
+}
+
+} // namespace espalier::frontend
