@@ -58,6 +58,7 @@ LogicalResult tidyTree(ModuleOp module) {
 
 LogicalResult pruneTree(ModuleOp module) {
   return run(module, [](PassManager &passes) {
+    passes.addPass(tree::createMarkUndefined());
     addCleanUp(passes);
     addPruning(passes);
   });

@@ -17,6 +17,7 @@ espalier_compiler_library(EspalierTreeTransforms
   Tree/Transforms/HoistReductions.cpp
   Tree/Transforms/HoldStopped.cpp
   Tree/Transforms/InlineMaps.cpp
+  Tree/Transforms/MarkUndefined.cpp
   Tree/Transforms/Prune.cpp
   Tree/Transforms/ShareRows.cpp
   Tree/Transforms/SkipEmptySums.cpp

@@ -49,7 +49,7 @@ private:
 
   // Tensors.
   Value reduce();
-  Value argmax() { return builder.argmax(vector(0)); }
+  Value argmax() { return builder.argmax(translator.exposeNaN(vector(0))); }
   Value concat();
   Value split();
   Value reshape();

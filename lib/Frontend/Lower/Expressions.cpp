@@ -371,10 +371,17 @@ Value Translator::applyOperator(const ExprSyntax &expr, const Value &lhs,
   }
 }
 
+Value Translator::exposeNaN(const Value &value) {
+  if (context.constant || !value.elements ||
+      llvm::none_of(*value.elements, [](double x) { return std::isnan(x); }))
+    return value;
+  return Value::ofIR(value.type, builder.ir(value));
+}
+
 Value Translator::emitComparison(const ExprSyntax &expr) {
   Value lhs = emit(expr[0]), rhs = emit(expr[1]);
   if (lhs.type.isScalar() && rhs.type.isScalar())
-    return builder.compare(expr.text, lhs, rhs);
+    return builder.compare(expr.text, exposeNaN(lhs), exposeNaN(rhs));
   auto refuse = [&](const std::string &advice) {
     return Error(expr.at, "cannot compare ", lhs.type, " with ", rhs.type,
                  advice);

@@ -219,6 +219,8 @@ private:
   Value emitArithmetic(const ExprSyntax &expr);
   Value applyOperator(const ExprSyntax &expr, const Value &lhs,
                       const Value &rhs);
+  /// A constant with a NaN as an op, so that what it decides is not folded.
+  Value exposeNaN(const Value &value);
   Value emitComparison(const ExprSyntax &expr);
 
   // Nodes.cpp

@@ -2,6 +2,16 @@
 
 include "mlir/Pass/PassBase.td"
 
+def MarkUndefined : Pass<"tree-mark-undefined", "::mlir::ModuleOp"> {
+  let summary = "Say where a NaN decided an output or a metric";
+  let description = [{
+    A comparison or an `argmax` that meets a NaN raises a flag, which goes wherever
+    its result does, and ends as an entry point's `undefined` column. No value
+    changes, and a program with only a loss is left alone. Folding would lose a
+    constant NaN, so this runs first.
+  }];
+}
+
 def Prune : Pass<"tree-prune", "::mlir::ModuleOp"> {
   let summary = "Remove the columns, tapes and accumulators that nothing needs";
   let description = [{
