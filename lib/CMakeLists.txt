@@ -27,15 +27,16 @@ function(espalier_compiler_library name)
   add_dependencies(${name} espalier-headers)
 endfunction()
 
+find_package(fmt 8 REQUIRED)
+
 function(espalier_runtime_library name)
   cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
-  target_link_libraries(${name} PUBLIC ${ARG_LINK})
-  target_compile_definitions(${name} PUBLIC FMT_HEADER_ONLY)
+  target_link_libraries(${name} PUBLIC ${ARG_LINK} PRIVATE fmt::fmt-header-only)
 endfunction()
 
-# zlib is linked statically, since it goes into emitted executables.
-find_library(ESPALIER_ZLIB libz.a REQUIRED)
+add_subdirectory(Support)
+add_subdirectory(Model)
 
 add_subdirectory(Frontend)
 add_subdirectory(Dialect)
@@ -43,7 +44,6 @@ add_subdirectory(Autodiff)
 add_subdirectory(Conversion)
 add_subdirectory(Compiler)
 
-add_subdirectory(Model)
 add_subdirectory(Data)
 add_subdirectory(Runtime)
 add_subdirectory(Training)

@@ -2,12 +2,13 @@
 
 #include "ArrayTrees.h"
 
-#include "Data/Strings.h"
-#include "Data/Words.h"
 #include "espalier/Bindings/Examples.h"
+#include "espalier/Data/WordLog.h"
 #include "espalier/Runtime/Memory.h"
 #include "espalier/Support/Text.h"
 #include "espalier/Training/Options.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
@@ -16,8 +17,6 @@
 
 namespace espalier::bindings {
 namespace {
-
-using data::concat;
 
 /// As a caller names it.
 std::string nameOf(const Schema &schema, const ColumnDecl &column) {
@@ -83,15 +82,15 @@ public:
   /// Replaces the places of texts by their numbers.
   void finish(const std::vector<std::vector<int64_t>> &numbers);
   std::string owner(int32_t row) const {
-    return concat(decl.perExample ? "example " : "node ", row);
+    return fmt::format("{}{}", decl.perExample ? "example " : "node ", row);
   }
 
 private:
   bool isReal() const { return type.kind == ValueType::Kind::Real; }
   [[noreturn]] void reject(int32_t row, const std::string &expected,
                            const std::string &found) const {
-    refuse(concat(owner(row), ": expected ", expected, " for the field '",
-                  decl.name, "', found ", found));
+    refuse(fmt::format("{}: expected {} for the field '{}', found {}",
+                       owner(row), expected, decl.name, found));
   }
   std::optional<int64_t> integerAt(int64_t i) const;
   double realAt(int32_t row, int64_t i) const;
@@ -128,18 +127,18 @@ double ColumnFiller::realAt(int32_t row, int64_t i) const {
   if (std::optional<int64_t> number = integerAt(i))
     return double(*number);
   if (values.type != ESPALIER_F32 && values.type != ESPALIER_F64)
-    reject(row, "numbers", concat("the type ", values.type));
+    reject(row, "numbers", fmt::format("the type {}", values.type));
   double number = loadReal(values.data, precisionOf(values), i);
   if (precision == Precision::F32 && std::isfinite(number) &&
       std::isinf(float(number)))
-    reject(row, "a number that fits f32", data::realText(number));
+    reject(row, "a number that fits f32", realText(number));
   return number;
 }
 
 int64_t ColumnFiller::discreteAt(int32_t row) const {
   std::optional<int64_t> number = integerAt(row);
   if (!number)
-    reject(row, "integers", concat("the type ", source->values.type));
+    reject(row, "integers", fmt::format("the type {}", source->values.type));
   if (type.kind == ValueType::Kind::Int)
     return *number;
   int64_t count = type.kind == ValueType::Kind::Bool ? 2 : type.classes;
@@ -149,7 +148,8 @@ int64_t ColumnFiller::discreteAt(int32_t row) const {
     count = words[type.vocabulary].size();
   }
   if (*number < 0 || *number >= count)
-    reject(row, concat("a number from 0 to ", count - 1), concat(*number));
+    reject(row, fmt::format("a number from 0 to {}", count - 1),
+           std::to_string(*number));
   return *number;
 }
 
@@ -159,7 +159,7 @@ int64_t ColumnFiller::textAt(int32_t row) {
   if (!text)
     reject(row, "a text", "a null pointer");
   if (vocabulary.closed() && !vocabulary.find(text))
-    reject(row, data::quotedList(vocabulary.texts(), "or"), inQuotes(text));
+    reject(row, quotedList(vocabulary.texts(), "or"), inQuotes(text));
   textOffsets.push_back(column.pool.size() - bytes);
   return words.add(type.vocabulary, text, /*bound=*/true);
 }
@@ -233,9 +233,10 @@ Examples Examples::fromArrays(const Schema &schema,
       if (filler.add(fieldOf(fields, c), row))
         continue;
       examples.missingColumns[c] =
-          concat("error: ", filler.owner(row), " has no value for the field '",
-                 schema.columns[c].name, "'; give one in the column '",
-                 nameOf(schema, schema.columns[c]), "'");
+          fmt::format("error: {} has no value for the field '{}'; give one in "
+                      "the column '{}'",
+                      filler.owner(row), schema.columns[c].name,
+                      nameOf(schema, schema.columns[c]));
       data.columns[c].entry.clear();
       break;
     }

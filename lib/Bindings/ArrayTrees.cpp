@@ -2,16 +2,16 @@
 
 #include "ArrayTrees.h"
 
-#include "Data/Strings.h"
 #include "espalier/Bindings/Tensors.h"
 #include "espalier/Data/Limits.h"
+#include "espalier/Support/Text.h"
+
+#include <fmt/format.h>
 
 #include <algorithm>
 
 namespace espalier::bindings {
 namespace {
-
-using data::concat;
 
 class TreeWalker {
 public:
@@ -38,8 +38,8 @@ private:
     return node >= 0 && node < arrays.num_nodes;
   }
   std::string range() const {
-    return concat("; there are ", data::counted(arrays.num_nodes, "node"),
-                  ", numbered from 0");
+    return fmt::format("; there are {}, numbered from 0",
+                       counted(arrays.num_nodes, "node"));
   }
   void enter(int32_t node, int tree);
   void deal(int32_t node, const ConstructorDecl &constructor);
@@ -59,9 +59,9 @@ private:
 void TreeWalker::deal(int32_t node, const ConstructorDecl &constructor) {
   int32_t begin = arrays.child_begin[node], end = arrays.child_begin[node + 1];
   if (begin < 0 || end < begin || end > arrays.num_children)
-    refuse(concat("child_begin gives node ", node, " the children from ", begin,
-                  " to ", end, ", which is no range of the ",
-                  arrays.num_children, " there are"));
+    refuse(fmt::format("child_begin gives node {} the children from {} to {}, "
+                       "which is no range of the {} there are",
+                       node, begin, end, arrays.num_children));
   int32_t next = begin;
   int slots = 0;
   for (const FieldDecl &field : constructor.fields) {
@@ -73,15 +73,15 @@ void TreeWalker::deal(int32_t node, const ConstructorDecl &constructor) {
            (!arrays.child_fields || arrays.child_fields[next] == field.slot))
       out.children.push_back(children[next++]);
     if (next == first && field.arity == FieldDecl::Arity::One)
-      refuse(concat("node ", node, " is a ", constructor.name,
-                    ", but has no child for the field '", field.name, "'"));
+      refuse(fmt::format("node {} is a {}, but has no child for the field '{}'",
+                         node, constructor.name, field.name));
     out.childBegin.push_back(int32_t(out.children.size()));
     ++slots;
   }
   if (next < end)
-    refuse(concat(
-        "node ", node, " has ", data::counted(end - begin, "child", "children"),
-        ", but the fields of ", constructor.name, " take only ", next - begin));
+    refuse(fmt::format("node {} has {}, but the fields of {} take only {}",
+                       node, counted(end - begin, "child", "children"),
+                       constructor.name, next - begin));
   out.childBegin.insert(out.childBegin.end(), schema.numChildSlots - slots,
                         int32_t(out.children.size()));
 }
@@ -91,12 +91,13 @@ void TreeWalker::enter(int32_t node, int tree) {
   const TreeDecl &decl = schema.trees[tree];
   int last = decl.firstConstructor + decl.numConstructors - 1;
   if (k < decl.firstConstructor || k > last)
-    refuse(concat("node ", node, " has the constructor ", k, ", but those of ",
-                  decl.name, " are ", decl.firstConstructor, " to ", last));
+    refuse(fmt::format(
+        "node {} has the constructor {}, but those of {} are {} to {}", node, k,
+        decl.name, decl.firstConstructor, last));
   if (std::max(sources.size(), out.children.size() + children.size()) >
       limits::datasetItems)
-    refuse(concat("the data has more than the limit of ", limits::datasetItems,
-                  " nodes or edges"));
+    refuse(fmt::format("the data has more than the limit of {} nodes or edges",
+                       limits::datasetItems));
   number[node] = out.numNodes();
   open[node] = true;
   sources.push_back(node);
@@ -110,7 +111,7 @@ void TreeWalker::enter(int32_t node, int tree) {
 /// A node that an earlier tree has too is copied: a tree is a range of nodes.
 void TreeWalker::walk(int32_t root, int tree, int32_t example) {
   if (!isNode(root))
-    refuse(concat("example ", example, " has the root ", root, range()));
+    refuse(fmt::format("example {} has the root {}{}", example, root, range()));
   int32_t first = out.numNodes();
   for (enter(root, tree); !frames.empty();) {
     Frame &frame = frames.back();
@@ -121,11 +122,12 @@ void TreeWalker::walk(int32_t root, int tree, int32_t example) {
     }
     int32_t child = out.children[frame.next];
     if (!isNode(child))
-      refuse(concat("node ", frame.node, " has the child ", child, range()));
+      refuse(fmt::format("node {} has the child {}{}", frame.node, child,
+                         range()));
     if (open[child])
-      refuse(concat("the nodes form a cycle: node ", child,
-                    " is its own descendant, as the child of node ",
-                    frame.node));
+      refuse(fmt::format("the nodes form a cycle: node {} is its own "
+                         "descendant, as the child of node {}",
+                         child, frame.node));
     if (number[child] < first) {
       enter(child, tree);
       continue;
@@ -139,8 +141,8 @@ void TreeWalker::walk(int32_t root, int tree, int32_t example) {
 
 std::vector<int32_t> TreeWalker::finish() {
   if (auto stray = std::ranges::find(number, -1); stray != number.end())
-    refuse(concat("node ", stray - number.begin(),
-                  " is in no tree: no root leads to it"));
+    refuse(fmt::format("node {} is in no tree: no root leads to it",
+                       stray - number.begin()));
   return std::move(sources);
 }
 

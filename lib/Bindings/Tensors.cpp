@@ -2,7 +2,7 @@
 
 #include "espalier/Bindings/Tensors.h"
 
-#include "Data/Strings.h"
+#include "espalier/Support/Text.h"
 
 namespace espalier::bindings {
 
@@ -31,8 +31,8 @@ Shape shapeOf(const espalier_tensor &tensor) {
 void checkShape(const espalier_tensor &tensor, const Shape &shape,
                 const std::string &what, const std::string &why) {
   if (Shape found = shapeOf(tensor); found != shape)
-    refuse(what + " has the shape " + data::shapeText(found) +
-           ", but must have " + data::shapeText(shape) + why);
+    refuse(what + " has the shape " + shapeText(found) + ", but must have " +
+           shapeText(shape) + why);
   if (!tensor.data && elementsOf(shape) > 0)
     refuse("the data of " + what + " is null");
 }

@@ -7,8 +7,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
-#include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -64,40 +62,6 @@ void printDiagnostic(std::string_view text) {
   std::fwrite(text.data(), 1, text.size(), stderr);
   if (!text.ends_with('\n'))
     std::fputc('\n', stderr);
-}
-
-std::string rounded(double value, int digits) {
-  if (std::isnan(value))
-    return "nan";
-  char text[32];
-  // Adding zero turns -0 into 0.
-  return {text, std::to_chars(text, std::end(text), value + 0.0,
-                              std::chars_format::general, digits)
-                    .ptr};
-}
-
-std::string counted(int64_t count, std::string_view noun) {
-  return std::to_string(count) + " " + std::string(noun) +
-         (count == 1 ? "" : "s");
-}
-
-std::string tabulate(const std::vector<std::vector<std::string>> &rows) {
-  std::vector<size_t> widths;
-  for (const auto &row : rows) {
-    widths.resize(std::max(widths.size(), row.size()));
-    for (size_t c = 0; c + 1 < row.size(); ++c)
-      widths[c] = std::max(widths[c], row[c].size());
-  }
-  std::string text;
-  for (const auto &row : rows) {
-    for (size_t c = 0; c < row.size(); ++c) {
-      text += row[c];
-      if (c + 1 < row.size())
-        text.append(widths[c] - row[c].size() + 2, ' ');
-    }
-    text += '\n';
-  }
-  return text;
 }
 
 ProgressBar::ProgressBar(bool wanted)

@@ -1,7 +1,9 @@
-// Standard output and standard error, and numbers as people read them.
+// Standard output and standard error.
 
 #ifndef ESPALIER_LIB_COMMANDS_CONSOLE_H
 #define ESPALIER_LIB_COMMANDS_CONSOLE_H
+
+#include "espalier/Support/Text.h"
 
 #include <chrono>
 #include <string>
@@ -14,13 +16,6 @@ namespace espalier::commands {
 void printResult(std::string_view text);
 /// To standard error, ending the line if the text does not.
 void printDiagnostic(std::string_view text);
-
-/// With `digits` significant digits.
-std::string rounded(double value, int digits = 6);
-/// "1 node", "2 nodes".
-std::string counted(int64_t count, std::string_view noun);
-/// Rows in aligned columns, each with its newline.
-std::string tabulate(const std::vector<std::vector<std::string>> &rows);
 
 /// A line of standard error that is redrawn in place, if that is a terminal.
 /// Whatever is printed next erases it.

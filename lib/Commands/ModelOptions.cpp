@@ -35,7 +35,7 @@ bool isInWord(char c) {
         ++end;
       std::string_view word = std::string_view(line).substr(at, end - at);
       if (matched == opener.size() && word == key)
-        throw Error(data::diagnostic(path, number, line, at, fault.what()));
+        throw Error(diagnostic(path, number, line, at, fault.what()));
       if (matched < opener.size() && !word.empty())
         matched = word == opener[matched] ? matched + 1 : word == opener[0];
       at = std::max(end, at + 1);

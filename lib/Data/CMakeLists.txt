@@ -1,35 +1,31 @@
 espalier_runtime_library(EspalierData
-  Attachments.cpp
-  BindBrackets.cpp
-  Binder.cpp
-  Brackets.cpp
-  Conllu.cpp
-  Dialects.cpp
-  Files.cpp
-  Folders.cpp
-  Formats.cpp
-  Gzip.cpp
-  Heads.cpp
-  Json.cpp
-  Matcher.cpp
-  Memory.cpp
-  Newick.cpp
-  Numbers.cpp
-  Parents.cpp
-  Pools.cpp
+  Bind/Attachments.cpp
+  Bind/BindBrackets.cpp
+  Bind/Binder.cpp
+  Bind/ColumnBuilder.cpp
+  Bind/Matcher.cpp
+  Bind/Reshape.cpp
   Read.cpp
-  Record.cpp
-  Reshape.cpp
-  Rows.cpp
-  Weights/Safetensors.cpp
-  Source.cpp
-  Strings.cpp
+  Readers/BracketFormat.cpp
+  Readers/Brackets.cpp
+  Readers/Conllu.cpp
+  Readers/Folders.cpp
+  Readers/Formats.cpp
+  Readers/Heads.cpp
+  Readers/Json.cpp
+  Readers/Newick.cpp
+  Readers/Parents.cpp
+  Readers/Record.cpp
+  Readers/Rows.cpp
+  Readers/Table.cpp
   Summary.cpp
-  Table.cpp
-  Text.cpp
-  TextIndex.cpp
-  Vectors.cpp
-  Vocabulary.cpp
-  Words.cpp
-  LINK ${ESPALIER_ZLIB})
+  Text/Numbers.cpp
+  Text/Strings.cpp
+  Text/TextFile.cpp
+  Vocabulary/TextIndex.cpp
+  Vocabulary/Vectors.cpp
+  Vocabulary/Vocabulary.cpp
+  Vocabulary/WordLog.cpp
+  Weights/Safetensors.cpp
+  LINK EspalierSupport)
 target_include_directories(EspalierData PRIVATE .)

@@ -2,13 +2,14 @@
 
 #include "espalier/Data/Read.h"
 
-#include "Binder.h"
-#include "Dialects.h"
-#include "Folders.h"
-#include "Formats.h"
-#include "Readers.h"
+#include "Bind/Binder.h"
+#include "Readers/BracketFormat.h"
+#include "Readers/Folders.h"
+#include "Readers/Formats.h"
+#include "Readers/Readers.h"
 
 #include "espalier/Data/MissingField.h"
+#include "espalier/Support/Text.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -24,8 +25,8 @@ struct Input {
   /// Whether the file is of brackets, in a format that is yet to be chosen.
   bool guessing = false;
   /// The text whose lines the examples are on.
-  const Source *source = nullptr;
-  std::vector<std::string> notes; ///< For any fault in it.
+  const TextFile *source = nullptr;
+  std::vector<std::string> notes; ///< For any error in it.
 };
 
 /// Counts lines up to places that only move forward.
@@ -65,8 +66,8 @@ public:
     try {
       for (const std::string &path : options.attach)
         attachments.add(sources.open(path), schema);
-    } catch (const Fault &fault) {
-      throw Error(sources.describe(located(fault)));
+    } catch (const InputError &error) {
+      throw Error(sources.describe(located(error)));
     }
   }
 
@@ -96,10 +97,11 @@ public:
     if (binder.mark().examples == 0) {
       if (report.skipped == 0)
         throw Error("error: the data has no examples");
-      refuse(concat(report.firstCauses.front(),
-                    "\nnote: --skip-invalid dropped ",
-                    counted(report.skipped, "example"), ", and none is left"),
-             firstMissing);
+      refuse(
+          fmt::format("{}\nnote: --skip-invalid dropped {}, and none is left",
+                      report.firstCauses.front(),
+                      counted(report.skipped, "example")),
+          firstMissing);
     }
     for (const std::string &file : attachments.unmatchedFiles())
       sources.warn(file, "no node has a name that is in this file");
@@ -117,7 +119,7 @@ private:
   }
 
   /// Reads the newest source, and closes it.
-  void readSource(const Source &source) {
+  void readSource(const TextFile &source) {
     bool automatic = options.format == Format::Auto;
     Format format = automatic ? formatOfFile(source, schema) : options.format;
     read({source.name, format, automatic && isBracketFormat(format), &source});
@@ -127,9 +129,9 @@ private:
     int32_t before = binder.mark().examples;
     int64_t skippedBefore = report.skipped;
     try {
-      readInBestDialect(input);
-    } catch (const Fault &fault) {
-      refuse(describe(fault, input), fault.missing);
+      readInBestFormat(input);
+    } catch (const InputError &error) {
+      refuse(describe(error, input), error.missing);
     } catch (const std::bad_alloc &) {
       failInFile(input.name, "there is not enough memory for the data");
     }
@@ -139,17 +141,17 @@ private:
         failInFile(input.name, "the file has no examples");
       sources.warn(input.name, "the file has no examples");
     }
-    for (const Fault &fault : binder.takeNonFinite())
-      report.warnings.push_back(sources.describe(fault, "warning"));
+    for (const InputError &error : binder.takeNonFinite())
+      report.warnings.push_back(sources.describe(error, "warning"));
     report.files.push_back({input.name, input.format, examples});
     files.push_back(input.source->name);
     sources.keep(options.attach.size());
   }
 
   /// Brackets are most often ptb, so they are first read as that, with no
-  /// trials. The first fault then calls for a choice and a second reading.
-  void readInBestDialect(Input &input) {
-    constexpr int64_t examplesPastFault = 100;
+  /// trials. The first error then calls for a choice and a second reading.
+  void readInBestFormat(Input &input) {
+    constexpr int64_t examplesPastError = 100;
     Binder::Mark start = binder.mark();
     std::ranges::fill(binder.bracketFormats, Format::Ptb);
     binder.sawBrackets.assign(schema.numTreeSlots, false);
@@ -157,12 +159,12 @@ private:
     try {
       readAll(input, /*skipInvalid=*/false);
       return;
-    } catch (const Fault &fault) {
+    } catch (const InputError &error) {
       bool hasBrackets =
           input.guessing || std::ranges::count(binder.sawBrackets, true) > 0;
-      if (fault.fatal || (!hasBrackets && !options.skipInvalid))
+      if (error.fatal || (!hasBrackets && !options.skipInvalid))
         throw;
-      sample = binder.mark().examples - start.examples + examplesPastFault;
+      sample = binder.mark().examples - start.examples + examplesPastError;
     }
     binder.goBack(start);
     if (input.guessing)
@@ -176,16 +178,16 @@ private:
     readAll(input, options.skipInvalid);
   }
 
-  /// Sets `dialect`, which is the input's format or that of one tree slot.
-  void choose(Input &input, Format &dialect, int slot, int64_t sample,
+  /// Sets `chosen`, which is the input's format or that of one tree slot.
+  void choose(Input &input, Format &chosen, int slot, int64_t sample,
               std::string_view flag) {
     auto attempt = [&](Format format, int64_t limit) {
-      dialect = format;
+      chosen = format;
       return tryOut(input, slot, limit);
     };
     // Trees that are not brackets fare the same in all three.
-    Choice choice = chooseDialect(attempt, sample, flag);
-    dialect = choice.format;
+    Choice choice = chooseBracketFormat(attempt, sample, flag);
+    chosen = choice.format;
     input.notes.insert(input.notes.end(), choice.notes.begin(),
                        choice.notes.end());
     if (choice.warning)
@@ -210,12 +212,12 @@ private:
         binder.bind(record, *example, {}, slot);
         ++trial.fitted;
         trial.nodesFitted += binder.mark().nodes - start.nodes;
-      } catch (const Fault &fault) {
-        if (fault.fatal)
+      } catch (const InputError &error) {
+        if (error.fatal)
           limit = 0;
-        trial.malformed += fault.malformed ? 1 : 0;
+        trial.malformed += error.malformed ? 1 : 0;
         if (trial.failed++ == 0)
-          trial.firstFault = located(fault);
+          trial.firstError = located(error);
         trial.nodesFailed += binder.mark().nodes - start.nodes;
       }
       binder.goBack(start);
@@ -247,14 +249,14 @@ private:
         binder.bind(
             record, *example,
             {static_cast<int32_t>(files.size()), lines.lineOf(example->place)});
-      } catch (const Fault &fault) {
-        if (!skipInvalid || fault.fatal)
+      } catch (const InputError &error) {
+        if (!skipInvalid || error.fatal)
           throw;
         binder.goBack(before);
         if (report.skipped++ == 0)
-          firstMissing = fault.missing;
+          firstMissing = error.missing;
         if (report.firstCauses.size() < mostCauses)
-          report.firstCauses.push_back(describe(fault, input));
+          report.firstCauses.push_back(describe(error, input));
       }
     }
   }
@@ -270,14 +272,14 @@ private:
     return reader;
   }
 
-  /// Only while the record that the fault is about is in hand.
-  Fault located(Fault fault) const {
-    fault.place = attachments.record.originOf(record.originOf(fault.place));
-    return fault;
+  /// Only while the record that the error is about is in hand.
+  InputError located(InputError error) const {
+    error.place = attachments.record.originOf(record.originOf(error.place));
+    return error;
   }
 
-  std::string describe(const Fault &fault, const Input &input) const {
-    Fault full = located(fault);
+  std::string describe(const InputError &error, const Input &input) const {
+    InputError full = located(error);
     full.notes.insert(full.notes.end(), input.notes.begin(), input.notes.end());
     return sources.describe(full);
   }
@@ -286,7 +288,7 @@ private:
   const Needs &needs;
   const ReadOptions &options;
   ReadReport &report;
-  Sources sources;
+  TextFiles sources;
   Keys keys;
   Attachments attachments;
   Record record;

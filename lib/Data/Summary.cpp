@@ -2,51 +2,38 @@
 
 #include "espalier/Data/Read.h"
 
-#include "Strings.h"
-
+#include "espalier/Support/JsonWriter.h"
 #include "espalier/Support/Text.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
-#include <cmath>
+#include <map>
 
 namespace espalier {
-using namespace data;
 namespace {
 
-std::string withOneDecimal(double number) {
-  int64_t tenths = std::llround(10 * number);
-  return concat(tenths / 10, ".", tenths % 10);
-}
-
-/// The items as `describe` gives them, with commas between.
-template <typename Item, typename Describe>
-std::string joined(const std::vector<Item> &items, Describe describe) {
-  std::string text;
-  for (const Item &item : items)
-    text += concat(&item == items.data() ? "" : ", ", describe(item));
-  return text;
-}
-
 std::string describeFiles(const std::vector<ReadReport::File> &files) {
-  std::vector<Format> formats;
+  std::vector<std::string_view> formats;
   for (const ReadReport::File &file : files)
-    if (std::ranges::find(formats, file.format) == formats.end())
-      formats.push_back(file.format);
-  return concat(files.size() == 1 ? printable(files.front().path)
-                                  : counted(files.size(), "file"),
-                " (", joined(formats, nameOf), ")");
+    if (std::ranges::count(formats, nameOf(file.format)) == 0)
+      formats.push_back(nameOf(file.format));
+  return fmt::format("{} ({})",
+                     files.size() == 1 ? printable(files.front().path)
+                                       : counted(files.size(), "file"),
+                     fmt::join(formats, ", "));
 }
 
 std::string describeWords(const DataSummary::Words &words) {
   const ReadReport::Words &use = words.use;
-  std::string text =
-      concat("  vocab ", words.name, ": ", counted(words.size, "text"), ", ",
-             counted(use.total, "use"), ", ", use.unknown, " unknown");
+  std::string text = fmt::format("  vocab {}: {}, {}, {} unknown", words.name,
+                                 counted(words.size, "text"),
+                                 counted(use.total, "use"), use.unknown);
   if (use.unknown > 0)
-    text += concat(" (",
-                   withOneDecimal(100 * static_cast<double>(use.unknown) /
-                                  static_cast<double>(use.total)),
-                   "%), most often ", quotedList(use.commonestUnknown));
+    text += fmt::format(" ({:.1f}%), most often {}",
+                        100 * double(use.unknown) / double(use.total),
+                        quotedList(use.commonestUnknown));
   return text + "\n";
 }
 
@@ -97,21 +84,23 @@ DataSummary summarize(const Schema &schema, const Dataset &dataset,
 }
 
 std::string DataSummary::toText() const {
-  std::string text =
-      concat(counted(examples, "example"), " in ", describeFiles(files),
-             skipped > 0 ? concat(", ", skipped, " skipped") : "", "\n");
+  std::string text = fmt::format(
+      "{} in {}{}\n", counted(examples, "example"), describeFiles(files),
+      skipped > 0 ? fmt::format(", {} skipped", skipped) : "");
   if (trees > 0) {
-    text += concat(
-        "  ", counted(trees, "tree"), ", ", counted(nodes, "node"), ": ",
-        joined(constructors,
-               [](const Constructor &constructor) {
-                 return concat(constructor.nodes, " ", constructor.name);
-               }),
-        sharedNodes > 0 ? concat("; ", sharedNodes, " shared") : "", "\n");
-    text += concat("  depth ", withOneDecimal(meanDepth), " on average and ",
-                   maxDepth, " at most; up to ", counted(maxNodes, "node"),
-                   " in a tree and ", counted(maxChildren, "child", "children"),
-                   " of a node\n");
+    std::vector<std::string> kinds;
+    kinds.reserve(constructors.size());
+    for (const Constructor &constructor : constructors)
+      kinds.push_back(
+          fmt::format("{} {}", constructor.nodes, constructor.name));
+    text += fmt::format(
+        "  {}, {}: {}{}\n", counted(trees, "tree"), counted(nodes, "node"),
+        fmt::join(kinds, ", "),
+        sharedNodes > 0 ? fmt::format("; {} shared", sharedNodes) : "");
+    text += fmt::format("  depth {:.1f} on average and {} at most; up to {} in "
+                        "a tree and {} of a node\n",
+                        meanDepth, maxDepth, counted(maxNodes, "node"),
+                        counted(maxChildren, "child", "children"));
   }
   for (const Words &words : vocabularies)
     text += describeWords(words);
@@ -119,45 +108,38 @@ std::string DataSummary::toText() const {
 }
 
 std::string DataSummary::toJson() const {
-  std::string json = "{";
-  for (auto [key, count] :
-       std::initializer_list<std::pair<const char *, int64_t>>{
-           {"examples", examples},
-           {"skipped", skipped},
-           {"trees", trees},
-           {"nodes", nodes},
-           {"leaves", leaves},
-           {"shared_nodes", sharedNodes},
-           {"max_nodes", maxNodes},
-           {"max_children", maxChildren},
-           {"max_depth", maxDepth}})
-    json += concat(jsonString(key), ": ", count, ", ");
-  auto constructorJson = [&](const Constructor &constructor) {
-    // Two trees may have constructors of one name, and keys must differ.
-    auto earlier = std::count_if(constructors.data(), &constructor,
-                                 [&](const Constructor &other) {
-                                   return other.name == constructor.name;
-                                 });
-    return concat(jsonString(earlier > 0
-                                 ? concat(constructor.name, "#", earlier + 1)
-                                 : constructor.name),
-                  ": ", constructor.nodes);
-  };
-  auto wordsJson = [](const Words &words) {
-    return concat(jsonString(words.name), R"(: {"size": )", words.size,
-                  R"(, "uses": )", words.use.total, R"(, "unknown": )",
-                  words.use.unknown, R"(, "commonest_unknown": [)",
-                  joined(words.use.commonestUnknown, jsonString), "]}");
-  };
-  auto fileJson = [](const ReadReport::File &file) {
-    return concat(R"({"path": )", jsonString(file.path), R"(, "format": )",
-                  jsonString(nameOf(file.format)), R"(, "examples": )",
-                  file.examples, "}");
-  };
-  return concat(json, R"("mean_depth": )", realText(meanDepth),
-                R"(, "constructors": {)", joined(constructors, constructorJson),
-                R"(}, "vocabularies": {)", joined(vocabularies, wordsJson),
-                R"(}, "files": [)", joined(files, fileJson), "]}");
+  JsonWriter json;
+  json.beginObject();
+  json.key("examples").integer(examples).key("skipped").integer(skipped);
+  json.key("trees").integer(trees).key("nodes").integer(nodes);
+  json.key("leaves").integer(leaves).key("shared_nodes").integer(sharedNodes);
+  json.key("max_nodes").integer(maxNodes);
+  json.key("max_children").integer(maxChildren);
+  json.key("max_depth").integer(maxDepth).key("mean_depth").real(meanDepth);
+
+  json.key("constructors").beginObject();
+  // Two trees may have constructors of one name, and keys must differ.
+  std::map<std::string, int> uses;
+  for (const auto &[name, count] : constructors) {
+    int use = ++uses[name];
+    json.key(use > 1 ? fmt::format("{}#{}", name, use) : name).integer(count);
+  }
+  json.endObject().key("vocabularies").beginObject();
+  for (const auto &[name, size, use] : vocabularies) {
+    json.key(name).beginObject().key("size").integer(size);
+    json.key("uses").integer(use.total).key("unknown").integer(use.unknown);
+    json.key("commonest_unknown").beginArray();
+    for (const std::string &word : use.commonestUnknown)
+      json.string(word);
+    json.endArray().endObject();
+  }
+  json.endObject().key("files").beginArray();
+  for (const ReadReport::File &file : files) {
+    json.beginObject().key("path").string(file.path);
+    json.key("format").string(nameOf(file.format));
+    json.key("examples").integer(file.examples).endObject();
+  }
+  return json.endArray().endObject().take();
 }
 
 std::string warningsOf(const ReadReport &report) {
@@ -173,12 +155,12 @@ std::string warningsOf(const ReadReport &report) {
       cause.replace(at, severity.size(), ": warning: ");
     text += cause + "\n";
   }
-  return concat(
-      text, "warning: skipped ", counted(report.skipped, "invalid example"),
+  return fmt::format(
+      "{}warning: skipped {}{}\n", text,
+      counted(report.skipped, "invalid example"),
       report.skipped > std::ssize(report.firstCauses)
-          ? concat("; the first ", report.firstCauses.size(), " are above")
-          : "",
-      "\n");
+          ? fmt::format("; the first {} are above", report.firstCauses.size())
+          : "");
 }
 
 } // namespace espalier

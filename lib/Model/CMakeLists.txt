@@ -1,3 +1,4 @@
 espalier_runtime_library(EspalierModel
   Image.cpp
-  InstructionSet.cpp)
+  InstructionSet.cpp
+  LINK EspalierSupport)

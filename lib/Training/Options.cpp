@@ -49,16 +49,6 @@ int parseChoice(std::string_view text,
   return int(found - choices.begin());
 }
 
-std::string listAlternatives(const std::vector<std::string> &names) {
-  std::string list;
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (i > 0)
-      list += i + 1 < names.size() ? ", " : " or ";
-    list += names[i];
-  }
-  return list;
-}
-
 void OptimizerOptions::set(std::string_view name, std::string_view text) {
   if (name == "optimizer")
     kind =

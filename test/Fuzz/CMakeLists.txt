@@ -17,12 +17,13 @@ add_compile_options(-O1 -fno-inline-functions -fno-sanitize-recover=all
 add_link_options(-fuse-ld=lld-22 -fsanitize=fuzzer,address,undefined)
 add_compile_definitions(FMT_HEADER_ONLY)
 
-file(GLOB readers CONFIGURE_DEPENDS ${lib}/Data/*.cpp)
+file(GLOB_RECURSE readers CONFIGURE_DEPENDS ${lib}/Data/*.cpp ${lib}/Support/*.cpp)
 add_library(Readers OBJECT Data.cpp ${readers} ${lib}/Training/Weights.cpp)
+target_include_directories(Readers PRIVATE ${lib}/Data)
 target_precompile_headers(Readers PRIVATE <algorithm> <filesystem> <map>)
 target_compile_options(Readers PRIVATE -fpch-instantiate-templates)
-target_link_libraries(Readers PUBLIC ${built}/Runtime/libEspalierRuntime.a z)
-set_source_files_properties(${lib}/Data/Json.cpp PROPERTIES
+target_link_libraries(Readers PUBLIC ${built}/Runtime/libEspalierRuntime.a z utf8proc)
+set_source_files_properties(${lib}/Data/Readers/Json.cpp PROPERTIES
   SKIP_PRECOMPILE_HEADERS ON
   COMPILE_OPTIONS -fsanitize-ignorelist=${lib}/../tools/sanitizer-ignorelist.txt)
 

@@ -6,7 +6,7 @@ if(NOT DEFINED CMAKE_CXX_COMPILER)
   if(NOT ESPALIER_CLANG OR NOT EXISTS /usr/lib/llvm-22/lib/cmake/mlir)
     message(FATAL_ERROR "Building Espalier needs clang, LLVM and MLIR 22. On Debian 12, run:\n"
       "  apt-get install clang-22 lld-22 llvm-22-dev libmlir-22-dev mlir-22-tools "
-      "libcli11-dev libfmt-dev rapidjson-dev zlib1g-dev\n"
+      "libcli11-dev libfmt-dev libutf8proc-dev rapidjson-dev zlib1g-dev\n"
       "Elsewhere, install their equals, and define CMAKE_CXX_COMPILER and CMAKE_PREFIX_PATH "
       "in CMAKE_ARGS.")
   endif()

@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-namespace espalier::data {
+namespace espalier {
 
 /// `file:line:column: severity: message`, the line clipped around the byte
 /// `offset`, and a caret.
@@ -16,6 +16,9 @@ std::string diagnostic(std::string_view file, int64_t lineNumber,
                        std::string_view message,
                        std::string_view severity = "error");
 
-} // namespace espalier::data
+/// Throws the Error `file: error: message`.
+[[noreturn]] void failInFile(std::string_view file, std::string_view message);
+
+} // namespace espalier
 
 #endif

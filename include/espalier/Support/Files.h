@@ -4,10 +4,33 @@
 #define ESPALIER_SUPPORT_FILES_H
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
 namespace espalier {
+
+/// A file open for reading; standard input for `-`. Throws Error.
+class InputFile {
+public:
+  explicit InputFile(std::string path);
+  InputFile(const InputFile &) = delete;
+  InputFile &operator=(const InputFile &) = delete;
+  ~InputFile();
+
+  int descriptor() const { return number; }
+  /// Known for a regular file only.
+  std::optional<uint64_t> size() const;
+  std::string readAll() const;
+  void readAt(uint64_t offset, uint64_t size, void *out) const;
+
+private:
+  [[noreturn]] void fail() const;
+
+  std::string path;
+  int number;
+};
 
 /// The bytes of a file as they are, or of standard input for `-`.
 std::string readFile(const std::string &path);

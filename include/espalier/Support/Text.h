@@ -1,11 +1,14 @@
-// Makes text from data fit to show, to quote and to compare.
+// Words texts, numbers, lists and tables for people.
 
 #ifndef ESPALIER_SUPPORT_TEXT_H
 #define ESPALIER_SUPPORT_TEXT_H
 
-#include <cstddef>
+#include "espalier/Support/Unicode.h"
+
+#include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace espalier {
 
@@ -21,8 +24,23 @@ std::string inQuotes(std::string_view text);
 std::string jsonString(std::string_view text);
 void appendJsonString(std::string &out, std::string_view text);
 
-/// Lower case, for Latin, Greek, Cyrillic, Armenian and Georgian letters.
-std::string foldCase(std::string_view text);
+/// "1 child", "2 children". The plural defaults to the singular with an s.
+std::string counted(int64_t count, std::string_view singular,
+                    std::string_view plural = {});
+/// With `digits` significant digits.
+std::string rounded(double value, int digits = 6);
+/// The shortest text that reads back as the same number.
+std::string realText(double number);
+/// "[2, 3]".
+std::string shapeText(const std::vector<int64_t> &shape);
+
+/// "a", "a or b", "a, b or c".
+std::string listAlternatives(const std::vector<std::string> &names);
+/// "'a', 'b' and 'c'", cut short if there are many.
+std::string quotedList(const std::vector<std::string> &texts,
+                       std::string_view conjunction = "and");
+/// Rows in aligned columns, each with its newline.
+std::string tabulate(const std::vector<std::vector<std::string>> &rows);
 
 } // namespace espalier
 

@@ -6,6 +6,7 @@
 
 #include "espalier/Model/Schema.h"
 #include "espalier/Support/Error.h"
+#include "espalier/Support/Text.h"
 
 #include <string_view>
 
@@ -24,9 +25,6 @@ int64_t parseInteger(std::string_view text, int64_t least,
 double parseAmount(std::string_view text);
 /// The text's place among `choices`.
 int parseChoice(std::string_view text, const std::vector<std::string> &choices);
-
-/// "a", "a or b", "a, b or c".
-std::string listAlternatives(const std::vector<std::string> &names);
 
 enum class OptimizerKind : uint8_t { Sgd, Adagrad, Adam, AdamW };
 

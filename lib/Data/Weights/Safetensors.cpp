@@ -3,9 +3,9 @@
 
 #include "espalier/Data/Safetensors.h"
 
-#include "InputFile.h"
-#include "Numbers.h"
-#include "Readers.h"
+#include "Readers/Readers.h"
+#include "Text/Numbers.h"
+#include "espalier/Support/Files.h"
 
 #include "espalier/Support/Files.h"
 #include "espalier/Support/Text.h"
@@ -56,15 +56,15 @@ bool isString(const Value &value) { return *value.place == '"'; }
 Shape sizesOf(Record &header, Ref entry, std::string_view key) {
   Ref array = header.find(entry, header.keys(key));
   if (array == none || header[array].kind != Value::Kind::Array)
-    fail(nullptr, "has no array '", key, "'");
+    fail(nullptr, "has no array '{}'", key);
   Shape sizes;
   for (Ref ref = header[array].first; ref != none; ref = header[ref].next) {
     std::string_view text = header[ref].text;
     if (!allDigits(text) || isString(header[ref]) ||
         std::from_chars(text.data(), endOf(text), sizes.emplace_back()).ec !=
             std::errc())
-      fail(nullptr, "has ", header.describe(ref), " in its '", key,
-           "', where a size belongs");
+      fail(nullptr, "has {} in its '{}', where a size belongs",
+           header.describe(ref), key);
   }
   return sizes;
 }
@@ -78,34 +78,33 @@ Tensor tensorOf(Record &header, Ref entry, const std::string &name) try {
                 sizesOf(header, entry, "shape")};
   int64_t bytes = static_cast<int64_t>(elementBytes(tensor.dtype));
   if (bytes == 0)
-    fail(nullptr, "has the unknown dtype ", header.describe(dtype));
+    fail(nullptr, "has the unknown dtype {}", header.describe(dtype));
   for (int64_t size : tensor.shape)
     if (__builtin_mul_overflow(bytes, size, &bytes))
       fail(nullptr, "has a shape that is too large");
   Shape offsets = sizesOf(header, entry, "data_offsets");
   if (offsets.size() != 2 || offsets[1] - offsets[0] != bytes)
-    fail(nullptr, "needs ", counted(bytes, "byte"),
-         ", which its 'data_offsets' do not span");
+    fail(nullptr, "needs {}, which its 'data_offsets' do not span",
+         counted(bytes, "byte"));
   tensor.offset = offsets[0];
   tensor.bytes = bytes;
   return tensor;
-} catch (const Fault &fault) {
-  fail(nullptr, "the tensor ", inQuotes(name), " ", fault.message);
+} catch (const InputError &error) {
+  fail(nullptr, "the tensor {} {}", inQuotes(name), error.message);
 }
 
 void addMetadata(const Record &header, Ref entry, Metadata &metadata) {
   if (header[entry].kind == Value::Kind::Null)
     return;
   if (header[entry].kind != Value::Kind::Object)
-    fail(nullptr, "the metadata is ", header.describe(entry),
-         ", not an object");
+    fail(nullptr, "the metadata is {}, not an object", header.describe(entry));
   for (Ref ref = header[entry].attributes; ref != none;
        ref = header[ref].next) {
     std::string key = header.keys.nameOf(header[ref].key);
     if (!isString(header[ref]))
-      fail(nullptr, "the metadata ", inQuotes(key), " is not a string");
+      fail(nullptr, "the metadata {} is not a string", inQuotes(key));
     if (!metadata.emplace(key, header[ref].text).second)
-      fail(nullptr, "the metadata ", inQuotes(key), " appears twice");
+      fail(nullptr, "the metadata {} appears twice", inQuotes(key));
   }
 }
 
@@ -118,16 +117,16 @@ void placeTensors(std::vector<Tensor> &tensors, uint64_t begin, uint64_t end) {
   for (Tensor &tensor : tensors) {
     tensor.offset += begin;
     if (tensor.offset != next)
-      fail(nullptr, "the tensor ", inQuotes(tensor.name),
-           " does not begin where the one before it ends");
+      fail(nullptr, "the tensor {} does not begin where the one before it ends",
+           inQuotes(tensor.name));
     if (tensor.bytes > end - next)
-      fail(nullptr, "the file is cut short inside the tensor ",
+      fail(nullptr, "the file is cut short inside the tensor {}",
            inQuotes(tensor.name));
     next += tensor.bytes;
   }
   if (next != end)
-    fail(nullptr, "the file has ", counted(end - next, "byte"),
-         " after its last tensor");
+    fail(nullptr, "the file has {} after its last tensor",
+         counted(end - next, "byte"));
 }
 
 template <typename T>
@@ -175,29 +174,31 @@ void encode(const std::string &name, std::vector<TensorView> tensors,
     return std::pair(elementBytes(b.dtype), std::string_view(a.name)) <
            std::pair(elementBytes(a.dtype), std::string_view(b.name));
   });
-  std::string header = concat("{\"", metadataKey, "\":{");
+  std::string header = fmt::format("{{\"{}\":{{", metadataKey);
   for (const auto &[key, text] : metadata)
-    header += concat(header.ends_with('{') ? "" : ",", jsonString(key), ":",
-                     jsonString(text));
+    header += fmt::format("{}{}:{}", header.ends_with('{') ? "" : ",",
+                          jsonString(key), jsonString(text));
   header += '}';
   uint64_t offset = 0;
   for (const TensorView &tensor : tensors) {
     if (elementBytes(tensor.dtype) == 0 || tensor.name == metadataKey)
-      failInFile(name, concat("cannot write a tensor ", inQuotes(tensor.name),
-                              " of dtype ", inQuotes(tensor.dtype)));
+      failInFile(name,
+                 fmt::format("cannot write a tensor {} of dtype {}",
+                             inQuotes(tensor.name), inQuotes(tensor.dtype)));
     uint64_t end = offset + bytesOfView(tensor).size();
-    header += concat(",", jsonString(tensor.name), R"(:{"dtype":")",
-                     tensor.dtype, R"(","shape":)", shapeText(tensor.shape),
-                     R"(,"data_offsets":[)", offset, ",", end, "]}");
+    header += fmt::format(
+        ",{}:{{\"dtype\":\"{}\",\"shape\":{},\"data_offsets\":[{},{}]}}",
+        jsonString(tensor.name), tensor.dtype, shapeText(tensor.shape), offset,
+        end);
     offset = end;
   }
   header += '}';
   header.append(-header.size() % prefixBytes, ' ');
   if (header.size() > limits::weightsHeaderBytes)
-    failInFile(name, concat("the header, with its vocabularies, would pass the "
-                            "limit of ",
-                            limits::weightsHeaderBytes,
-                            " bytes; raise a vocabulary's min_count"));
+    failInFile(name,
+               fmt::format("the header, with its vocabularies, would pass the "
+                           "limit of {} bytes; raise a vocabulary's min_count",
+                           limits::weightsHeaderBytes));
   auto prefix = std::bit_cast<std::array<char, prefixBytes>>(
       static_cast<uint64_t>(header.size()));
   write({prefix.data(), prefix.size()});
@@ -263,17 +264,17 @@ void SafetensorsReader::readHeader() try {
   uint64_t size = 0;
   char first = 0;
   if (storage->size <= prefixBytes)
-    fail(nullptr, "not a safetensors file: it has only ",
+    fail(nullptr, "not a safetensors file: it has only {}",
          counted(storage->size, "byte"));
   storage->read(0, prefixBytes, &size);
   storage->read(prefixBytes, 1, &first);
   if (first != '{')
-    fail(nullptr, "not a safetensors file: it begins with no header",
+    fail(nullptr, "not a safetensors file: it begins with no header{}",
          (size & 0xFFFF) == 0x4B50 ? "; convert a file of torch.save with "
                                      "safetensors.torch.save_file"
                                    : "");
   if (size > limits::weightsHeaderBytes)
-    fail(nullptr, "the header claims ", size, " bytes, and the limit is ",
+    fail(nullptr, "the header claims {} bytes, and the limit is {}", size,
          limits::weightsHeaderBytes);
   if (size > storage->size - prefixBytes)
     fail(nullptr, "the file is cut short inside its header");
@@ -285,9 +286,9 @@ void SafetensorsReader::readHeader() try {
   Ref root = none;
   try {
     root = parseJson(json, header);
-  } catch (const Fault &fault) {
-    fail(nullptr, "the header is damaged at byte ",
-         prefixBytes + (fault.place - json.data()), ": ", fault.message);
+  } catch (const InputError &error) {
+    fail(nullptr, "the header is damaged at byte {}: {}",
+         prefixBytes + (error.place - json.data()), error.message);
   }
   for (Ref ref = header[root].attributes; ref != none; ref = header[ref].next) {
     std::string name = keys.nameOf(header[ref].key);
@@ -300,9 +301,9 @@ void SafetensorsReader::readHeader() try {
   std::ranges::sort(index, {}, &Tensor::name);
   if (auto twin = std::ranges::adjacent_find(index, {}, &Tensor::name);
       twin != index.end())
-    fail(nullptr, "the tensor ", inQuotes(twin->name), " appears twice");
-} catch (const Fault &fault) {
-  failInFile(fileName, fault.message);
+    fail(nullptr, "the tensor {} appears twice", inQuotes(twin->name));
+} catch (const InputError &error) {
+  failInFile(fileName, error.message);
 } catch (const std::bad_alloc &) {
   failInFile(fileName, "there is not enough memory to read the header");
 }
@@ -324,8 +325,9 @@ void SafetensorsReader::readReals(const Tensor &tensor, Precision precision,
   }
   auto *decode = decoderOf(tensor.dtype);
   if (!decode)
-    failInFile(fileName, concat("the tensor ", inQuotes(tensor.name), " is ",
-                                tensor.dtype, ", but must be F32 or F64"));
+    failInFile(fileName,
+               fmt::format("the tensor {} is {}, but must be F32 or F64",
+                           inQuotes(tensor.name), tensor.dtype));
   uint64_t width = elementBytes(tensor.dtype), element = 0;
   std::vector<std::byte> chunk(std::min<uint64_t>(tensor.bytes, 1 << 18));
   for (uint64_t done = 0; done < tensor.bytes; done += chunk.size()) {

@@ -1,0 +1,120 @@
+// Fits raw examples to the model's arguments and trees, and builds the dataset.
+
+#ifndef ESPALIER_LIB_DATA_BIND_BINDER_H
+#define ESPALIER_LIB_DATA_BIND_BINDER_H
+
+#include "ColumnBuilder.h"
+#include "Matcher.h"
+
+#include "espalier/Data/Dataset.h"
+
+namespace espalier::data {
+
+class Binder {
+public:
+  /// A state to go back to.
+  struct Mark {
+    int32_t examples = 0, nodes = 0;
+    size_t words = 0;
+  };
+  static constexpr int allArguments = -1;
+
+  Binder(const Schema &schema, const Needs &needs, const ReadOptions &options,
+         Vocabularies &vocabularies, Keys &keys, Attachments &attachments);
+
+  /// Adds an example, or only its tree in `slot`, which is for trials. After a
+  /// InputError, or a trial, the caller must go back to a mark.
+  void bind(Record &record, const RawExample &example, Dataset::Origin origin,
+            int slot = allArguments);
+
+  Mark mark() const { return {dataset.numExamples, numNodes, words.size()}; }
+  void goBack(const Mark &mark);
+  /// Makes room for `factor` times what there is, to save copying as it grows.
+  void reserve(double factor);
+
+  /// The first NaN or infinity of each column since the last call.
+  std::vector<InputError> takeNonFinite();
+  /// Settles the vocabularies.
+  Dataset finish(ReadReport &report);
+
+  /// By tree slot: the format of a tree that is given as bracketed text, unless
+  /// the options name one, and whether there was such a text.
+  std::vector<Format> bracketFormats;
+  std::vector<bool> sawBrackets;
+
+private:
+  struct DataField {
+    const FieldDecl *decl;
+    Key key;
+    bool needed;
+    /// Whether it counts towards a vocabulary that is not settled yet.
+    bool counts;
+    int32_t fallback = 0;
+    ColumnBuilder *builder = nullptr;
+    Column *column = nullptr;
+  };
+  /// A column that a bracket's label or word fills.
+  struct BracketColumn {
+    ColumnBuilder *builder;
+    Column *column;
+    std::vector<Key> keyOf; ///< By constructor; -1 for one without the field.
+  };
+  /// A node whose children, a range of `children`, are being bound.
+  struct Frame {
+    int32_t node, next, end;
+  };
+
+  DataField planField(const FieldDecl &decl, Keys &keys);
+  void bindArgument(Record &record, const RawExample &example, size_t index);
+  Ref findTree(Record &record, const RawExample &example,
+               const FieldDecl &argument);
+  Ref toNode(Record &record, Ref value, const FieldDecl &argument);
+  void countWordsOf(Record &record, const RawExample &example,
+                    const FieldDecl &argument);
+  void bindTree(Record &record, Ref root, int tree);
+  void planBracketColumns();
+  void bindBrackets(Record &record, int tree);
+  bool bindByColumns(std::span<const Bracket> brackets, int tree);
+  bool bindColumn(std::span<const Bracket> brackets, size_t first,
+                  const BracketColumn &column);
+  void bindByNodes(Record &record, int tree);
+  void linkBrackets(std::span<const Bracket> brackets);
+  void makeRoom(size_t count);
+  int32_t visit(Record &record, Ref node, int tree);
+  Ref followLink(const Record &record, Ref node) const;
+  void bindNodeField(Record &record, Ref node, int constructor,
+                     const DataField &field);
+  bool bindField(const DataField &field, Attribute value, int32_t row);
+  [[noreturn]] void failMissing(Record &record, Ref node, int constructor,
+                                const FieldDecl &field);
+  void dropNodes(int32_t count);
+  void resizeNodes(size_t nodes, size_t edges);
+
+  const Schema &schema;
+  const Needs &needs;
+  const ReadOptions &options;
+  Attachments &attachments;
+  WordLog words;
+  Matcher matcher;
+  /// Until the end, its arrays of nodes and edges have zeros to spare.
+  Dataset dataset;
+  int32_t numNodes = 0, numEdges = 0;
+  std::vector<ColumnBuilder> builders;          ///< By column.
+  std::vector<DataField> arguments;             ///< Trees included.
+  std::vector<std::vector<DataField>> fields;   ///< By constructor.
+  std::vector<int> nodeColumns, exampleColumns; ///< Those that are needed.
+  bool settling = false;
+  bool countingOnly = false; ///< While in a tree that is not needed.
+
+  std::optional<std::vector<BracketColumn>> bracketColumns;
+  static constexpr size_t block = 64; ///< A bit for each bracket fits a word.
+  std::array<std::string_view, block> blockTexts;
+
+  std::vector<Frame> frames;
+  /// By value, the node that it became. Kept only where there are links.
+  std::vector<int32_t> bound;
+};
+
+} // namespace espalier::data
+
+#endif

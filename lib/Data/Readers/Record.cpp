@@ -1,0 +1,137 @@
+// One example as a reader yields it.
+
+#include "Record.h"
+
+#include "Text/TextFile.h"
+
+#include "espalier/Support/Text.h"
+
+#include <algorithm>
+#include <functional>
+#include <utility>
+
+namespace espalier::data {
+
+Keys::Keys() {
+  for (const char *name :
+       {"label", "word", "name", "length", "sequence", "id", "form", "lemma",
+        "upos", "xpos", "feats", "deprel", "$id", "$ref"})
+    names.insert(name);
+}
+
+Keys::Keys(const Schema &schema) : Keys() {
+  auto mark = [&](const std::string &name) {
+    Key key = names.insert(name);
+    inModel.resize(names.size());
+    inModel[key] = true;
+  };
+  for (const FieldDecl &argument : schema.arguments)
+    mark(argument.from);
+  for (const ConstructorDecl &constructor : schema.constructors) {
+    if (constructor.guard)
+      mark(constructor.guard->attribute);
+    for (const FieldDecl &field : constructor.fields)
+      mark(field.having.value_or(field.from));
+  }
+}
+
+void Record::clear() {
+  used = nodes = 0;
+  copies.clear();
+  hasReferences = false;
+  brackets = {};
+}
+
+Ref Record::nodeOf(Bracket &bracket) {
+  if (bracket.node != none)
+    return bracket.node;
+  Ref node = bracket.node = add(Value::Kind::Node, bracket.place);
+  values[node].count = bracket.count;
+  for (Key key : {keys::label, keys::word})
+    if (bracket.has(key))
+      addAttribute(node, key, bracket.texts[key]);
+  return node;
+}
+
+void Record::expandBrackets() {
+  for (Bracket &bracket : brackets)
+    nodeOf(bracket);
+  // Backwards, so that each child goes in front of its siblings.
+  for (size_t i = brackets.size() - 1; i > 0; --i) {
+    Ref node = brackets[i].node, parent = brackets[i - brackets[i].up].node;
+    values[node].next = std::exchange(values[parent].first, node);
+  }
+  brackets = {};
+}
+
+void failForTooManyValues(const char *place) {
+  failFatally(
+      place,
+      fmt::format("the example has more than the limit of {} nodes and values",
+                  limits::recordValues));
+}
+
+void Record::grow(const char *place) {
+  constexpr uint64_t step = 256;
+  static_assert(limits::recordValues % step == 0);
+  if (values.size() == limits::recordValues)
+    failForTooManyValues(place);
+  values.resize(values.size() + step);
+  room = static_cast<int32_t>(values.size());
+}
+
+std::string Record::describeAttributes(Ref node) const {
+  std::vector<std::string> names;
+  for (Ref ref = values[node].attributes; ref != none; ref = values[ref].next)
+    if (values[ref].kind != Value::Kind::Null)
+      names.push_back(keys.nameOf(values[ref].key));
+  if (values[node].kind == Value::Kind::Node)
+    std::ranges::reverse(names);
+  return names.empty() ? "it has no attributes" : "it has " + quotedList(names);
+}
+
+std::string Record::describe(Ref ref) const {
+  const Value &value = values[ref];
+  if (value.isText())
+    return inQuotes(value.text);
+  if (value.kind == Value::Kind::Array)
+    return "an array of " + counted(value.count, "element");
+  return value.isNode() ? "an object" : "null";
+}
+
+std::string_view Record::keep(std::string text, std::string_view original) {
+  copies.push_front({std::move(text), original});
+  return copies.front().text;
+}
+
+std::string_view Record::unescape(Quoted quoted) {
+  if (!contains(quoted.inside, quoted.quote))
+    return quoted.inside;
+  std::string text;
+  for (size_t i = 0; i < quoted.inside.size(); ++i) {
+    text += quoted.inside[i];
+    i += quoted.inside[i] == quoted.quote ? 1 : 0;
+  }
+  return keep(std::move(text), quoted.inside);
+}
+
+const char *Record::originOf(const char *place) const {
+  // The newest comes first, since a copy may be made from an older one.
+  for (const Copy &copy : copies) {
+    if (std::less()(place, copy.text.data()) ||
+        std::less()(endOf(copy.text), place))
+      continue;
+    // Unescaping only drops characters, as far as a caret is concerned.
+    std::string_view rest = copy.original;
+    for (char c : between(copy.text.data(), place)) {
+      bool escaped = rest.size() > 1 && rest[0] != c && rest[0] == '\\';
+      bool doubled = c == '"' && rest.starts_with("\"\"");
+      rest.remove_prefix(
+          std::min<size_t>(rest.size(), escaped || doubled ? 2 : 1));
+    }
+    place = rest.data();
+  }
+  return place;
+}
+
+} // namespace espalier::data

@@ -1,0 +1,193 @@
+// One example as a reader yields it: raw nodes, with named attributes and
+// ordered children, in one flat array so that nothing recurses on their depth.
+
+#ifndef ESPALIER_LIB_DATA_READERS_RECORD_H
+#define ESPALIER_LIB_DATA_READERS_RECORD_H
+
+#include "Text/Strings.h"
+
+#include "espalier/Data/Limits.h"
+#include "espalier/Data/TextIndex.h"
+#include "espalier/Model/Schema.h"
+
+#include <array>
+#include <cstdint>
+#include <list>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace espalier::data {
+
+/// An attribute's name, as a number.
+using Key = int32_t;
+
+/// The names that the readers use themselves.
+namespace keys {
+constexpr Key label = 0, word = 1, name = 2, length = 3, sequence = 4, id = 5,
+              form = 6, lemma = 7, upos = 8, xpos = 9, feats = 10, deprel = 11,
+              sharedId = 12, sharedRef = 13;
+} // namespace keys
+
+class Keys {
+public:
+  Keys();
+  explicit Keys(const Schema &schema);
+
+  Key operator()(std::string_view name) { return names.insert(name); }
+  std::string nameOf(Key key) const { return std::string(names[key]); }
+  /// Whether the model reads this attribute.
+  bool matters(Key key) const {
+    return static_cast<size_t>(key) < inModel.size() && inModel[key];
+  }
+
+private:
+  TextIndex names;
+  std::vector<bool> inModel;
+};
+
+/// A value's place in its record.
+using Ref = int32_t;
+constexpr Ref none = -1;
+
+struct Value {
+  enum class Kind : uint8_t {
+    Text,      ///< A string, a number or a bool.
+    CommaText, ///< A cell of a table that has decimal commas.
+    Null,
+    Array,
+    Node,   ///< With attributes, and children in order.
+    Object, ///< A JSON node, whose children are among its attributes.
+    Link    ///< A `$ref`. `first` is its target, or `none` if there is none.
+  };
+
+  const char *place = nullptr;
+  std::string_view text;
+  Key key = -1;          ///< Of an attribute.
+  Ref next = none;       ///< The next attribute, child or element.
+  Ref attributes = none; ///< The first.
+  Ref first = none;      ///< The first child or element.
+  /// Of children or elements. For an object, of the values that follow it in
+  /// the record and lie inside it.
+  int32_t count = 0;
+  Kind kind = Kind::Text;
+
+  bool isText() const { return kind <= Kind::CommaText; }
+  bool isNode() const { return kind >= Kind::Node; }
+};
+
+/// A node of a tree in a bracket format. Treebanks have a node for every few
+/// bytes, so these are bound as they are, and become values only where needed.
+struct alignas(64) Bracket {
+  const char *place = nullptr;
+  /// By key: the label and the word. One that is absent points nowhere.
+  std::array<std::string_view, 2> texts;
+  int32_t up = 0;    ///< How far before it its parent is listed.
+  int32_t rank = 0;  ///< Among its siblings.
+  int32_t count = 0; ///< Of children.
+  int32_t height = 0;
+  Ref node = none; ///< The value that it became, if any.
+
+  bool has(Key key) const { return key <= keys::word && texts[key].data(); }
+};
+
+class Record {
+public:
+  explicit Record(Keys &keys) : keys(keys) {}
+
+  void clear();
+  Ref size() const { return used; }
+  /// How many of the values are nodes.
+  int32_t numNodes() const { return nodes; }
+  Value &operator[](Ref ref) { return values[ref]; }
+  const Value &operator[](Ref ref) const { return values[ref]; }
+
+  Ref add(Value::Kind kind, const char *place) {
+    nodes += kind >= Value::Kind::Node ? 1 : 0;
+    return append({.place = place, .kind = kind});
+  }
+
+  /// Hides an earlier attribute with the same key. Without `place`, the text
+  /// lies in a source.
+  Ref addAttribute(Ref node, Key key, std::string_view text,
+                   const char *place = nullptr) {
+    Ref ref = append(
+        {place ? place : text.data(), text, key, values[node].attributes});
+    values[node].attributes = ref;
+    return ref;
+  }
+
+  /// Puts `child` after `last`, the parent's last child so far, and updates it.
+  void addChild(Ref parent, Ref &last, Ref child) {
+    (last == none ? values[parent].first : values[last].next) = child;
+    ++values[parent].count;
+    last = child;
+  }
+
+  /// The bracket as a node, which is added on first use. It has its attributes
+  /// and its count of children, but not the children themselves.
+  Ref nodeOf(Bracket &bracket);
+  /// Whether the children of `node` are only in `brackets`.
+  bool isBracketRoot(Ref node) const {
+    return !brackets.empty() && brackets.front().node == node;
+  }
+  /// Makes `brackets` into an ordinary tree of values.
+  void expandBrackets();
+
+  /// None if the attribute is absent or null.
+  Ref find(Ref node, Key key) const {
+    Ref ref = values[node].attributes;
+    while (ref != none && values[ref].key != key)
+      ref = values[ref].next;
+    return ref != none && values[ref].kind == Value::Kind::Null ? none : ref;
+  }
+
+  /// "it has 'a' and 'b'", for messages.
+  std::string describeAttributes(Ref node) const;
+  /// "an array", or a text in quotes, for messages.
+  std::string describe(Ref ref) const;
+
+  /// Keeps a text that was unescaped or computed from `original`.
+  std::string_view keep(std::string text, std::string_view original);
+  std::string_view unescape(Quoted quoted);
+  /// Takes a place in a kept text back to its source.
+  const char *originOf(const char *place) const;
+
+  Keys &keys;
+  bool hasReferences = false; ///< Whether any object has a `$ref`.
+  /// The newest bracketed tree, in pre-order. It lies in `bracketRoom`.
+  std::span<Bracket> brackets;
+  std::vector<Bracket> bracketRoom;
+
+private:
+  struct Copy {
+    std::string text;
+    std::string_view original;
+  };
+  Ref append(Value value) {
+    if (used == room) [[unlikely]]
+      grow(value.place);
+    values[used] = value;
+    return used++;
+  }
+  void grow(const char *place);
+
+  std::vector<Value> values; ///< Never shrinks, so that `append` is cheap.
+  int32_t used = 0, room = 0, nodes = 0;
+  std::list<Copy> copies;
+};
+
+/// Throws for an example with more than `limits::recordValues`.
+[[noreturn]] void failForTooManyValues(const char *place);
+
+/// What a reader found for one example.
+struct RawExample {
+  const char *place = nullptr;
+  Ref fields = none; ///< The node whose attributes are the example's fields.
+  Ref tree = none;   ///< Set by the formats in which an example is one tree.
+};
+
+} // namespace espalier::data
+
+#endif

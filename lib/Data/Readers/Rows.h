@@ -1,0 +1,64 @@
+// Splits CSV and TSV into rows of cells, and finds a table's header.
+
+#ifndef ESPALIER_LIB_DATA_READERS_ROWS_H
+#define ESPALIER_LIB_DATA_READERS_ROWS_H
+
+#include "Record.h"
+#include "Text/TextFile.h"
+
+#include <optional>
+
+namespace espalier::data {
+
+struct Cell {
+  std::string_view text; ///< Without quotes or the spaces around it.
+  const char *place = nullptr;
+};
+using Row = std::vector<Cell>;
+
+/// A position in a table. Copy it to look ahead.
+class Rows {
+public:
+  Rows(std::string_view text, char separator)
+      : rest(text), separator(separator) {}
+
+  /// Reads the next row that is not empty; `record` keeps the unescaped texts.
+  /// After an InputError it stands at the next line.
+  bool next(Row &row, Record &record);
+  /// For looking ahead: an InputError ends the table.
+  bool peek(Row &row, Record &record);
+
+  /// Whether the numbers in these columns of the next rows have decimal commas.
+  bool haveDecimalCommas(const std::vector<size_t> &columns) const;
+  std::string separatorName() const;
+
+private:
+  Cell takeCell(Record &record);
+  std::string_view skipPadding(std::string_view text) const;
+
+  std::string_view rest;
+  char separator;
+};
+
+/// The number of cells up to the last that is not empty.
+size_t filledWidth(const Row &row);
+
+/// The column with this name, or else with this name in another letter case or
+/// with other marks between its words. Throws if there are two.
+std::optional<size_t> findColumn(const std::vector<std::string> &header,
+                                 std::string_view name, const char *place);
+
+struct TableLayout {
+  Rows rows;                       ///< At the first row of data.
+  std::vector<std::string> header; ///< Empty if there is none.
+  const char *place = nullptr;     ///< Of the header.
+};
+
+/// The header is the first row with a cell that is one of `names`. With none,
+/// the separator that gives the first row `width` cells is preferred.
+TableLayout findLayout(const TextFile &source,
+                       const std::vector<std::string> &names, size_t width);
+
+} // namespace espalier::data
+
+#endif

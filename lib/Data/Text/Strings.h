@@ -1,0 +1,68 @@
+// Small operations on text that the readers share.
+
+#ifndef ESPALIER_LIB_DATA_TEXT_STRINGS_H
+#define ESPALIER_LIB_DATA_TEXT_STRINGS_H
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace espalier::data {
+
+/// ASCII only: treebanks have U+00A0 inside words.
+inline bool isSpace(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+inline bool isDigit(char c) { return c >= '0' && c <= '9'; }
+
+inline const char *endOf(std::string_view text) {
+  return text.data() + text.size();
+}
+
+inline std::string_view between(const char *begin, const char *end) {
+  return {begin, static_cast<size_t>(end - begin)};
+}
+
+inline std::string_view trimLeft(std::string_view text) {
+  while (!text.empty() && isSpace(text.front()))
+    text.remove_prefix(1);
+  return text;
+}
+
+inline std::string_view trim(std::string_view text) {
+  while (!text.empty() && isSpace(text.back()))
+    text.remove_suffix(1);
+  return trimLeft(text);
+}
+
+/// Removes the text up to and including the first `separator`, or all of it,
+/// and returns it without the separator.
+inline std::string_view takeUntil(std::string_view &text, char separator) {
+  std::string_view piece = text.substr(0, text.find(separator));
+  text.remove_prefix(piece.size() + (piece.size() < text.size() ? 1 : 0));
+  return piece;
+}
+
+inline std::string_view takeLine(std::string_view &text) {
+  return takeUntil(text, '\n');
+}
+
+inline bool contains(std::string_view text, char c) {
+  return text.find(c) != std::string_view::npos;
+}
+
+/// A text in quotes, in which a quote is written twice.
+struct Quoted {
+  std::string_view inside;
+  char quote;
+};
+/// `text` begins with the quote. Nothing if it is never closed.
+std::optional<Quoted> scanQuoted(std::string_view text);
+
+bool allDigits(std::string_view text);
+std::vector<std::string_view> splitAtSpaces(std::string_view text);
+/// For ASCII keywords.
+bool equalsIgnoringCase(std::string_view a, std::string_view b);
+
+} // namespace espalier::data
+
+#endif

@@ -1,0 +1,92 @@
+// The text of a file as the readers see it, and errors that point into it.
+
+#ifndef ESPALIER_LIB_DATA_TEXT_TEXTFILE_H
+#define ESPALIER_LIB_DATA_TEXT_TEXTFILE_H
+
+#include "Strings.h"
+#include "espalier/Support/Diagnostic.h"
+
+#include <fmt/format.h>
+
+#include <cstdint>
+#include <deque>
+#include <exception>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace espalier {
+struct FieldDecl;
+} // namespace espalier
+
+namespace espalier::data {
+
+/// Something wrong at a place in a source. Finding the line takes time, so it
+/// becomes a diagnostic only if it is reported.
+struct InputError : std::exception {
+  InputError(const char *place, std::string message)
+      : place(place), message(std::move(message)) {}
+  const char *what() const noexcept override { return message.c_str(); }
+
+  const char *place;
+  std::string message;
+  std::vector<std::string> notes;
+  /// Whether the rest of the file is lost too, so that nothing can be skipped.
+  bool fatal = false;
+  /// Whether the text breaks the rules of a bracket format, whatever the model.
+  bool malformed = false;
+  /// The field, if all that is wrong is that it has no value.
+  const FieldDecl *missing = nullptr;
+};
+
+[[noreturn]] void throwInputError(const char *place, const FieldDecl *missing,
+                                  fmt::string_view format,
+                                  fmt::format_args values);
+
+template <typename... Values>
+[[noreturn, gnu::noinline]] void
+fail(const char *place, fmt::format_string<const Values &...> format,
+     const Values &...values) {
+  throwInputError(place, nullptr, format, fmt::make_format_args(values...));
+}
+
+template <typename... Values>
+[[noreturn]] void failForLackOf(const FieldDecl &field, const char *place,
+                                fmt::format_string<const Values &...> format,
+                                const Values &...values) {
+  throwInputError(place, &field, format, fmt::make_format_args(values...));
+}
+
+/// Throws an InputError that `--skip-invalid` does not excuse.
+[[noreturn]] void failFatally(const char *place, std::string message);
+
+/// UTF-8 with LF line ends and no byte-order mark, however it was saved.
+struct TextFile {
+  std::string name;
+  std::string text;
+};
+
+/// The sources that are open, so that a pointer is enough to name a place.
+class TextFiles {
+public:
+  explicit TextFiles(std::vector<std::string> &warnings) : warnings(warnings) {}
+
+  const TextFile &open(const std::string &path);
+  const TextFile &add(std::string name, std::string bytes);
+  size_t size() const { return sources.size(); }
+  const TextFile &operator[](size_t index) const { return sources[index]; }
+  /// Closes all but the first `count`.
+  void keep(size_t count) { sources.resize(count); }
+
+  std::string describe(const InputError &error,
+                       std::string_view severity = "error") const;
+  void warn(std::string_view file, std::string_view message);
+
+private:
+  std::deque<TextFile> sources;
+  std::vector<std::string> &warnings;
+};
+
+} // namespace espalier::data
+
+#endif

@@ -1,0 +1,217 @@
+// Reads the files of `--vocab` and `--vectors`.
+
+#include "espalier/Data/Vectors.h"
+
+#include "Text/Numbers.h"
+#include "Text/TextFile.h"
+#include "espalier/Support/Files.h"
+
+#include "espalier/Data/Limits.h"
+#include "espalier/Support/Error.h"
+#include "espalier/Support/Text.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <memory>
+
+#include <unistd.h>
+#include <zlib.h>
+
+namespace espalier {
+using namespace data;
+namespace {
+
+using LineVisitor = std::function<void(std::string_view)>;
+
+/// Files of vectors run to gigabytes, so they are streamed, through zlib, which
+/// passes plain files on as they are.
+void streamLines(const InputFile &input, const std::string &path,
+                 const LineVisitor &visit) {
+  constexpr unsigned chunkBytes = 1 << 20;
+  std::unique_ptr<gzFile_s, int (*)(gzFile)> file(
+      gzdopen(::dup(input.descriptor()), "rb"), gzclose);
+  if (!file)
+    failInFile(path, "cannot read the file");
+  std::string buffer;
+  for (int count = 1; count > 0;) {
+    size_t kept = buffer.size();
+    buffer.resize(kept + chunkBytes);
+    count = gzread(file.get(), &buffer[kept], chunkBytes);
+    int status = Z_OK;
+    gzerror(file.get(), &status);
+    if (status != Z_OK)
+      failInFile(path, status == Z_ERRNO
+                           ? "cannot read the file"
+                           : "the gzip file is damaged or cut short");
+    buffer.resize(kept + count);
+    if (count > 0 && buffer.find('\n', kept) == std::string::npos) {
+      if (buffer.size() > limits::recordBytes)
+        failInFile(path,
+                   fmt::format("a line is longer than the limit of {} GiB",
+                               limits::recordBytes >> 30));
+      continue;
+    }
+    size_t whole = count > 0 ? buffer.rfind('\n') + 1 : buffer.size();
+    for (std::string_view rest(buffer.data(), whole); !rest.empty();)
+      visit(takeLine(rest));
+    buffer.erase(0, whole);
+  }
+}
+
+void forEachLine(const std::string &path, const LineVisitor &visit) {
+  InputFile input(path);
+  std::string mark(2, ' ');
+  if (input.size() >= mark.size())
+    input.readAt(0, mark.size(), mark.data());
+  if (mark != "\xFF\xFE" && mark != "\xFE\xFF") {
+    streamLines(input, path, visit);
+    return;
+  }
+  std::vector<std::string> warnings;
+  TextFiles sources(warnings);
+  for (std::string_view rest = sources.open(path).text; !rest.empty();)
+    visit(takeLine(rest));
+}
+
+/// Removes the last word of a line, and the space before it.
+std::string_view takeLastWord(std::string_view &line) {
+  size_t begin = line.size();
+  while (begin > 0 && !isSpace(line[begin - 1]))
+    --begin;
+  std::string_view word = line.substr(begin);
+  while (begin > 0 && isSpace(line[begin - 1]))
+    --begin;
+  line = line.substr(0, begin);
+  return word;
+}
+
+class VectorReader {
+public:
+  VectorReader(const Vocabulary &vocabulary, int64_t width, Precision precision,
+               void *table)
+      : vocabulary(vocabulary), precision(precision), table(table),
+        numbers(width), matches(vocabulary.texts().size()) {}
+
+  void readLine(std::string_view line) {
+    if (line.starts_with("\xEF\xBB\xBF"))
+      line.remove_prefix(3);
+    line = trim(line);
+    if (line.empty() || (isFirst() && readHeader(line)))
+      return;
+    if (contains(line, '\0'))
+      fail(line.data(),
+           "this is not text; save the vectors in word2vec's text format");
+    // A token may hold spaces, so the numbers are counted from the right.
+    std::string_view token = line;
+    for (size_t i = numbers.size(); i-- > 0;)
+      numbers[i] = takeLastWord(token);
+    std::string_view head = token, tail = takeLastWord(head);
+    if (token.empty() || (isFirst() && !head.empty() && parseReal(tail)))
+      failWidth(line.data(), splitAtSpaces(line).size() - 1);
+    ++coverage.vectors;
+    if (std::optional<int64_t> row = vocabulary.find(token))
+      fill(*row, vocabulary.text(*row) == token ? Match::Exact : Match::Folded);
+  }
+
+  VectorCoverage finish(const std::string &path) {
+    if (coverage.vectors == 0)
+      failInFile(path, "the file has no vectors");
+    if (promised && coverage.vectors < *promised)
+      failInFile(path,
+                 fmt::format("the file is cut short: its first line promises "
+                             "{}, and it has {}",
+                             counted(*promised, "vector"), coverage.vectors));
+    auto first = matches.begin() + (vocabulary.closed() ? 0 : 1);
+    coverage.texts = matches.end() - first;
+    coverage.found =
+        coverage.texts - std::count(first, matches.end(), Match::No);
+    return coverage;
+  }
+
+private:
+  /// With `lowercase`, "the" is better for its row than "The".
+  enum class Match : uint8_t { No, Folded, Exact };
+
+  bool isFirst() const { return coverage.vectors == 0 && !promised; }
+
+  /// word2vec begins with the number of vectors and their width.
+  bool readHeader(std::string_view line) {
+    std::vector<std::string_view> words = splitAtSpaces(line);
+    if (words.size() != 2 || !allDigits(words[0]) || !allDigits(words[1]))
+      return false;
+    int64_t width = parseInteger(words[1]).value_or(0);
+    if (width != std::ssize(numbers))
+      failWidth(words[1].data(), width);
+    promised = parseInteger(words[0]);
+    return true;
+  }
+
+  [[noreturn]] void failWidth(const char *place, size_t found) const {
+    fail(place, "expected vectors of {}, the width of the table, found {}",
+         counted(numbers.size(), "number"), found);
+  }
+
+  void fill(int64_t row, Match match) {
+    if (match <= matches[row])
+      return;
+    matches[row] = match;
+    for (size_t i = 0; i < numbers.size(); ++i) {
+      std::optional<double> value = parseReal(numbers[i]);
+      if (!value || !std::isfinite(precision == Precision::F32
+                                       ? static_cast<float>(*value)
+                                       : *value))
+        fail(numbers[i].data(), "expected a finite number, found {}",
+             inQuotes(numbers[i]));
+      storeReal(table, row * numbers.size() + i, precision, *value);
+    }
+  }
+
+  const Vocabulary &vocabulary;
+  Precision precision;
+  void *table;
+  std::vector<std::string_view> numbers;
+  std::vector<Match> matches; ///< By row.
+  std::optional<int64_t> promised;
+  VectorCoverage coverage;
+};
+
+} // namespace
+
+void readVocabularyFile(const std::string &path, Vocabulary &vocabulary) {
+  std::vector<std::string> warnings;
+  TextFiles sources(warnings);
+  TextIndex seen;
+  seen.insert(Vocabulary::unknown);
+  std::string_view rest = sources.open(path).text;
+  if (trim(rest).empty())
+    failInFile(path, "the file has no texts");
+  while (!rest.empty())
+    if (std::string_view text = trim(takeLine(rest)); !text.empty())
+      seen.insert(vocabulary.decl().lowercase ? foldCase(text)
+                                              : std::string(text));
+  std::vector<std::string> texts;
+  texts.reserve(seen.size());
+  for (int32_t i = 0; i < seen.size(); ++i)
+    texts.emplace_back(seen[i]);
+  vocabulary.settle(std::move(texts), path);
+}
+
+VectorCoverage readVectors(const std::string &path,
+                           const Vocabulary &vocabulary, int64_t width,
+                           Precision precision, void *table) {
+  VectorReader reader(vocabulary, width, precision, table);
+  int64_t lineNumber = 0;
+  forEachLine(path, [&](std::string_view line) {
+    ++lineNumber;
+    try {
+      reader.readLine(line);
+    } catch (const InputError &error) {
+      throw Error(diagnostic(path, lineNumber, line, error.place - line.data(),
+                             error.message));
+    }
+  });
+  return reader.finish(path);
+}
+
+} // namespace espalier

@@ -1,0 +1,13 @@
+# These two are linked statically, since they go into emitted executables.
+find_library(ESPALIER_ZLIB libz.a REQUIRED)
+find_library(ESPALIER_UTF8PROC libutf8proc.a REQUIRED)
+
+espalier_runtime_library(EspalierSupport
+  Diagnostic.cpp
+  Files.cpp
+  Gzip.cpp
+  JsonWriter.cpp
+  Prefault.cpp
+  Text.cpp
+  Unicode.cpp
+  LINK ${ESPALIER_ZLIB} ${ESPALIER_UTF8PROC})
