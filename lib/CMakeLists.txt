@@ -28,6 +28,11 @@ function(espalier_compiler_library name)
 endfunction()
 
 find_package(fmt 8 REQUIRED)
+# Clang 22 rejects the way that these releases check format strings at compile
+# time. They check them at run time too.
+if(fmt_VERSION MATCHES "^(8|10)\\.")
+  target_compile_definitions(fmt::fmt-header-only INTERFACE FMT_CONSTEVAL=)
+endif()
 
 function(espalier_runtime_library name)
   cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
