@@ -17,6 +17,7 @@ espalier_runtime_library(EspalierData
   Readers/Parents.cpp
   Readers/Record.cpp
   Readers/Rows.cpp
+  Readers/Splits.cpp
   Readers/Table.cpp
   Summary.cpp
   Text/Numbers.cpp

@@ -60,7 +60,7 @@ public:
                 const ReadOptions &options, Vocabularies &vocabularies,
                 ReadReport &report)
       : schema(schema), needs(needs), options(options), report(report),
-        sources(report.warnings), keys(schema), attachments(keys), record(keys),
+        sources(report), keys(schema), attachments(keys), record(keys),
         binder(schema, needs, options, vocabularies, keys, attachments) {
     report = {};
     try {
@@ -78,7 +78,7 @@ public:
       read({path, Format::Parents});
     } else if (isFolder) {
       for (const std::string &file :
-           dataFilesOf(path, schema, options, sources))
+           dataFilesOf(path, schema, options, sources, report))
         readPath(file);
     } else {
       readSource(sources.open(path));

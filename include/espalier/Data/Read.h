@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -44,6 +45,11 @@ struct ReadOptions {
   bool skipInvalid = false;
   Binarize binarize = Binarize::No;
   bool collapseUnary = false;
+  /// Files and folders that the search of a folder passes over, by whatever
+  /// name or link it reaches them. A path that is named to be read is read.
+  std::vector<std::string> exclude;
+  /// Whether a folder may stand for its train, dev and test files together.
+  bool mixSplits = false;
 };
 
 /// What a user should be told about a read that succeeded.
@@ -60,6 +66,11 @@ struct ReadReport {
     std::vector<std::string> commonestUnknown; ///< A few.
   };
   std::vector<File> files;
+  /// Every file that was opened, or passed over though it may be data: what no
+  /// output may replace. Standard input is `/dev/stdin`.
+  std::set<std::string> inputs;
+  /// Those of `inputs` that only `ReadOptions::exclude` kept from being read.
+  std::set<std::string> excluded;
   std::vector<Words> words; ///< By vocabulary.
   int64_t skipped = 0;      ///< Examples that `skipInvalid` dropped.
   /// Finished diagnostics for the first few of them.

@@ -4,11 +4,14 @@
 
 #include "Formats.h"
 #include "Readers.h"
+#include "Splits.h"
 
 #include "espalier/Support/Text.h"
 
 #include <algorithm>
 #include <filesystem>
+
+#include <sys/stat.h>
 
 namespace espalier::data {
 namespace fs = std::filesystem;
@@ -36,40 +39,95 @@ bool isOneOf(std::string_view word,
 }
 
 /// Documents, models and programs often lie beside data.
-bool isNeverData(const fs::path &file, const ReadOptions &options) {
+bool isNeverData(const fs::path &file) {
   std::string extension = extensionOf(file.native());
-  std::error_code error;
   return (isOneOf(foldCase(file.stem().native()),
                   {"readme", "license", "licence", "copying", "notice",
                    "source", "changelog", "authors", "makefile"}) &&
           !formatOfExtension(file.native())) ||
          isOneOf(extension, {".md", ".rst", ".pdf", ".html", ".png", ".svg",
                              ".esp", ".safetensors", ".py", ".sh", ".log",
-                             ".ini", ".db", ".zip", ".bak", ".fasta", ".fa"}) ||
-         std::ranges::any_of(options.attach, [&](const std::string &attached) {
-           return fs::equivalent(file, attached, error);
-         });
+                             ".ini", ".db", ".zip", ".bak", ".fasta", ".fa"});
 }
+
+/// Files and folders, known by device and inode.
+class Exclusions {
+public:
+  Exclusions(const fs::path &searched, const ReadOptions &options) {
+    for (const auto *paths : {&options.attach, &options.exclude})
+      for (const std::string &path : *paths)
+        if (identities.insert(identityOf(path)); !encloses(path, searched))
+          addContents(path);
+    identities.erase(std::nullopt);
+  }
+
+  bool has(const fs::path &path) const {
+    return !identities.empty() && identities.contains(identityOf(path));
+  }
+
+private:
+  using Identity = std::optional<std::pair<dev_t, ino_t>>;
+
+  static Identity identityOf(const fs::path &path) {
+    struct stat status{};
+    if (::stat(path == "-" ? "/dev/stdin" : path.c_str(), &status) != 0)
+      return std::nullopt;
+    return std::pair(status.st_dev, status.st_ino);
+  }
+
+  static bool encloses(const fs::path &outer, const fs::path &inner) {
+    std::error_code error;
+    fs::path way = fs::relative(inner, outer, error);
+    return !way.empty() && *way.begin() != "..";
+  }
+
+  /// An excluded folder may hold links to the files of the searched one.
+  void addContents(const fs::path &folder) {
+    std::error_code error;
+    for (fs::recursive_directory_iterator entry(folder, error), end;
+         !error && entry != end; entry.increment(error))
+      identities.insert(identityOf(*entry));
+  }
+
+  std::set<Identity> identities;
+};
 
 class Search {
 public:
-  Search(const Schema &schema, const ReadOptions &options, TextFiles &sources)
-      : schema(schema), options(options), sources(sources) {}
+  Search(const fs::path &root, const Schema &schema, const ReadOptions &options,
+         TextFiles &sources)
+      : schema(schema), options(options), sources(sources),
+        exclusions(root, options) {}
 
   /// Sorts the folder's files, and returns the folders in it.
   std::vector<fs::path> visit(const fs::path &folder) {
     std::vector<fs::path> folders;
     std::error_code error;
     for (const fs::path &entry : entriesOf(folder)) {
-      if (fs::is_directory(entry, error))
+      bool isFolder = fs::is_directory(entry, error);
+      if (!isFolder && isNeverData(entry))
+        continue;
+      if (exclusions.has(entry))
+        excluded.push_back(entry);
+      else if (isFolder)
         folders.push_back(entry);
-      else if (!isNeverData(entry, options))
+      else
         (isSurelyData(entry) ? data : doubtful).push_back(entry);
     }
     return folders;
   }
 
-  std::vector<fs::path> data;
+  /// The files of a folder of `.parents` make one whole.
+  void addParentsFolder(const fs::path &folder) {
+    bool barred =
+        std::ranges::any_of(entriesOf(folder), [&](const fs::path &file) {
+          return formatOfExtension(file.native()) == Format::Parents &&
+                 exclusions.has(file);
+        });
+    (barred ? excluded : data).push_back(folder);
+  }
+
+  std::vector<fs::path> data, excluded;
   /// Tables with no header and plain texts: data only if nothing else is.
   std::vector<fs::path> doubtful;
 
@@ -93,6 +151,7 @@ private:
   const Schema &schema;
   const ReadOptions &options;
   TextFiles &sources;
+  Exclusions exclusions;
 };
 
 } // namespace
@@ -113,15 +172,15 @@ std::vector<std::string> parentsStems(const std::string &folder) {
 std::vector<std::string> dataFilesOf(const std::string &folder,
                                      const Schema &schema,
                                      const ReadOptions &options,
-                                     TextFiles &sources) {
-  Search search(schema, options, sources);
+                                     TextFiles &sources, ReadReport &report) {
+  Search search(folder, schema, options, sources);
   std::vector<fs::path> folders = search.visit(folder);
   for (bool descend = search.data.empty(); descend && !folders.empty();) {
     fs::path below = std::move(folders.back());
     folders.pop_back();
     std::error_code error;
     if (!parentsStems(below).empty())
-      search.data.push_back(below);
+      search.addParentsFolder(below);
     else if (!fs::is_symlink(below, error))
       std::ranges::move(search.visit(below), std::back_inserter(folders));
     else
@@ -129,19 +188,37 @@ std::vector<std::string> dataFilesOf(const std::string &folder,
   }
   if (search.data.empty())
     std::swap(search.data, search.doubtful);
+  std::ranges::sort(search.data);
+  auto namesOf = [&](const std::vector<fs::path> &paths) {
+    std::vector<std::string> names;
+    names.reserve(paths.size());
+    for (const fs::path &path : paths)
+      names.push_back(path.lexically_relative(folder));
+    return names;
+  };
   if (search.data.empty())
-    failInFile(folder, "the folder has no data files");
+    failInFile(folder,
+               search.excluded.empty()
+                   ? "the folder has no data files"
+                   : fmt::format("the folder has no data files but {}, which "
+                                 "the command uses for something else",
+                                 quotedList(namesOf(search.excluded))));
+  if (!options.mixSplits)
+    checkOneSplit(folder, namesOf(search.data), namesOf(search.excluded));
+  report.inputs.insert(search.doubtful.begin(), search.doubtful.end());
+  for (const fs::path &path : search.excluded) {
+    // A file that is attached has been read already.
+    if (report.inputs.insert(path).second)
+      report.excluded.insert(path);
+  }
 
-  std::vector<std::string> left;
-  for (const auto *paths : {&search.doubtful, &folders})
-    for (const fs::path &path : *paths)
-      left.push_back(path.lexically_relative(folder));
+  std::ranges::copy(folders, std::back_inserter(search.doubtful));
+  std::vector<std::string> left = namesOf(search.doubtful);
   if (!left.empty())
     sources.warn(
         folder,
         fmt::format("left out {}; name a file or folder to have it read",
                     quotedList(left)));
-  std::ranges::sort(search.data);
   return {search.data.begin(), search.data.end()};
 }
 

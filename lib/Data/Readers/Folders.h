@@ -14,11 +14,12 @@ std::string parentsStem(const std::string &path);
 std::vector<std::string> parentsStems(const std::string &folder);
 
 /// The folder's data files in name order or, if it has none, those of all the
-/// folders below it. Warns about what it leaves out that might be data.
+/// folders below it. Warns about what it leaves out that might be data. Throws
+/// if the files are of several splits, unless the options allow that.
 std::vector<std::string> dataFilesOf(const std::string &folder,
                                      const Schema &schema,
                                      const ReadOptions &options,
-                                     TextFiles &sources);
+                                     TextFiles &sources, ReadReport &report);
 
 } // namespace espalier::data
 

@@ -158,6 +158,7 @@ void failFatally(const char *place, std::string message) {
 }
 
 const TextFile &TextFiles::open(const std::string &path) {
+  report.inputs.insert(path == "-" ? "/dev/stdin" : path);
   return add(path == "-" ? "<stdin>" : path, readFile(path));
 }
 
@@ -215,8 +216,8 @@ std::string TextFiles::describe(const InputError &error,
 void TextFiles::warn(std::string_view file, std::string_view message) {
   std::string warning =
       fmt::format("{}: warning: {}", printable(file), message);
-  if (std::ranges::find(warnings, warning) == warnings.end())
-    warnings.push_back(std::move(warning));
+  if (std::ranges::count(report.warnings, warning) == 0)
+    report.warnings.push_back(std::move(warning));
 }
 
 } // namespace espalier::data

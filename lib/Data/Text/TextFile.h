@@ -4,6 +4,7 @@
 #define ESPALIER_LIB_DATA_TEXT_TEXTFILE_H
 
 #include "Strings.h"
+#include "espalier/Data/Read.h"
 #include "espalier/Support/Diagnostic.h"
 
 #include <fmt/format.h>
@@ -14,10 +15,6 @@
 #include <string>
 #include <string_view>
 #include <vector>
-
-namespace espalier {
-struct FieldDecl;
-} // namespace espalier
 
 namespace espalier::data {
 
@@ -69,7 +66,7 @@ struct TextFile {
 /// The sources that are open, so that a pointer is enough to name a place.
 class TextFiles {
 public:
-  explicit TextFiles(std::vector<std::string> &warnings) : warnings(warnings) {}
+  explicit TextFiles(ReadReport &report) : report(report) {}
 
   const TextFile &open(const std::string &path);
   const TextFile &add(std::string name, std::string bytes);
@@ -84,7 +81,7 @@ public:
 
 private:
   std::deque<TextFile> sources;
-  std::vector<std::string> &warnings;
+  ReadReport &report;
 };
 
 } // namespace espalier::data

@@ -68,8 +68,8 @@ void forEachLine(const std::string &path, const LineVisitor &visit) {
     streamLines(input, path, visit);
     return;
   }
-  std::vector<std::string> warnings;
-  TextFiles sources(warnings);
+  ReadReport unused;
+  TextFiles sources(unused);
   for (std::string_view rest = sources.open(path).text; !rest.empty();)
     visit(takeLine(rest));
 }
@@ -179,8 +179,8 @@ private:
 } // namespace
 
 void readVocabularyFile(const std::string &path, Vocabulary &vocabulary) {
-  std::vector<std::string> warnings;
-  TextFiles sources(warnings);
+  ReadReport unused;
+  TextFiles sources(unused);
   TextIndex seen;
   seen.insert(Vocabulary::unknown);
   std::string_view rest = sources.open(path).text;

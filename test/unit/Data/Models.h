@@ -164,6 +164,13 @@ inline Model sentiment() {
       .takes({{"t"}});
 }
 
+inline Model sums() {
+  return Model()
+      .node("X", {{"x", real()}})
+      .node("J", {{"left"}, {"right"}})
+      .takes({{"t"}});
+}
+
 /// Any tree at all, with one optional attribute.
 inline Model anyTree(const std::string &attribute,
                      const std::vector<Field> &arguments = {{"t"}}) {

@@ -10,13 +10,6 @@ namespace {
 
 using namespace std::string_literals;
 
-Model sums() {
-  return Model()
-      .node("X", {{"x", real()}})
-      .node("J", {{"left"}, {"right"}})
-      .takes({{"t"}});
-}
-
 std::string word(int id, const std::string &form, const std::string &head) {
   return std::to_string(id) + "\t" + form + "\t_\tX\t_\t_\t" + head +
          "\tdep\t_\t_\n";
@@ -351,33 +344,6 @@ TEST(Table, ReadsJsonInCells) {
           .read("id,json\n0,\"{\"\"Plan\"\": {\"\"w\"\": 1}, \"\"ms\"\": 2}\"",
                 "f.csv"),
       "N(1) 2");
-}
-
-TEST(Folders, ReadsParentsFiles) {
-  Scratch scratch;
-  Model model = anyTree("word", {{"a"}, {"sim", real()}});
-  scratch.write("a.parents", "2 0 2\n4 4 5 5 0\n\n");
-  scratch.write("a.toks", "x y z\r\np q r");
-  EXPECT_SAYS(model.readPath(scratch.path), "found no file 'sim.txt'");
-  scratch.write("sim.txt", "1\n");
-  EXPECT_SAYS(model.readPath(scratch.path),
-              "has 1 line, but 'a.parents' has 2");
-  scratch.write("sim.txt", "1\n2\n");
-  EXPECT_EQ(model.readPath(scratch.path),
-            "N(y N(x) N(z)) 1 | N(_ N(_ N(p) N(q)) N(r)) 2");
-}
-
-TEST(Folders, ReadsDataFilesInNameOrder) {
-  Scratch scratch;
-  scratch.write("README.txt", "(not data");
-  scratch.write("counts.tsv", "file\tnodes\n");
-  scratch.write("x/b.json", R"({"x": 2})");
-  scratch.write("x/a.json", R"({"x": 1})");
-  Model model = sums();
-  EXPECT_EQ(model.readPath(scratch.path), "X(1) | X(2)");
-  EXPECT_SAYS(warningsOf(model.report), "left out 'counts.tsv'");
-  EXPECT_SAYS(model.readPath(scratch.path + "/none"),
-              "none: error: cannot read the file");
 }
 
 TEST(Limits, TakesAMillionNodesDeepOrWide) {
