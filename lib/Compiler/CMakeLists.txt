@@ -4,13 +4,12 @@ espalier_compiler_library(EspalierCompiler
   Lowering.cpp
   ParsedModel.cpp
   Pipeline.cpp
-  ProbeColumns.cpp
   Registration.cpp
   Request.cpp
-  TraceFaults.cpp
   Target/Accelerator.cpp
   Target/Backend.cpp
   Target/Loader.cpp
+  Target/LowerKernels.cpp
   Target/Processor.cpp
   Target/RunInSubprocess.cpp
   LINK EspalierAutodiff EspalierConversion EspalierFrontend

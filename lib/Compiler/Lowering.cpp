@@ -3,8 +3,11 @@
 #include "Lowering.h"
 
 #include "Pipeline.h"
-#include "Probes.h"
 #include "Request.h"
+
+#include "espalier/Dialect/Batch/Transforms/Probes.h"
+#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/Transforms/Passes.h"
 
 #include "llvm/IR/Module.h"
 
@@ -19,37 +22,41 @@ Lowering::Lowering(const ModelFile &file, const CompileOptions &options,
     accelerator.emplace(options.target);
 }
 
+static void addRequest(OpPassManager &passes, const Plan &plan) {
+  const ProgramRequest &request = plan.request;
+  passes.addPass(tree::createApplyRequest(
+      {llvm::to_vector(request.entries), request.differentiate,
+       llvm::to_vector(request.parameters), llvm::to_vector(request.inputs),
+       request.byNode}));
+}
+
 void Lowering::lower(ModuleOp module, const ProgramRequest &request,
                      Stage stage, Program &program) {
+  Plan plan(options, request, processor.vectors());
+  plan.program = &program;
+  auto run = [&](auto... stages) {
+    PassManager passes(module.getContext());
+#ifdef NDEBUG
+    passes.enableVerifier(false);
+#endif
+    (stages(passes, plan), ...);
+    source.require(passes.run(module));
+  };
   if (stage == Stage::Tree)
-    return source.require(tidyTree(module));
-  using Probe = ProgramRequest::Probe;
-  CompileOptions options = this->options;
-  options.plain |= request.probe != Probe::None;
-  applyRequest(module, request);
-  std::optional<ColumnProbes> columns;
-  if (request.probe == Probe::Values)
-    columns.emplace(module);
-  source.require(pruneTree(module));
+    return run(addTreeStage);
+  run(addRequest, addPrunedStage);
   program.needs = needsOf(module);
-  source.require(lowerToAdjoint(module, options, request));
   if (stage == Stage::Adjoint)
-    return;
-  source.require(lowerToBatch(module, options));
-  if (columns)
-    columns->exportFrom(module, program);
-  if (request.probe == Probe::Faults)
-    traceFaults(module, source, program);
-  // Tracing a fault needs the order of one thread.
-  bool onDevice = accelerator && request.probe != Probe::Faults;
-  if (onDevice)
-    source.require(separateAdditions(module));
+    return run(addAdjointStage);
+  run(addAdjointStage, addBatchedStage);
   if (stage == Stage::Batched)
     return;
-  bool fuse = tuningOf(options).fuse;
-  source.require(onDevice
-                     ? lowerToKernels(module, {fuse}, *accelerator, program)
-                     : lowerToLLVM(module, processor.vectors(fuse), program));
+  auto batched = tree::onlyOp<batch::ProgramOp>(module);
+  program.probes = batch::describeProbes(batched);
+  if (auto sites = batched->getAttrOfType<ArrayAttr>(batch::sitesAttrName))
+    for (auto site : sites.getAsRange<NameLoc>())
+      program.sites.push_back(source.note(site, site.getName()));
+  run(addLLVMStage);
   matchRequest(program, schema(), request);
 }
 

@@ -2,6 +2,8 @@
 
 #include "Pipeline.h"
 
+#include "Target/Accelerator.h"
+
 #include "espalier/Autodiff/Passes.h"
 #include "espalier/Dialect/Batch/Transforms/Passes.h"
 #include "espalier/Dialect/Tree/Transforms/Passes.h"
@@ -10,158 +12,138 @@
 #include "mlir/Conversion/ReconcileUnrealizedCasts/ReconcileUnrealizedCasts.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
-#include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 
 namespace espalier {
 
-static LogicalResult run(ModuleOp module,
-                         function_ref<void(PassManager &)> add) {
-  PassManager passes(module.getContext());
-#ifdef NDEBUG
-  passes.enableVerifier(false);
-#endif
-  add(passes);
-  return passes.run(module);
+using Probe = ProgramRequest::Probe;
+
+Plan::Plan(const CompileOptions &options, ProgramRequest request,
+           const BatchToCPUOptions &vectors)
+    : plain(options.plain || request.probe != Probe::None),
+      tuning(plain ? Tuning{false, false, false, false, false}
+                   : options.tuning),
+      // Tracing a fault needs the order of one thread.
+      target(request.probe == Probe::Faults ? Target::CPU : options.target),
+      request(std::move(request)), vectors(vectors) {
+  this->vectors.fuse = tuning.fuse;
 }
 
-static void addCleanUp(PassManager &passes) {
+static void addCleanUp(OpPassManager &passes) {
   passes.addPass(createCanonicalizerPass());
   passes.addPass(createCSEPass());
 }
 
-static void addPruning(PassManager &passes) {
+static void addPruning(OpPassManager &passes) {
   passes.addPass(tree::createPrune());
   addCleanUp(passes);
 }
 
-/// Leaves generated code with only the ops that have a form in LLVM.
-static void addFlattening(PassManager &passes) {
+void addTreeStage(OpPassManager &passes, const Plan &) {
+  passes.addPass(tree::createSpecialize());
+  addPruning(passes);
+}
+
+void addPrunedStage(OpPassManager &passes, const Plan &plan) {
+  if (plan.request.probe == Probe::Values)
+    passes.addPass(tree::createLabelProbes());
+  passes.addPass(tree::createMarkUndefined());
+  addCleanUp(passes);
+  addPruning(passes);
+}
+
+void addAdjointStage(OpPassManager &passes, const Plan &plan) {
+  const ProgramRequest &request = plan.request;
+  const Tuning &tuning = plan.tuning;
+  // `--by-node` credits a gradient to the node that computes it, so code must
+  // stay at its node.
+  bool mayMove = !plan.plain && !request.byNode;
+  if (request.holdStopped) {
+    passes.addPass(tree::createHoldStopped());
+    addPruning(passes);
+  }
+  if (mayMove) {
+    passes.addPass(tree::createInlineMaps());
+    passes.addPass(createCSEPass());
+  }
+  auto exposeWeights = [&] {
+    if (!mayMove || !tuning.split)
+      return;
+    passes.addPass(tree::createExposeWeights());
+    addCleanUp(passes);
+  };
+  exposeWeights();
+  if (mayMove && tuning.hoist) {
+    passes.addPass(
+        tree::createDeriveWeights({/*onlyRemark=*/plan.target != Target::CPU}));
+    addCleanUp(passes);
+    exposeWeights();
+  }
+  passes.addPass(tree::createHoistReductions({request.byNode}));
+  passes.addPass(tree::createSpecialize());
+  addPruning(passes);
+  if (mayMove && tuning.share) {
+    passes.addPass(tree::createShareRows());
+    addPruning(passes);
+  }
+  if (mayMove && tuning.hoist) {
+    passes.addPass(tree::createHoistProducts());
+    addCleanUp(passes);
+  }
+  if (tuning.split)
+    passes.addPass(tree::createSkipEmptySums());
+  if (mayMove && tuning.fuse) {
+    passes.addPass(tree::createUnrollPairs());
+    addCleanUp(passes);
+  }
+  if (request.differentiate < 0)
+    return;
+  passes.addPass(autodiff::createAdjoint({/*linkOrigins=*/!plan.plain}));
+  passes.addPass(autodiff::createSaveValues());
+  passes.addPass(createCanonicalizerPass());
+  passes.addPass(autodiff::createDropReached());
+  passes.addPass(createCanonicalizerPass());
+  addPruning(passes);
+}
+
+void addBatchedStage(OpPassManager &passes, const Plan &plan) {
+  passes.addPass(tree::createExpandLosses());
+  addCleanUp(passes);
+  passes.addPass(createTreeToBatch());
+  if (plan.tuning.defer)
+    passes.addPass(batch::createDeferWeightGradients());
+  if (plan.tuning.split)
+    passes.addPass(batch::createSplitProducts());
+  addCleanUp(passes);
+  if (plan.request.probe == Probe::Values)
+    passes.addPass(batch::createExportProbes());
+  if (plan.request.probe == Probe::Faults)
+    passes.addPass(batch::createTraceFaults());
+  if (plan.target != Target::CPU) {
+    passes.addPass(batch::createSegmentSums());
+    addCleanUp(passes);
+  }
+}
+
+void addLLVMStage(OpPassManager &passes, const Plan &plan) {
+  bool onDevice = plan.target != Target::CPU;
+  BatchToGPUOptions kernels = {plan.tuning.fuse};
+  if (onDevice)
+    passes.addPass(plan.program ? createBatchToGPU(kernels, *plan.program)
+                                : createBatchToGPU(kernels));
+  else
+    passes.addPass(plan.program ? createBatchToCPU(plan.vectors, *plan.program)
+                                : createBatchToCPU(plan.vectors));
   passes.addPass(createCSEPass());
   passes.addPass(arith::createArithExpandOpsPass());
   passes.addPass(createSCFToControlFlowPass());
-}
-
-Tuning tuningOf(const CompileOptions &options) {
-  return options.plain ? Tuning{false, false, false, false, false}
-                       : options.tuning;
-}
-
-LogicalResult tidyTree(ModuleOp module) {
-  return run(module, [](PassManager &passes) {
-    passes.addPass(tree::createSpecialize());
-    addPruning(passes);
-  });
-}
-
-LogicalResult pruneTree(ModuleOp module) {
-  return run(module, [](PassManager &passes) {
-    passes.addPass(tree::createMarkUndefined());
-    addCleanUp(passes);
-    addPruning(passes);
-  });
-}
-
-LogicalResult lowerToAdjoint(ModuleOp module, const CompileOptions &options,
-                             const ProgramRequest &request) {
-  // Code that moves to another row would take its credit along.
-  bool mayMove = !options.plain && !request.byNode;
-  Tuning tuning = tuningOf(options);
-  return run(module, [&](PassManager &passes) {
-    if (request.holdStopped) {
-      passes.addPass(tree::createHoldStopped());
-      addPruning(passes);
-    }
-    if (mayMove) {
-      passes.addPass(tree::createInlineMaps());
-      passes.addPass(createCSEPass());
-    }
-    auto exposeWeights = [&] {
-      if (!mayMove || !tuning.split)
-        return;
-      passes.addPass(tree::createExposeWeights());
-      addCleanUp(passes);
-    };
-    exposeWeights();
-    if (mayMove && tuning.hoist) {
-      passes.addPass(tree::createDeriveWeights(
-          {/*onlyRemark=*/options.target != Target::CPU}));
-      addCleanUp(passes);
-      exposeWeights();
-    }
-    passes.addPass(tree::createHoistReductions({request.byNode}));
-    passes.addPass(tree::createSpecialize());
-    addPruning(passes);
-    if (mayMove && tuning.share) {
-      passes.addPass(tree::createShareRows());
-      addPruning(passes);
-    }
-    if (mayMove && tuning.hoist) {
-      passes.addPass(tree::createHoistProducts());
-      addCleanUp(passes);
-    }
-    if (tuning.split)
-      passes.addPass(tree::createSkipEmptySums());
-    if (mayMove && tuning.fuse) {
-      passes.addPass(tree::createUnrollPairs());
-      addCleanUp(passes);
-    }
-    if (request.differentiate < 0)
-      return;
-    passes.addPass(autodiff::createAdjoint({/*linkOrigins=*/!options.plain}));
-    passes.addPass(autodiff::createSaveValues());
-    passes.addPass(createCanonicalizerPass());
-    passes.addPass(autodiff::createDropReached());
-    passes.addPass(createCanonicalizerPass());
-    addPruning(passes);
-  });
-}
-
-LogicalResult lowerToBatch(ModuleOp module, const CompileOptions &options) {
-  Tuning tuning = tuningOf(options);
-  return run(module, [&](PassManager &passes) {
-    passes.addPass(tree::createExpandLosses());
-    addCleanUp(passes);
-    passes.addPass(createTreeToBatch());
-    if (tuning.defer)
-      passes.addPass(batch::createDeferWeightGradients());
-    if (tuning.split)
-      passes.addPass(batch::createSplitProducts());
-    addCleanUp(passes);
-  });
-}
-
-LogicalResult lowerToLLVM(ModuleOp module, const BatchToCPUOptions &options,
-                          Program &program) {
-  return run(module, [&](PassManager &passes) {
-    passes.addPass(createBatchToCPU(options, program));
-    addFlattening(passes);
-    passes.addPass(createConvertToLLVMPass());
-  });
-}
-
-LogicalResult separateAdditions(ModuleOp module) {
-  return run(module, [](PassManager &passes) {
-    passes.addPass(batch::createSegmentSums());
-    addCleanUp(passes);
-  });
-}
-
-LogicalResult lowerToKernels(ModuleOp module, const BatchToGPUOptions &options,
-                             const Accelerator &accelerator, Program &program) {
-  auto generate = [&](PassManager &passes) {
-    passes.addPass(createBatchToGPU(options, program));
-    addFlattening(passes);
-  };
-  auto finish = [](PassManager &passes) {
-    passes.addPass(createConvertToLLVMPass());
+  if (onDevice)
+    passes.addPass(createLowerKernels(plan.target));
+  passes.addPass(createConvertToLLVMPass());
+  if (onDevice)
     passes.addPass(createReconcileUnrealizedCastsPass());
-  };
-  return success(succeeded(run(module, generate)) &&
-                 succeeded(accelerator.lowerKernels(module)) &&
-                 succeeded(run(module, finish)));
 }
 
 } // namespace espalier

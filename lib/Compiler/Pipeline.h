@@ -3,43 +3,37 @@
 #ifndef ESPALIER_LIB_COMPILER_PIPELINE_H
 #define ESPALIER_LIB_COMPILER_PIPELINE_H
 
-#include "Target/Accelerator.h"
-
 #include "espalier/Conversion/Passes.h"
 #include "espalier/Model/CompileOptions.h"
 
+#include "mlir/Pass/PassManager.h"
+
 namespace espalier {
 
-/// Tidies the front end's output, and splits its cases by constructor.
-mlir::LogicalResult tidyTree(mlir::ModuleOp module);
+/// All that decides which passes a program goes through.
+struct Plan {
+  Plan(const CompileOptions &options, ProgramRequest request,
+       const BatchToCPUOptions &vectors);
 
-/// Removes what the entry points do not need.
-mlir::LogicalResult pruneTree(mlir::ModuleOp module);
+  bool plain;
+  Tuning tuning; ///< The transformations that are on.
+  Target target;
+  ProgramRequest request;
+  BatchToCPUOptions vectors;
+  /// If not null, the last stage says here what the code expects.
+  Program *program = nullptr;
+};
 
+/// Tidies the front end's output for print, and splits its cases by
+/// constructor. No later stage starts from that.
+void addTreeStage(mlir::OpPassManager &passes, const Plan &plan);
+/// Leaves only what the program's entry points need.
+void addPrunedStage(mlir::OpPassManager &passes, const Plan &plan);
 /// Moves code to where it runs least, and then differentiates.
-mlir::LogicalResult lowerToAdjoint(mlir::ModuleOp module,
-                                   const CompileOptions &options,
-                                   const ProgramRequest &request);
-
-mlir::LogicalResult lowerToBatch(mlir::ModuleOp module,
-                                 const CompileOptions &options);
-
-/// Down to the LLVM dialect. Fills in the memory that `program` needs.
-mlir::LogicalResult lowerToLLVM(mlir::ModuleOp module,
-                                const BatchToCPUOptions &options,
-                                Program &program);
-
-/// Gives each addition that could collide with another row's a slot of its own.
-mlir::LogicalResult separateAdditions(mlir::ModuleOp module);
-
-/// As `lowerToLLVM`, to kernels. Fills in `Program::device` but for its binary.
-mlir::LogicalResult lowerToKernels(mlir::ModuleOp module,
-                                   const BatchToGPUOptions &options,
-                                   const Accelerator &accelerator,
-                                   Program &program);
-
-/// The transformations that are on.
-Tuning tuningOf(const CompileOptions &options);
+void addAdjointStage(mlir::OpPassManager &passes, const Plan &plan);
+void addBatchedStage(mlir::OpPassManager &passes, const Plan &plan);
+/// Down to the LLVM dialect: functions for a CPU, and kernels for a GPU.
+void addLLVMStage(mlir::OpPassManager &passes, const Plan &plan);
 
 } // namespace espalier
 

@@ -1,6 +1,8 @@
-// The dialects and passes of the compiler.
+// The dialects, passes and stages of the compiler, by name.
 
 #include "espalier/Compiler/Registration.h"
+
+#include "Pipeline.h"
 
 #include "espalier/Autodiff/Differentiable.h"
 #include "espalier/Autodiff/Passes.h"
@@ -43,12 +45,60 @@ void registerDialects(DialectRegistry &registry) {
   registerNVVMDialectTranslation(registry);
 }
 
+namespace {
+/// A stage's options in espalier-opt. Most are named as the command line's.
+struct StageOptions : PassPipelineOptions<StageOptions> {
+  Plan plan() const {
+    // The gradient is whatever a `tree.gradient` asks for.
+    return {{.target = target,
+             .plain = plain,
+             .tuning = {!noSplit, !noHoist, !noDefer, !noShare, !noFuse}},
+            {.differentiate = 0, .byNode = byNode, .probe = probe},
+            {}};
+  }
+
+  using Probe = ProgramRequest::Probe;
+  Option<Target> target{
+      *this, "target",
+      llvm::cl::values(clEnumValN(Target::CPU, "cpu", ""),
+                       clEnumValN(Target::CUDA, "cuda", ""),
+                       clEnumValN(Target::OpenCL, "opencl", ""))};
+  Option<Probe> probe{
+      *this, "probe",
+      llvm::cl::values(clEnumValN(Probe::None, "none", ""),
+                       clEnumValN(Probe::Values, "values", "For inspect"),
+                       clEnumValN(Probe::Faults, "faults", "To trace a NaN"))};
+  Option<bool> plain{*this, "O0"}, byNode{*this, "by-node"},
+      noSplit{*this, "no-split"}, noHoist{*this, "no-hoist"},
+      noDefer{*this, "no-defer"}, noShare{*this, "no-share"},
+      noFuse{*this, "no-fuse"};
+};
+} // namespace
+
+static void registerStage(StringRef name, StringRef summary,
+                          void (*add)(OpPassManager &, const Plan &)) {
+  PassPipelineRegistration<StageOptions> registration(
+      name, summary, [add](OpPassManager &passes, const StageOptions &options) {
+        add(passes, options.plan());
+      });
+}
+
 void registerPasses() {
   registerTransformsPasses();
   tree::registerTreePasses();
   autodiff::registerAutodiffPasses();
   batch::registerBatchPasses();
   espalier::registerConversionPasses();
+
+  registerStage("stage-tree", "Tidy a model, as --emit tree does",
+                addTreeStage);
+  registerStage("stage-pruned", "Keep what the entry points need",
+                addPrunedStage);
+  registerStage("stage-adjoint", "Optimise sweeps, and differentiate them",
+                addAdjointStage);
+  registerStage("stage-batched", "Turn sweeps into batched steps",
+                addBatchedStage);
+  registerStage("stage-llvm", "Turn steps into the LLVM dialect", addLLVMStage);
 }
 
 } // namespace espalier

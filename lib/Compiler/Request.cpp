@@ -1,4 +1,4 @@
-// Cuts a model down to the program that a command asks for.
+// What the runtime must know of the program that it requested.
 
 #include "Request.h"
 
@@ -9,35 +9,6 @@
 using namespace mlir;
 
 namespace espalier {
-
-template <typename Declaration>
-static void appendSymbols(ModuleOp module, ArrayRef<int> numbers,
-                          SmallVectorImpl<Attribute> &symbols) {
-  auto all = llvm::to_vector(module.getOps<Declaration>());
-  for (int number : numbers)
-    symbols.push_back(FlatSymbolRefAttr::get(all[number]));
-}
-
-void applyRequest(ModuleOp module, const ProgramRequest &request) {
-  auto program = tree::onlyOp<tree::ProgramOp>(module);
-  auto entries = llvm::to_vector(program.getOps<tree::EntryOp>());
-  OpBuilder builder = OpBuilder::atBlockEnd(&program.getBody().front());
-  for (int number : request.entries)
-    builder.clone(*entries[number]);
-  if (request.differentiate >= 0) {
-    tree::EntryOp entry = entries[request.differentiate];
-    SmallVector<Attribute> wrt;
-    appendSymbols<tree::ParameterOp>(module, request.parameters, wrt);
-    appendSymbols<tree::DatumOp>(module, request.inputs, wrt);
-    tree::GradientOp::create(builder, entry.getLoc(), entry.getKind(),
-                             entry.getLabel(), builder.getArrayAttr(wrt),
-                             request.byNode);
-  }
-  for (tree::EntryOp entry : entries)
-    entry.erase();
-  if (!request.byNode)
-    program.walk([](tree::ParamOp param) { param.getCreditMutable().clear(); });
-}
 
 Needs needsOf(ModuleOp module) {
   Schema schema = tree::describeDeclarations(module);

@@ -1,4 +1,4 @@
-// Cuts a model down to the program that a command asks for.
+// What the runtime must know of the program that it requested.
 
 #ifndef ESPALIER_LIB_COMPILER_REQUEST_H
 #define ESPALIER_LIB_COMPILER_REQUEST_H
@@ -8,9 +8,6 @@
 #include "mlir/IR/BuiltinOps.h"
 
 namespace espalier {
-
-/// Keeps the requested entry points, in their order, and asks for the gradient.
-void applyRequest(mlir::ModuleOp module, const ProgramRequest &request);
 
 /// The data that a program in the tree dialect reads.
 Needs needsOf(mlir::ModuleOp module);

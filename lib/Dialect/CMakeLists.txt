@@ -10,6 +10,7 @@ espalier_compiler_library(EspalierTreeIR
   Tree/IR/TreeDialect.cpp)
 
 espalier_compiler_library(EspalierTreeTransforms
+  Tree/Transforms/ApplyRequest.cpp
   Tree/Transforms/DeriveWeights.cpp
   Tree/Transforms/ExpandLosses.cpp
   Tree/Transforms/ExposeWeights.cpp
@@ -17,6 +18,7 @@ espalier_compiler_library(EspalierTreeTransforms
   Tree/Transforms/HoistReductions.cpp
   Tree/Transforms/HoldStopped.cpp
   Tree/Transforms/InlineMaps.cpp
+  Tree/Transforms/LabelProbes.cpp
   Tree/Transforms/MarkUndefined.cpp
   Tree/Transforms/Prune.cpp
   Tree/Transforms/ShareRows.cpp
@@ -29,8 +31,10 @@ espalier_compiler_library(EspalierTreeTransforms
 espalier_compiler_library(EspalierBatch
   Batch/IR/BatchDialect.cpp
   Batch/Transforms/DeferWeightGradients.cpp
+  Batch/Transforms/ExportProbes.cpp
   Batch/Transforms/GradientSlots.cpp
   Batch/Transforms/MatrixSteps.cpp
   Batch/Transforms/SegmentSums.cpp
   Batch/Transforms/SplitProducts.cpp
+  Batch/Transforms/TraceFaults.cpp
   LINK EspalierTreeIR)

@@ -7,14 +7,14 @@
 
 #include "espalier/Model/Target.h"
 
+#include "mlir/Pass/Pass.h"
+
 namespace espalier {
 
 class Accelerator : public Backend {
 public:
   explicit Accelerator(Target target);
 
-  /// Lowers what is left of the gpu dialect, and dissolves the `gpu.module`.
-  mlir::LogicalResult lowerKernels(mlir::ModuleOp module) const;
   /// What the driver loads.
   std::string binaryOf(llvm::Module &module) const {
     return emit(module, /*assembly=*/target == Target::CUDA);
@@ -25,6 +25,9 @@ private:
 
   Target target;
 };
+
+/// Lowers what is left of the gpu dialect, and dissolves the `gpu.module`.
+std::unique_ptr<mlir::Pass> createLowerKernels(Target target);
 
 } // namespace espalier
 

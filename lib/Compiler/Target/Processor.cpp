@@ -59,12 +59,12 @@ bool Processor::has(const std::string &feature) const {
   return machine->getMCSubtargetInfo()->checkFeatures("+" + feature);
 }
 
-BatchToCPUOptions Processor::vectors(bool fuse) const {
+BatchToCPUOptions Processor::vectors() const {
   if (!machine->getTargetTriple().isX86())
-    return {16, 32, fuse};
+    return {16, 32};
   if (has("avx512f"))
-    return {64, 32, fuse};
-  return {has("avx") ? 32 : 16, 16, fuse};
+    return {64, 32};
+  return {has("avx") ? 32 : 16, 16};
 }
 
 InstructionSet Processor::instructions() const {

@@ -20,7 +20,7 @@ public:
   static std::string baseline();
 
   /// Its vector registers, for the kernel generator.
-  BatchToCPUOptions vectors(bool fuse) const;
+  BatchToCPUOptions vectors() const;
 
   InstructionSet instructions() const;
 

@@ -31,3 +31,19 @@ def SegmentSums : Pass<"batch-segment-sums", "::mlir::ModuleOp"> {
   }];
   let dependentDialects = ["::mlir::scf::SCFDialect"];
 }
+
+def ExportProbes : Pass<"batch-export-probes", "::mlir::ModuleOp"> {
+  let summary = "Export the buffers of labelled columns, and those of their adjoints";
+  let description = [{
+    `espalier inspect` shows them. The labels come from `--tree-label-probes`.
+  }];
+}
+
+def TraceFaults : Pass<"batch-trace-faults", "::mlir::ModuleOp"> {
+  let summary = "Trace each number that is not finite to the op and the node that gave it";
+  let description = [{
+    Every real gets an `i64` beside it, as `Model/Fault.h` describes. Those of the
+    loss and of the gradient are exported as probes, and the program's `sites` lists
+    the places that they may name. It takes only row-wise steps, as at `-O0`.
+  }];
+}

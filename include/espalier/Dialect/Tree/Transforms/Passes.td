@@ -2,6 +2,31 @@
 
 include "mlir/Pass/PassBase.td"
 
+def ApplyRequest : Pass<"tree-apply-request", "::mlir::ModuleOp"> {
+  let summary = "Keep some entry points, and ask for a gradient";
+  let description = [{
+    Entry points, parameters and data are each numbered from 0, in the module's order.
+  }];
+  let options = [
+    ListOption<"entries", "entries", "int", "The entry points to keep, in this order">,
+    Option<"differentiate", "differentiate", "int", "-1",
+           "The one of them that gets a `tree.gradient`">,
+    ListOption<"parameters", "parameters", "int", "The parameters in the gradient">,
+    ListOption<"inputs", "inputs", "int", "The data in the gradient">,
+    Option<"byNode", "by-node", "bool", "false",
+           "Credit the parameters' gradients to nodes">
+  ];
+}
+
+def LabelProbes : Pass<"tree-label-probes", "::mlir::ModuleOp"> {
+  let summary = "Give each node column a label by which its buffer is found later";
+  let description = [{
+    The module's `tree.probes` lists each label, with the column's kind and its name
+    in the model, for `--batch-export-probes`. A column's kind is `loss_term` if the
+    loss is a weighted sum of it, and otherwise `value` or `recursive`.
+  }];
+}
+
 def MarkUndefined : Pass<"tree-mark-undefined", "::mlir::ModuleOp"> {
   let summary = "Say where a NaN decided an output or a metric";
   let description = [{

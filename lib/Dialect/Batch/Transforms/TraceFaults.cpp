@@ -5,26 +5,29 @@
 // again. So a NaN that nothing uses, or a masked logit, is never blamed for
 // another operation's fault.
 
-#include "ParsedModel.h"
-#include "Probes.h"
-
-#include "espalier/Dialect/Batch/IR/Batch.h"
-#include "espalier/Dialect/Tree/IR/Describe.h"
+#include "espalier/Dialect/Batch/Transforms/Passes.h"
+#include "espalier/Dialect/Batch/Transforms/Probes.h"
+#include "espalier/Dialect/Tree/IR/Model.h"
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
+#include "espalier/Dialect/Tree/IR/Widen.h"
 #include "espalier/Model/Fault.h"
+
+#include "llvm/ADT/MapVector.h"
 
 #include <limits>
 
 using namespace mlir;
 using namespace espalier::tree;
 
-namespace espalier {
+namespace espalier::batch {
+#define GEN_PASS_DEF_TRACEFAULTS
+#include "espalier/Dialect/Batch/Transforms/Passes.h.inc"
 
 namespace {
 
 class Tracer {
 public:
-  Tracer(batch::ProgramOp code, ParsedModel &source, Program &program);
+  explicit Tracer(ProgramOp code);
   void run();
 
 private:
@@ -33,7 +36,7 @@ private:
   void traceBlock(Block &block);
   void traceOp(Operation *op);
   void traceRegions(Operation *op);
-  void traceAdd(batch::AddOp op);
+  void traceAdd(AddOp op);
   void judge(Operation *op, Value result, Expr inherited);
 
   Expr faultOf(Value value);
@@ -42,26 +45,28 @@ private:
   Expr originAt(Operation *op);
   Value exampleOf(Value node);
   Expr load(Value buffer, Value at) {
-    return {builder, batch::LoadOp::create(builder, buffer, at)};
+    return {builder, LoadOp::create(builder, buffer, at)};
   }
   Expr integer(int64_t number) {
     return constant(builder, builder.getI64Type(), number);
   }
 
-  batch::ProgramOp code;
-  ParsedModel &source;
-  Program &program;
+  ProgramOp code;
   Emitter builder;
-  SmallVector<batch::PhaseOp> phases;
+  SmallVector<PhaseOp> phases;
 
   Value gradientFault;
   DenseMap<Type, Value> placesOf; ///< By the type of the node.
   /// The companions of values, and of buffers.
   DenseMap<Value, Value> faults;
-  std::map<std::string, int64_t> sites;
+  llvm::MapVector<Attribute, int64_t> sites;
   // Of the step that is being traced.
   Value row;
   bool backward = false;
+};
+
+struct TraceFaults : impl::TraceFaultsBase<TraceFaults> {
+  void runOnOperation() override;
 };
 
 } // namespace
@@ -70,19 +75,18 @@ static constexpr double infinity = std::numeric_limits<double>::infinity();
 
 static Expr worse(Expr a, Expr b) { return a.apply<arith::MaxSIOp>(b); }
 
-Tracer::Tracer(batch::ProgramOp code, ParsedModel &source, Program &program)
-    : code(code), source(source), program(program),
-      builder(code.getLoc(), code.getContext()),
-      phases(code.getOps<batch::PhaseOp>()) {}
+Tracer::Tracer(ProgramOp code)
+    : code(code), builder(code.getLoc(), code.getContext()),
+      phases(code.getOps<PhaseOp>()) {}
 
 /// A buffer of integers, which each run starts at zero.
 Value Tracer::declare(Type domain) {
   builder.setInsertionPointToStart(&code.getBody().front());
-  Value buffer = batch::BufferOp::create(
-      builder, batch::BufferType::get(domain, builder.getI64Type()),
-      /*local=*/false);
+  Value buffer =
+      BufferOp::create(builder, BufferType::get(domain, builder.getI64Type()),
+                       /*local=*/false);
   builder.setInsertionPointToStart(&phases.front().getBody().front());
-  batch::ClearOp::create(builder, buffer);
+  ClearOp::create(builder, buffer);
   return buffer;
 }
 
@@ -98,19 +102,15 @@ void Tracer::numberNodes(ModuleOp module) {
   for (auto type : module.getOps<TypeOp>()) {
     Type node = builder.getType<NodeType>(FlatSymbolRefAttr::get(type));
     Value numbers = placesOf[node] = declare(node);
-    addProbe(numbers,
-             {ProbeDecl::Kind::Place, "",
-              numberOf<TypeOp>(module, type.getSymName())},
-             program);
+    addProbe(numbers, ProbeDecl::Kind::Place);
     builder.setInsertionPoint(&phases.front().getBody().front(), start);
-    batch::open<batch::RangeOp>(builder, code.getLoc(), node, ArrayAttr());
-    Block *body =
-        builder.createBlock(&batch::RowsOp::create(builder).getBody());
+    open<RangeOp>(builder, code.getLoc(), node, ArrayAttr());
+    Block *body = builder.createBlock(&RowsOp::create(builder).getBody());
     Value own = body->addArgument(node, code.getLoc());
     Value example = exampleOf(own);
     Expr number = load(counter, example) + 1;
-    batch::StoreOp::create(builder, number, counter, example);
-    batch::StoreOp::create(builder, number, numbers, own);
+    StoreOp::create(builder, number, counter, example);
+    StoreOp::create(builder, number, numbers, own);
   }
 }
 
@@ -171,17 +171,23 @@ static std::string describeSite(Operation *op, bool backward) {
   if (auto param = dyn_cast<ParamOp>(op))
     return "it is in the parameter " + param.getParameter().str() +
            ", which is read here";
-  if (isa<batch::LoadOp>(op) && backward)
+  if (isa<LoadOp>(op) && backward)
     return "the adjoints that are added up here overflow";
   return backward ? "the derivative of this operation gives it"
                   : "this operation gives it";
 }
 
 Expr Tracer::originAt(Operation *op) {
-  auto [site, isNew] = sites.try_emplace(
-      source.note(op->getLoc(), describeSite(op, backward)), sites.size());
-  if (isNew)
-    program.sites.push_back(site->first);
+  Location place = op->getLoc();
+  if (auto line = place->findInstanceOf<FileLineColLoc>())
+    place = line;
+  auto *site =
+      sites
+          .try_emplace(
+              NameLoc::get(builder.getStringAttr(describeSite(op, backward)),
+                           place),
+              sites.size())
+          .first;
   Expr origin = integer(Fault::originMask - site->second * Fault::perSite);
   auto field = dyn_cast<FieldOp>(op);
   Value at = field ? field.getRow() : row;
@@ -224,55 +230,40 @@ void Tracer::judge(Operation *op, Value result, Expr inherited) {
 
 /// Replaces a branch or a loop by one that also yields its values' companions.
 void Tracer::traceRegions(Operation *op) {
-  auto reals = llvm::filter_to_vector(
-      op->getResults(), [](Value result) { return isReal(result.getType()); });
+  SmallVector<unsigned> reals;
+  for (OpResult result : op->getResults())
+    if (isReal(result.getType()))
+      reals.push_back(result.getResultNumber());
   for (Region &region : op->getRegions())
     for (Block &block : region) {
       traceBlock(block);
       Operation *yield = block.getTerminator();
       builder.setInsertionPoint(yield);
-      for (OpResult result : reals)
-        yield->insertOperands(
-            yield->getNumOperands(),
-            Value(faultOf(yield->getOperand(result.getResultNumber()))));
+      for (unsigned number : reals)
+        yield->insertOperands(yield->getNumOperands(),
+                              Value(faultOf(yield->getOperand(number))));
     }
 
-  SmallVector<Type> types(op->getResultTypes());
-  types.append(reals.size(), builder.getI64Type());
-  OperationState state(op->getLoc(), op->getName(), op->getOperands(), types,
-                       op->getAttrs());
-  for (Region &region : op->getRegions())
-    state.addRegion()->takeBody(region);
-  builder.setLoc(op->getLoc());
-  builder.setInsertionPoint(op);
-  Operation *wider = builder.OpBuilder::create(state);
   unsigned count = op->getNumResults();
-  auto loop = dyn_cast<ReduceOp>(wider);
-  if (loop) {
-    SmallVector<Attribute> combiners(loop.getCombiners().getValue());
-    combiners.append(reals.size(),
-                     builder.getAttr<CombinerAttr>(Combiner::Max));
-    loop.setCombinersAttr(builder.getArrayAttr(combiners));
-  }
-  for (auto [i, old] : llvm::enumerate(reals)) {
-    Value result = wider->getResult(old.getResultNumber());
-    Expr fault(builder, wider->getResult(count + i));
-    if (loop)
-      judge(wider, result, worse(fault, integer(0)));
+  op = widen(op, reals.size(), builder.getI64Type(), Combiner::Max);
+  builder.setLoc(op->getLoc());
+  builder.setInsertionPointAfter(op);
+  for (auto [i, number] : llvm::enumerate(reals)) {
+    Expr fault(builder, op->getResult(count + i));
+    if (isa<ReduceOp>(op))
+      judge(op, op->getResult(number), worse(fault, integer(0)));
     else
-      faults[result] = fault;
+      faults[op->getResult(number)] = fault;
   }
-  op->replaceAllUsesWith(wider->getResults().take_front(count));
-  op->erase();
 }
 
-void Tracer::traceAdd(batch::AddOp op) {
+void Tracer::traceAdd(AddOp op) {
   if (!isReal(op.getValue().getType()))
     return;
   Value buffer = op.getRow() ? faults.at(op.getBuffer()) : gradientFault;
   Value at = op.getRow() ? op.getRow() : exampleOf(row);
-  batch::StoreOp::create(
-      builder, worse(load(buffer, at), faultOf(op.getValue())), buffer, at);
+  StoreOp::create(builder, worse(load(buffer, at), faultOf(op.getValue())),
+                  buffer, at);
 }
 
 void Tracer::traceOp(Operation *op) {
@@ -280,12 +271,12 @@ void Tracer::traceOp(Operation *op) {
     return traceRegions(op);
   builder.setLoc(op->getLoc());
   builder.setInsertionPointAfter(op);
-  if (auto add = dyn_cast<batch::AddOp>(op))
+  if (auto add = dyn_cast<AddOp>(op))
     return traceAdd(add);
-  if (auto store = dyn_cast<batch::StoreOp>(op)) {
+  if (auto store = dyn_cast<StoreOp>(op)) {
     if (Value buffer = faults.lookup(store.getBuffer()))
-      batch::StoreOp::create(builder, faultOf(store.getValue()), buffer,
-                             store.getRow());
+      StoreOp::create(builder, faultOf(store.getValue()), buffer,
+                      store.getRow());
     return;
   }
   if (op->getNumResults() != 1 || !isReal(op->getResult(0).getType()) ||
@@ -294,7 +285,7 @@ void Tracer::traceOp(Operation *op) {
 
   Expr inherited;
   auto choice = dyn_cast<arith::SelectOp>(op);
-  if (auto read = dyn_cast<batch::LoadOp>(op))
+  if (auto read = dyn_cast<LoadOp>(op))
     inherited = load(faults.at(read.getBuffer()), read.getRow());
   else if (choice && !isa<ShapedType>(choice.getCondition().getType()))
     inherited =
@@ -311,29 +302,30 @@ void Tracer::traceBlock(Block &block) {
 }
 
 void Tracer::run() {
-  SmallVector<batch::RowsOp> steps;
-  code.walk([&](batch::RowsOp step) { steps.push_back(step); });
-  for (auto buffer : llvm::to_vector(code.getOps<batch::BufferOp>()))
+  SmallVector<RowsOp> steps;
+  code.walk([&](RowsOp step) { steps.push_back(step); });
+  for (auto buffer : llvm::to_vector(code.getOps<BufferOp>()))
     if (isReal(buffer.getType().getValue()))
       faults[buffer] = declare(buffer.getType().getRow());
-  for (auto shown : llvm::to_vector(code.getOps<batch::ExportOp>()))
-    if (shown.getRole() == batch::Role::Value && shown.getNumber() == 0)
-      addProbe(faults.at(shown.getBuffer()), {ProbeDecl::Kind::LossFault},
-               program);
+  for (auto shown : llvm::to_vector(code.getOps<ExportOp>()))
+    if (shown.getRole() == Role::Value && shown.getNumber() == 0)
+      addProbe(faults.at(shown.getBuffer()), ProbeDecl::Kind::LossFault);
   gradientFault = declare(builder.getType<ExampleType>());
-  addProbe(gradientFault, {ProbeDecl::Kind::GradientFault}, program);
+  addProbe(gradientFault, ProbeDecl::Kind::GradientFault);
   numberNodes(code->getParentOfType<ModuleOp>());
 
-  for (batch::RowsOp step : steps) {
+  for (RowsOp step : steps) {
     row = step.getRow();
-    backward = step->getParentOfType<batch::PhaseOp>().getPhase() ==
-               batch::Phase::Backward;
+    backward = step->getParentOfType<PhaseOp>().getPhase() == Phase::Backward;
     traceBlock(step.getBody().front());
   }
+  code->setAttr(sitesAttrName,
+                builder.getArrayAttr(llvm::to_vector(sites.keys())));
 }
 
-void traceFaults(ModuleOp module, ParsedModel &source, Program &program) {
-  Tracer(onlyOp<batch::ProgramOp>(module), source, program).run();
+void TraceFaults::runOnOperation() {
+  if (auto program = onlyOp<ProgramOp>(getOperation()))
+    Tracer(program).run();
 }
 
-} // namespace espalier
+} // namespace espalier::batch
