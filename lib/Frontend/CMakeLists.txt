@@ -19,6 +19,7 @@ espalier_compiler_library(EspalierFrontend
   Lower/Reductions.cpp
   Lower/Types.cpp
   Sweeps/CallGraph.cpp
+  Sweeps/SweepFormer.cpp
   Sweeps/Sweeps.cpp
   Syntax/Error.cpp
   Syntax/Lexer.cpp
@@ -27,6 +28,7 @@ espalier_compiler_library(EspalierFrontend
   Syntax/SourceFacts.cpp
   Values/Arithmetic.cpp
   Values/Builder.cpp
+  Values/Conversions.cpp
   Values/Products.cpp
   Values/Shapes.cpp
   Values/Value.cpp

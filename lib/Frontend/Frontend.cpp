@@ -31,12 +31,14 @@ ImportedModel importModel(llvm::SourceMgr &sources, mlir::MLIRContext &context,
     parseModel(source.getBuffer(), /*placed=*/true, model);
     for (const Remark &warning : model.warnings)
       mlir::emitWarning(builder.locate(warning.at), warning.message);
-    Translator translator(model, prelude, builder, options, *module);
-    translator.emitModel();
+    builder.here = {1, 1};
+    builder.ops.setInsertionPointToEnd(module->getBody());
+    Translator translator(model, options, builder);
+    translator.emitModel(prelude);
     if (mlir::failed(mlir::verify(*module)))
       return {std::move(module)};
     Schema schema = tree::describe(*module);
-    schema.overridden = translator.overriddenNames;
+    schema.overridden = translator.declarations.overriddenNames;
     addSourceFacts(model, source.getBuffer(), schema);
     return {std::move(module), std::move(schema)};
   } catch (const frontend::Error &error) {

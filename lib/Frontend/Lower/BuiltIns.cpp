@@ -88,8 +88,8 @@ std::vector<StringRef> BuiltIns::names(const Functions &prelude) {
 
 Value BuiltIns::emit() {
   bool inPrelude = translator.context.inPrelude;
-  auto global = translator.globals.find(call.text);
-  if (!inPrelude && global != translator.globals.end() &&
+  auto global = translator.declarations.globals.find(call.text);
+  if (!inPrelude && global != translator.declarations.globals.end() &&
       global->second.vocabulary)
     return toText(global->second);
   const Entry *entry = llvm::find_if(table(), [&](const Entry &candidate) {
@@ -119,12 +119,13 @@ Error BuiltIns::unknown() const {
         call.at, quotedName(),
         " can only be a parameter's initial value, scaled or added to");
   if (translator.context.variables->find(call.text) ||
-      translator.globals.contains(call.text))
+      translator.declarations.globals.contains(call.text))
     return Error(call.at, quotedName(),
                  " is a value, not a function; index with [ ], and multiply "
                  "with * or @");
-  std::vector<StringRef> known = names(translator.preludeFunctions);
-  llvm::append_range(known, translator.modelFunctions.keys());
+  std::vector<StringRef> known =
+      names(translator.declarations.preludeFunctions);
+  llvm::append_range(known, translator.declarations.modelFunctions.keys());
   llvm::append_values(known, "normal", "uniform", "glorot");
   return Error(call.at, "unknown function ", quotedName(),
                suggest(call.text, known));
@@ -135,7 +136,7 @@ Error BuiltIns::unknown() const {
 //===----------------------------------------------------------------------===//
 
 const Value &BuiltIns::number(size_t i) {
-  translator.expectNumber(arguments[i].value, arguments[i].at, quotedName());
+  expectNumber(arguments[i].value, arguments[i].at, quotedName());
   return arguments[i].value;
 }
 
@@ -152,14 +153,13 @@ Value BuiltIns::node() {
 }
 
 int64_t BuiltIns::constant(size_t i, StringRef what) {
-  return translator.expectConstantInt(arguments[i].value, arguments[i].at,
-                                      what);
+  return expectConstantInt(arguments[i].value, arguments[i].at, what);
 }
 
 Shape BuiltIns::sizes() {
   Shape shape;
   for (const Argument &argument : arguments)
-    shape.push_back(translator.sizeOf(argument.value, argument.at));
+    shape.push_back(sizeOf(argument.value, argument.at));
   builder.checkShape(shape);
   return shape;
 }
@@ -215,7 +215,7 @@ Value BuiltIns::toInt() {
 }
 
 Value BuiltIns::toText(Global &global) {
-  translator.resolveVocabulary(global);
+  translator.declarations.resolveVocabulary(global);
   const Vocabulary &vocabulary = *global.vocabulary;
   if (vocabulary.isOpen())
     throw Error(call.at, call.text,
@@ -224,7 +224,7 @@ Value BuiltIns::toText(Global &global) {
                 call.text, "(size = ...)'");
   Argument k = translator.emitArguments(call, {"k"}, 1).front();
   Type type = Type::textOf(vocabulary);
-  Value value = translator.convert(
+  Value value = builder.convert(
       k.value,
       k.value.type.kind == Type::String ? type : Type::classOf(type.classes),
       k.at, text("the argument of ", call.text));
@@ -355,7 +355,7 @@ Value BuiltIns::oneHot() {
     throw Error(arguments[0].at,
                 "'one_hot' needs a class, which has a size, not ", k.type,
                 k.type.kind == Type::Int ? "; write class[N](...)"
-                                         : Translator::adviceFor(k));
+                                         : adviceFor(k));
   return builder.oneHot(k);
 }
 
@@ -365,10 +365,11 @@ Value BuiltIns::oneHot() {
 
 Value BuiltIns::crossEntropy() {
   Value logits = vector(0);
-  Function &soft = *translator.preludeFunctions.lookup("_soft_cross_entropy");
+  Function &soft =
+      *translator.declarations.preludeFunctions.lookup("_soft_cross_entropy");
   if (number(1).type == logits.type)
     return translator.callFunction(soft, call, arguments);
-  Value target = translator.convert(
+  Value target = builder.convert(
       number(1), Type::classOf(logits.shape().front()), arguments[1].at,
       text("the target, unless it is ", logits.type, ","));
   if (logits.isConstant() && target.isConstant())
@@ -398,8 +399,8 @@ Value BuiltIns::squaredError() {
 
 Value BuiltIns::dropout() {
   Value x = real(0);
-  Value p = translator.convert(arguments[1].value, {}, arguments[1].at,
-                               "dropout's p");
+  Value p =
+      builder.convert(arguments[1].value, {}, arguments[1].at, "dropout's p");
   if (p.isConstant() && p.element(0) == 0)
     return x;
   if (p.isConstant() && !(p.element(0) > 0 && p.element(0) < 1))
@@ -416,7 +417,7 @@ Value BuiltIns::stopGradient() {
   const Value &value = arguments[0].value;
   for (const Value *part : value.untupled())
     if (!part->type.isSimple())
-      translator.expectNumber(*part, arguments[0].at, quotedName());
+      expectNumber(*part, arguments[0].at, quotedName());
   return value.map([&](const Value &leaf) {
     return leaf.type.kind == Type::Real
                ? builder.unary(Unary::StopGradient, leaf)

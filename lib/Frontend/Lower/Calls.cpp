@@ -1,4 +1,4 @@
-// Calls: helpers are expanded, and node functions become sweeps.
+// Calls: helpers are expanded, and node functions are read from their sweeps.
 
 #include "BuiltIns.h"
 
@@ -22,10 +22,11 @@ static Value widened(const Value &value) {
 Value Translator::emitCall(const ExprSyntax &call) {
   if (call.isReduction())
     return emitReduction(call);
-  Function *function =
-      context.inPrelude ? nullptr : modelFunctions.lookup(call.text);
+  Function *function = context.inPrelude
+                           ? nullptr
+                           : declarations.modelFunctions.lookup(call.text);
   if (!function && (context.inPrelude || !call.text.starts_with("_")))
-    function = preludeFunctions.lookup(call.text);
+    function = declarations.preludeFunctions.lookup(call.text);
   if (!function)
     return BuiltIns(*this, call).emit();
 
@@ -33,7 +34,7 @@ Value Translator::emitCall(const ExprSyntax &call) {
     throw Error(call.at, "'", call.text,
                 "' is a node function, but a constant is needed here");
   // A constant may call a helper before the helpers are declared.
-  declareFunction(*function);
+  declarations.declareFunction(*function);
   std::vector<StringRef> names;
   names.reserve(function->arguments.size());
   for (const auto &argument : function->syntax->arguments)
@@ -88,7 +89,7 @@ std::vector<Argument> Translator::emitArguments(const ExprSyntax &call,
         callee && callee->arguments[slot] ? &*callee->arguments[slot] : nullptr;
     Value value = emit(expr, type);
     if (type)
-      value = widened(convert(
+      value = widened(builder.convert(
           value, *type, expr.at,
           text("the argument '", names[slot], "' of '", call.text, "'")));
     arguments[slot] = {value, expr.at};
@@ -148,48 +149,29 @@ Value Translator::expand(Function &function, ArrayRef<Value> arguments,
   const ExprSyntax &body = *function.syntax->body;
   if (!function.result)
     return emit(body);
-  return widened(convert(emit(body, &*function.result), *function.result,
-                         resultPlace(body),
-                         text("the result of '", function.name(), "'")));
+  return widened(builder.convert(
+      emit(body, &*function.result), *function.result, resultPlace(body),
+      text("the result of '", function.name(), "'")));
 }
 
 //===----------------------------------------------------------------------===//
 // Node functions
 //===----------------------------------------------------------------------===//
 
-CallKey Translator::keyOf(const Function &function, ArrayRef<Value> arguments) {
-  CallKey key = {&function};
-  for (const Value &argument : arguments) {
-    // A table is told from another by the place of its name in the source.
-    key.push_back(argument.name.data());
-    for (const Value *leaf : argument.leaves())
-      key.push_back(leaf->isConstant()
-                        ? builder.attribute(*leaf).getAsOpaquePointer()
-                        : leaf->ir.getAsOpaquePointer());
-  }
-  return key;
-}
-
-CallKey Translator::keyOf(const Instance &instance) {
-  CallKey key = keyOf(*instance.function, instance.arguments);
-  key.push_back(instance.origin.data());
-  return key;
-}
-
 Value Translator::callNodeFunction(Function &function,
                                    ArrayRef<Argument> arguments) {
   const Value &node = arguments.front().value;
-  if (function.isRecursive() &&
-      llvm::is_contained(openCycles, function.cycle.data()))
-    return callWithinCycle(function, arguments);
-  if (function.isRecursive() || !isBetterExpanded(function, arguments))
-    return readInstance(instanceFor(function, arguments), node);
+  if (former->isOpen(function))
+    return readResult(
+        function, former->callWithinCycle(*frame, function, arguments), node);
+  if (function.isRecursive() || !former->isBetterExpanded(function, arguments))
+    return readInstance(former->instanceFor(*frame, function, arguments), node);
   return expandNodeFunction(function, valuesOf(arguments));
 }
 
 Value Translator::expandNodeFunction(Function &function,
                                      ArrayRef<Value> arguments) {
-  Expansion &known = expansions[keyOf(function, arguments)];
+  Expansion &known = expansions[keyOf(builder, function, arguments)];
   if (!builder.isOpen(known.visit)) {
     mlir::Value node = arguments.front().ir;
     Context inner;
@@ -200,74 +182,6 @@ Value Translator::expandNodeFunction(Function &function,
   return known.result;
 }
 
-/// A function that does not recurse is otherwise a map over all the nodes.
-bool Translator::isBetterExpanded(const Function &function,
-                                  ArrayRef<Argument> arguments) {
-  // Expansion keeps what is known of the nodes that go in and come out.
-  if (function.result->contains(Type::Node))
-    return true;
-  if ((arguments.size() > 1 || function.needsPerExample) &&
-      isPerExample(arguments.front().value))
-    return true;
-  return !llvm::all_of(arguments.drop_front(), [&](const Argument &argument) {
-    return isPerExample(argument.value);
-  });
-}
-
-Instance Translator::instanceFor(Function &function,
-                                 ArrayRef<Argument> arguments) {
-  Instance instance{&function};
-  for (auto [argument, syntax] :
-       llvm::drop_begin(llvm::zip(arguments, function.syntax->arguments))) {
-    if (!isPerExample(argument.value))
-      throw Error(argument.at, "the argument '", syntax.name.text,
-                  "' of the recursive function '", function.name(),
-                  "' depends on a node, but must be the same for the whole "
-                  "example; compute it in a node function of its own, from "
-                  "parent(n) if it flows down the tree")
-          .withNote(function.syntax->name.at, "'", function.name(),
-                    "' is declared here");
-    instance.arguments.push_back(pack(argument.value, *frame));
-  }
-  return instance;
-}
-
-Value Translator::callWithinCycle(Function &function,
-                                  ArrayRef<Argument> arguments) {
-  const Value &node = arguments.front().value;
-  Cycle *cycle = frame->cycle;
-  if (!cycle || frame->function->cycle.data() != function.cycle.data() ||
-      (node.node.relations & NodeFacts::Elsewhere))
-    throw Error(
-        arguments.front().at, "this call of '", function.name(),
-        "' is part of a cycle, so it must pass the same node, a "
-        "descendant reached through children, or an ancestor reached "
-        "through parent; compute what other nodes provide in a function "
-        "outside the cycle")
-        .withNote(function.syntax->name.at, "'", function.name(),
-                  "' is declared here");
-
-  Instance passed = instanceFor(function, arguments);
-  passed.origin = cycle->instances.front().second.origin;
-  const Instance &known =
-      cycle->instances.insert({&function, passed}).first->second;
-  for (size_t i = 1; i < arguments.size(); ++i)
-    if (keyOf(function, passed.arguments[i - 1]) !=
-        keyOf(function, known.arguments[i - 1]))
-      throw Error(
-          arguments[i].at,
-          "a cycle of calls must pass its further "
-          "arguments on unchanged, but this changes '",
-          function.syntax->arguments[i].name.text, "' of '", function.name(),
-          "'; compute a value that flows down the tree in a node function "
-          "of its own, from parent(n)")
-          .withNote(function.syntax->name.at, "'", function.name(),
-                    "' is declared here");
-  cycle->calls.push_back(
-      {frame->function, &function, builder.here, node.node.relations});
-  return readResult(function, cycle->columns[&function], node);
-}
-
 Value Translator::readInstance(Instance instance, const Value &node) {
   Function &function = *instance.function;
   if (function.needsOrigin())
@@ -276,36 +190,13 @@ Value Translator::readInstance(Instance instance, const Value &node) {
       !function.tree->arguments.empty())
     return readInAnyTree(instance, node, function.tree->arguments);
 
-  CallKey key = keyOf(instance);
-  try {
-    if (!instances.contains(key))
-      emitSweep(instance);
-  } catch (Error &error) {
-    // Otherwise the fault is the same for every caller.
-    if (function.needsPerExample)
-      error.note(builder.here, "in this call of '", function.name(), "'");
-    throw;
-  }
-  return readResult(function, instances[key], node);
-}
-
-void Translator::emitSweep(const Instance &instance) {
-  const Function &function = *instance.function;
-  auto placed = placeAt(function.syntax->name.at);
-  if (function.isRecursive()) {
-    emitCycle(instance);
-    return;
-  }
-  Frame inner = frameFor(function.tree);
-  llvm::SmallVector<mlir::Value> values = emitCase(inner, instance);
-  instances[keyOf(instance)] =
-      sweeps->addMap(inner.body, values, function.name());
+  return readResult(function, former->columnsOf(instance), node);
 }
 
 /// Picks at run time among the sweeps for each tree that may hold the node.
 Value Translator::readInAnyTree(const Instance &instance, const Value &node,
                                 ArrayRef<StringRef> origins) {
-  auto deeper = deepen();
+  auto deeper = builder.deepen();
   auto readInFirst = [&] {
     Value placed = node;
     placed.node.origin = origins.front();
@@ -351,69 +242,13 @@ llvm::SmallVector<mlir::Value> Translator::emitCase(Frame &inner,
   });
 }
 
-void Translator::emitCycle(const Instance &first) {
-  ArrayRef<Function *> members = first.function->cycle;
-  mlir::Type row = builder.irType(Type::nodeOf(*first.function->tree));
-  llvm::SmallVector<mlir::Type> types;
-  llvm::SmallVector<StringRef> labels;
-  for (const Function *function : members)
-    assemble(*function->result, [&](const Type &type) {
-      types.push_back(tree::ColumnType::get(row, builder.irType(type)));
-      labels.push_back(function->name());
-      return Value();
-    });
-  // Which way the sweep goes is known only when its calls have been seen.
-  mlir::Block scratch;
-  mlir::Operation *sweep = builder.within(
-      scratch, [&] { return builder.create<tree::FoldOp>(row, types); });
-  Cycle cycle;
-  for (auto [label, column] :
-       llvm::zip(labels, sweep->getRegion(0).getArguments()))
-    cycle.columns[modelFunctions.lookup(label)].push_back(column);
-
-  cycle.instances[first.function] = first;
-  openCycles.push_back(members.data());
-  llvm::DenseMap<const Function *, mlir::Operation *> cases;
-  for (size_t i = 0; i < cycle.instances.size(); ++i) {
-    Instance instance = (cycle.instances.begin() + i)->second;
-    auto placed = placeAt(instance.function->syntax->name.at);
-    Frame inner = frameFor(instance.function->tree);
-    inner.function = instance.function;
-    inner.cycle = &cycle;
-    llvm::SmallVector<mlir::Value> values = emitCase(inner, instance);
-    sweeps->addCase(sweep, inner.body, cycle.columns[instance.function],
-                    values);
-    cases[instance.function] = &sweep->getRegion(0).front().back();
-  }
-  openCycles.pop_back();
-
-  CyclePlan plan = planCycle(members, cycle.calls);
-  mlir::Block &body = sweep->getRegion(0).front();
-  for (const Function *function : plan.order)
-    cases[function]->moveBefore(&body, body.end());
-  if (plan.topDown) {
-    mlir::Region &region = sweep->getRegion(0);
-    sweep = builder.within(
-        scratch, [&] { return builder.create<tree::DescendOp>(row, types); });
-    sweep->getRegion(0).takeBody(region);
-  }
-  sweeps->append(sweep, labels);
-  for (const auto &[function, instance] : cycle.instances)
-    instances.try_emplace(
-        keyOf(instance),
-        sweep->getResults().slice(
-            mlir::cast<mlir::BlockArgument>(cycle.columns[function].front())
-                .getArgNumber(),
-            cycle.columns[function].size()));
-}
-
 /// Emits a call, which nothing uses, with the most that a caller could offer:
 /// per-example values, and roots for nodes.
 void Translator::checkUncalled(Function &function) {
   if (llvm::is_contained(function.arguments, std::nullopt))
     return;
-  auto placed = placeAt(function.syntax->name.at);
-  Frame scratch = frameFor(nullptr);
+  auto placed = builder.placeAt(function.syntax->name.at);
+  Frame scratch(builder, nullptr);
   int64_t unknowns = 0;
   auto unknown = [&](const Type &type) {
     if (type.kind == Type::Table)

@@ -1,7 +1,7 @@
 // Evaluates constants, applies `-D` and stored values, and writes constants and
 // options as the command line would take them.
 
-#include "Translator.h"
+#include "Declarations.h"
 
 #include <charconv>
 #include <cmath>
@@ -54,46 +54,30 @@ static bool isSameConstant(const Value &a, const Value &b) {
   return isWorthStoring(a) && isWorthStoring(b) && spell(a) == spell(b);
 }
 
-Value Translator::evaluateConstant(const ExprSyntax &expr, bool inPrelude) {
-  Variables variables;
-  llvm::SaveAndRestore<Context> outer(context, {&variables, inPrelude, true});
-  Frame scratch = frameFor(nullptr);
-  return inFrame(scratch, [&] {
-    Value value = emit(expr);
-    for (const Value *leaf : value.leaves())
-      if (!leaf->isConstant())
-        throw Error(expr.at,
-                    "this must be a constant: computed from numbers "
-                    "and other constants, without dropout, and with "
-                    "at most ",
-                    limits::constantElements, " elements in any step");
-    return value;
-  });
-}
-
 static void checkConstantType(const Value &value, Position at) {
   if (!value.type.isNumber() && value.type.kind != Type::Bool)
     throw Error(at, "a constant is a number, a bool or an array, not ",
                 value.type);
 }
 
-Value Translator::overridden(const Global &constant, const Value &declared,
-                             StringRef given, StringRef source) {
+Value Declarations::overridden(const Global &constant, const Value &declared,
+                               StringRef given, StringRef source) {
   try {
-    Value value = evaluateConstant(parseValue(given, model), true);
+    Value value = evaluator.evaluateConstant(parseValue(given, model),
+                                             /*inPrelude=*/true);
     checkConstantType(value, {});
     bool isBool = declared.type.kind == Type::Bool;
     if (isBool != (value.type.kind == Type::Bool))
       throw Error({}, "expected ", isBool ? "true or false" : "a number",
                   ", found ", value.type);
-    return tryConvert(value, declared.type).value_or(value);
+    return builder.tryConvert(value, declared.type).value_or(value);
   } catch (const Error &error) {
     throw Error(constant.name.at, source, " gives '", constant.name.text,
                 "' a bad value: ", error.message);
   }
 }
 
-const Value &Translator::valueOf(Global &constant) {
+const Value &Declarations::valueOf(Global &constant) {
   if (!constant.value) {
     if (constant.evaluating)
       throw Error(builder.here, "'", constant.name.text,
@@ -101,8 +85,8 @@ const Value &Translator::valueOf(Global &constant) {
           .withNote(constant.name.at, "its definition is here");
     llvm::SaveAndRestore<bool> evaluating(constant.evaluating, true);
     llvm::SaveAndRestore<bool> outer(readChanged, false);
-    auto placed = placeAt(constant.name.at);
-    Value value = evaluateConstant(*constant.constant->value);
+    auto placed = builder.placeAt(constant.name.at);
+    Value value = evaluate(*constant.constant->value);
     checkConstantType(value, constant.constant->value->at);
 
     // A stored value gives way to `-D`, also to a `-D` of what it came from.
@@ -129,7 +113,7 @@ const Value &Translator::valueOf(Global &constant) {
   return *constant.value;
 }
 
-void Translator::checkDefines() {
+void Declarations::checkDefines() {
   std::vector<StringRef> names;
   names.reserve(model.constants.size());
   for (const ConstSyntax &constant : model.constants)
@@ -144,7 +128,7 @@ void Translator::checkDefines() {
                                         : "; it has " + listOf(names)));
 }
 
-mlir::DictionaryAttr Translator::describeConstants() {
+mlir::DictionaryAttr Declarations::describeConstants() {
   mlir::NamedAttrList all;
   for (const ConstSyntax &constant : model.constants) {
     const Value &value = valueOf(globals[constant.name.text]);
@@ -162,14 +146,14 @@ mlir::DictionaryAttr Translator::describeConstants() {
   return all.empty() ? nullptr : all.getDictionary(builder.ops.getContext());
 }
 
-std::string Translator::optionText(const OptionSyntax &option) {
+std::string Declarations::optionText(const OptionSyntax &option) {
   const ExprSyntax &expr = *option.value;
   if (expr.kind == ExprSyntax::Name) {
     auto global = globals.find(expr.text);
     if (global == globals.end() || !global->second.constant)
       return expr.text.str();
   }
-  Value value = evaluateConstant(expr);
+  Value value = evaluate(expr);
   if (value.type.kind == Type::String)
     return value.name.str();
   if (!value.type.isScalar() && value.type.kind != Type::Bool)
@@ -180,7 +164,8 @@ std::string Translator::optionText(const OptionSyntax &option) {
   return spell(value);
 }
 
-mlir::DictionaryAttr Translator::describeOptions(ArrayRef<OptionSyntax> list) {
+mlir::DictionaryAttr
+Declarations::describeOptions(ArrayRef<OptionSyntax> list) {
   mlir::NamedAttrList all;
   for (const OptionSyntax &option : list)
     if (all.set(option.name.text,

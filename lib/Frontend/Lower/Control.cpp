@@ -90,8 +90,9 @@ Value Translator::branch(const Value &condition, Emit yes, Emit no,
                     : "")
         .withNote(yesAt, "the other branch is here");
   a = builder.within(*blocks[0],
-                     [&] { return convert(a, *type, yesAt, "it"); });
-  b = builder.within(*blocks[1], [&] { return convert(b, *type, noAt, "it"); });
+                     [&] { return builder.convert(a, *type, yesAt, "it"); });
+  b = builder.within(*blocks[1],
+                     [&] { return builder.convert(b, *type, noAt, "it"); });
   if (condition.integer) {
     builder.splice(*blocks[*condition.integer ? 0 : 1]);
     return *condition.integer ? a : b;

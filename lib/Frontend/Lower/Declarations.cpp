@@ -1,6 +1,6 @@
-// Checks and emits a model's declarations, and drives the rest.
+// Checks and emits a model's declarations.
 
-#include "Translator.h"
+#include "Declarations.h"
 
 namespace espalier::frontend {
 
@@ -50,16 +50,8 @@ void checkOptionNames(ArrayRef<OptionSyntax> options, ArrayRef<StringRef> known,
 
 } // namespace
 
-Translator::Translator(ModelSyntax &model, const ModelSyntax &prelude,
-                       Builder &builder, const CompileOptions &options,
-                       mlir::ModuleOp module)
-    : model(model), prelude(prelude), builder(builder), options(options),
-      module(module) {}
-
-void Translator::emitModel() {
-  builder.here = {1, 1};
-  builder.ops.setInsertionPointToEnd(module.getBody());
-  collectNames();
+tree::ProgramOp Declarations::emit(const ModelSyntax &prelude) {
+  collectNames(prelude);
   checkDefines();
   for (Function &function : functions)
     if (!function.inPrelude && !function.syntax->arguments.empty())
@@ -80,31 +72,15 @@ void Translator::emitModel() {
   for (Function &function : functions)
     declareFunction(function);
 
-  auto placed = placeAt(
+  auto placed = builder.placeAt(
       model.defaults.empty() ? Position() : model.defaults.front().name.at);
-  program = builder.create<tree::ProgramOp>(builder.real, constants,
-                                            describeOptions(model.defaults));
-  mlir::Block &steps = program.getBody().emplaceBlock();
-  builder.ops.setInsertionPointToEnd(&steps);
-  auto firstTree = llvm::find_if(exampleFields, [](const Field &field) {
-    return field.type.kind == Type::Node;
-  });
-  sweeps.emplace(builder, program,
-                 firstTree == exampleFields.end() ? nullptr : &*firstTree);
-  for (const EntrySyntax &entry : model.entries)
-    emitEntry(entry);
-  for (Function &function : functions)
-    if (!function.checked && !function.inPrelude)
-      checkUncalled(function);
-
-  // The recipes use columns, which would keep unused sweeps alive.
-  sweeps.reset();
-  eraseUnused(program);
-  for (tree::EntryOp entry : llvm::to_vector(steps.getOps<tree::EntryOp>()))
-    entry->moveBefore(&steps, steps.end());
+  auto program = builder.create<tree::ProgramOp>(
+      builder.real, constants, describeOptions(model.defaults));
+  program.getBody().emplaceBlock();
+  return program;
 }
 
-void Translator::collectNames() {
+void Declarations::collectNames(const ModelSyntax &prelude) {
   StringRef declared = "declared";
   UniqueNames values(declared), types(declared), callees(declared);
   auto addGlobal = [&](const Word &name) -> Global & {
@@ -151,13 +127,13 @@ void Translator::collectNames() {
 }
 
 /// No name in the language has a `.` and then a digit, so these cannot clash.
-mlir::FlatSymbolRefAttr Translator::freshSymbol(const std::string &name) {
+mlir::FlatSymbolRefAttr Declarations::freshSymbol(const std::string &name) {
   unsigned uses = symbolUses[name]++;
   return mlir::FlatSymbolRefAttr::get(builder.ops.getContext(),
                                       uses == 0 ? name : text(name, ".", uses));
 }
 
-void Translator::choosePrecision() {
+void Declarations::choosePrecision() {
   Precision precision = Precision::F32;
   for (const OptionSyntax &option : model.defaults) {
     if (option.name.text != "precision")
@@ -176,7 +152,7 @@ void Translator::choosePrecision() {
 // Vocabularies
 //===----------------------------------------------------------------------===//
 
-void Translator::resolveVocabulary(Global &global) {
+void Declarations::resolveVocabulary(Global &global) {
   Vocabulary &vocabulary = *global.vocabulary;
   if (!vocabulary.resolved) {
     if (global.evaluating)
@@ -186,8 +162,7 @@ void Translator::resolveVocabulary(Global &global) {
     llvm::SaveAndRestore<bool> outer(readChanged, false);
     for (const OptionSyntax &option : vocabulary.syntax->options)
       if (option.name.text == "size")
-        vocabulary.size =
-            sizeOf(evaluateConstant(*option.value), option.value->at);
+        vocabulary.size = sizeOf(evaluate(*option.value), option.value->at);
     if (vocabulary.isClosed()) {
       UniqueNames texts("listed");
       for (const Word &word : *vocabulary.syntax->texts) {
@@ -201,8 +176,8 @@ void Translator::resolveVocabulary(Global &global) {
   readChanged |= global.changed;
 }
 
-void Translator::declareVocabulary(Global &global) {
-  auto placed = placeAt(global.name.at);
+void Declarations::declareVocabulary(Global &global) {
+  auto placed = builder.placeAt(global.name.at);
   const Vocabulary &vocabulary = *global.vocabulary;
   checkOptionNames(vocabulary.syntax->options,
                    {"size", "min_count", "lowercase"}, "a vocabulary");
@@ -210,9 +185,10 @@ void Translator::declareVocabulary(Global &global) {
   mlir::IntegerAttr size, minCount;
   bool lowercase = false;
   for (const auto &[name, expr] : vocabulary.syntax->options) {
-    Value value = evaluateConstant(*expr);
+    Value value = evaluate(*expr);
     if (name.text == "lowercase") {
-      lowercase = *convert(value, {Type::Bool}, expr->at, "lowercase").integer;
+      lowercase =
+          *builder.convert(value, {Type::Bool}, expr->at, "lowercase").integer;
       continue;
     }
     int64_t number = expectConstantInt(value, expr->at, name.text);
@@ -257,8 +233,8 @@ static void checkField(const Field &field, const Tree *owner) {
     throw Error(syntax.fallback->at, "a node cannot have a default value");
 }
 
-Field Translator::resolveField(const FieldSyntax &syntax, const Tree *owner) {
-  auto placed = placeAt(syntax.name.at);
+Field Declarations::resolveField(const FieldSyntax &syntax, const Tree *owner) {
+  auto placed = builder.placeAt(syntax.name.at);
   const TypeSyntax &written = syntax.type;
   Field field{syntax};
   if (written.kind == TypeSyntax::Optional)
@@ -276,8 +252,8 @@ Field Translator::resolveField(const FieldSyntax &syntax, const Tree *owner) {
 }
 
 /// Constructors share a datum where the field's name and type agree.
-mlir::FlatSymbolRefAttr Translator::datumFor(const Field &field,
-                                             const Tree *owner) {
+mlir::FlatSymbolRefAttr Declarations::datumFor(const Field &field,
+                                               const Tree *owner) {
   const Type &type = field.content();
   std::string name =
       text(owner ? owner->name() : "example", ".", field.syntax.name.text);
@@ -299,12 +275,12 @@ mlir::FlatSymbolRefAttr Translator::datumFor(const Field &field,
   return symbol;
 }
 
-mlir::DenseElementsAttr Translator::fallbackOf(const Field &field) {
+mlir::DenseElementsAttr Declarations::fallbackOf(const Field &field) {
   const ExprSyntax *expr = field.syntax.fallback;
   if (!expr)
     return nullptr;
   const Type &type = field.content();
-  Value value = evaluateConstant(*expr);
+  Value value = evaluate(*expr);
   // 0 is "unknown" in an open or sized vocabulary.
   if (type.kind == Type::Text && value.type.kind == Type::Int &&
       *value.integer >= 0 &&
@@ -315,17 +291,17 @@ mlir::DenseElementsAttr Translator::fallbackOf(const Field &field) {
       Builder::commonShape(value.shape(), type.shape) == type.shape)
     value = builder.broadcastTo(builder.toReal(value), type.shape);
   value = builder.toReal(
-      convert(value, type, expr->at,
-              text("the default of '", field.syntax.name.text, "'")));
+      builder.convert(value, type, expr->at,
+                      text("the default of '", field.syntax.name.text, "'")));
   return mlir::DenseElementsAttr::get(
       mlir::RankedTensorType::get({elementsOf(type.shape)},
                                   builder.ops.getF64Type()),
       ArrayRef(*value.elements));
 }
 
-void Translator::emitMembers(mlir::Region &region, ArrayRef<Field> fields) {
+void Declarations::emitMembers(mlir::Region &region, ArrayRef<Field> fields) {
   for (const Field &field : fields) {
-    auto placed = placeAt(field.syntax.name.at);
+    auto placed = builder.placeAt(field.syntax.name.at);
     tree::Arity arity = field.type.kind == Type::Optional
                             ? tree::Arity::Optional
                         : field.type.kind == Type::Set ? tree::Arity::List
@@ -341,8 +317,8 @@ void Translator::emitMembers(mlir::Region &region, ArrayRef<Field> fields) {
   }
 }
 
-void Translator::declareTree(Tree &tree) {
-  auto placed = placeAt(tree.syntax->name.at);
+void Declarations::declareTree(Tree &tree) {
+  auto placed = builder.placeAt(tree.syntax->name.at);
   if (tree.syntax->constructors.empty())
     throw Error(builder.here,
                 "a tree needs a constructor, such as Node(x: "
@@ -372,7 +348,7 @@ void Translator::declareTree(Tree &tree) {
   }
 }
 
-void Translator::declareArguments() {
+void Declarations::declareArguments() {
   std::vector<const EntrySyntax *> entries;
   for (const EntrySyntax &entry : model.entries)
     entries.insert(entry.kind == EntrySyntax::Loss ? entries.begin()
@@ -392,7 +368,7 @@ void Translator::declareArguments() {
 
   bool hasLoss = !entries.empty() && entries.front()->kind == EntrySyntax::Loss;
   auto placed =
-      placeAt(entries.empty() ? Position() : entries.front()->name.at);
+      builder.placeAt(entries.empty() ? Position() : entries.front()->name.at);
   auto op = builder.create<tree::ArgumentsOp>(
       hasLoss ? builder.ops.getI64IntegerAttr(
                     std::ssize(entries.front()->arguments))
@@ -400,7 +376,7 @@ void Translator::declareArguments() {
   emitMembers(op.getBody(), exampleFields);
 }
 
-void Translator::addExampleField(const Field &field) {
+void Declarations::addExampleField(const Field &field) {
   const FieldSyntax &syntax = field.syntax;
   const Field *found = findField(exampleFields, syntax.name.text);
   if (!found) {
@@ -436,9 +412,9 @@ void Translator::addExampleField(const Field &field) {
 // Parameters and functions
 //===----------------------------------------------------------------------===//
 
-void Translator::declareParameter(Parameter &parameter) {
+void Declarations::declareParameter(Parameter &parameter) {
   const ParameterSyntax &syntax = *parameter.syntax;
-  auto placed = placeAt(syntax.name.at);
+  auto placed = builder.placeAt(syntax.name.at);
   parameter.type = resolveType(syntax.type, /*mayBeTable=*/true);
   const Type &type = parameter.type;
   if (type.kind != Type::Real && type.kind != Type::Table)
@@ -455,7 +431,7 @@ void Translator::declareParameter(Parameter &parameter) {
       initial, noise, describeOptions(syntax.options));
 }
 
-void Translator::declareFunction(Function &function) {
+void Declarations::declareFunction(Function &function) {
   if (function.declared)
     return;
   const FunctionSyntax &syntax = *function.syntax;

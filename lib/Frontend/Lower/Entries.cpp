@@ -1,4 +1,4 @@
-// The loss, outputs and metrics.
+// The program: its loss, outputs and metrics, and all that they call.
 
 #include "Translator.h"
 
@@ -7,7 +7,7 @@ namespace espalier::frontend {
 Value Translator::checkResult(const EntrySyntax &entry, const Value &value,
                               Position at) {
   if (entry.kind == EntrySyntax::Loss)
-    return convert(value, {}, at, "the loss");
+    return builder.convert(value, {}, at, "the loss");
   if (entry.kind == EntrySyntax::Output) {
     for (const Value *part : value.untupled())
       if (!part->type.isSimple() || part->type.kind == Type::Node)
@@ -21,7 +21,7 @@ Value Translator::checkResult(const EntrySyntax &entry, const Value &value,
   }
   for (const Type &type :
        {Type{Type::Bool}, Type(), Type::of(Type::Tuple, {{}, {}})})
-    if (std::optional<Value> converted = tryConvert(value, type))
+    if (std::optional<Value> converted = builder.tryConvert(value, type))
       return *converted;
   throw Error(at, "a metric is a real, a bool or a pair of reals, not ",
               value.type, "; other values can be an output");
@@ -38,7 +38,7 @@ mlir::Attribute Translator::formatOf(const Type &type) {
 }
 
 void Translator::emitEntry(const EntrySyntax &entry) {
-  auto placed = placeAt(entry.name.at);
+  auto placed = builder.placeAt(entry.name.at);
   Variables variables;
   llvm::SaveAndRestore<Context> outer(context, {&variables});
   const ExprSyntax &last = *entry.body->operands.back();
@@ -46,12 +46,13 @@ void Translator::emitEntry(const EntrySyntax &entry) {
 
   // With `for`, the example's own column is the node that the set belongs to.
   Value values, selected;
-  Frame example = frameFor(nullptr);
+  Frame example(builder, nullptr);
   Value own = emitMap(example, ranges ? "anchor" : entry.name.text, [&] {
     for (const FieldSyntax &argument : entry.arguments) {
-      const Field &field = *findField(exampleFields, argument.name.text);
+      const Field &field =
+          *findField(declarations.exampleFields, argument.name.text);
       StringRef name = field.syntax.name.text;
-      auto placedField = placeAt(argument.name.at);
+      auto placedField = builder.placeAt(argument.name.at);
       variables.bind(name,
                      {field.type.tree ? treeArgument(*field.type.tree, name)
                                       : readDatum(field, example.body.row),
@@ -62,7 +63,7 @@ void Translator::emitEntry(const EntrySyntax &entry) {
       return checkResult(entry, emit(last), resultPlace(last));
     Value set = emitSet(last);
     const Value &anchor = set.parts.front();
-    Frame nodes = frameFor(anchor.type.tree, "'for'");
+    Frame nodes(builder, anchor.type.tree, "'for'");
     Value columns = emitMap(nodes, entry.name.text, [&] {
       auto [test, value] = emitSelected(
           last, rowOf(nodes, *anchor.type.tree, originOf(anchor)),
@@ -94,6 +95,30 @@ void Translator::emitEntry(const EntrySyntax &entry) {
       fieldOf(own), ranges ? own.parts.front().ir : nullptr, selected.ir,
       hasFormat ? formatOf(values.type) : nullptr,
       /*undefined=*/mlir::ValueRange(), /*undefined_of=*/nullptr);
+}
+
+void Translator::emitModel(const ModelSyntax &prelude) {
+  tree::ProgramOp program = declarations.emit(prelude);
+  mlir::Block &steps = program.getBody().front();
+  builder.ops.setInsertionPointToEnd(&steps);
+  const std::vector<Field> &fields = declarations.exampleFields;
+  auto firstTree = llvm::find_if(
+      fields, [](const Field &field) { return field.type.kind == Type::Node; });
+  sweeps.emplace(builder, program,
+                 firstTree == fields.end() ? nullptr : &*firstTree);
+  former.emplace(builder, *sweeps,
+                 std::bind_front(&Translator::emitCase, this));
+  for (const EntrySyntax &entry : model.entries)
+    emitEntry(entry);
+  for (Function &function : declarations.functions)
+    if (!function.checked && !function.inPrelude)
+      checkUncalled(function);
+
+  // The recipes use columns, which would keep unused sweeps alive.
+  sweeps.reset();
+  eraseUnused(program);
+  for (tree::EntryOp entry : llvm::to_vector(steps.getOps<tree::EntryOp>()))
+    entry->moveBefore(&steps, steps.end());
 }
 
 } // namespace espalier::frontend

@@ -15,22 +15,9 @@ Position resultPlace(const ExprSyntax &expr) {
              : expr.at;
 }
 
-llvm::SaveAndRestore<Position> Translator::placeAt(Position at) {
-  return {builder.here, at ? at : builder.here};
-}
-
-llvm::SaveAndRestore<int> Translator::deepen() {
-  if (depth == limits::expansionDepth)
-    throw Error(builder.here,
-                "expressions and the calls that they reach are "
-                "nested more than ",
-                limits::expansionDepth, " deep here");
-  return {depth, depth + 1};
-}
-
 Value Translator::emit(const ExprSyntax &expr, const Type *wanted) {
-  auto placed = placeAt(expr.at);
-  auto deeper = deepen();
+  auto placed = builder.placeAt(expr.at);
+  auto deeper = builder.deepen();
   // A long array of numbers costs elements, not steps.
   if (expr.kind == ExprSyntax::Integer || expr.kind == ExprSyntax::Real ||
       expr.kind == ExprSyntax::Negate)
@@ -46,6 +33,34 @@ Value Translator::emit(const ExprSyntax &expr, const Type *wanted) {
       error.at = builder.here;
     throw;
   }
+}
+
+template <typename Evaluate>
+auto Translator::asConstant(bool inPrelude, Evaluate evaluate) {
+  Variables variables;
+  llvm::SaveAndRestore<Context> outer(context, {&variables, inPrelude, true});
+  Frame scratch(builder, nullptr);
+  return inFrame(scratch, evaluate);
+}
+
+Value Translator::evaluateConstant(const ExprSyntax &expr, bool inPrelude) {
+  return asConstant(inPrelude, [&] {
+    Value value = emit(expr);
+    for (const Value *leaf : value.leaves())
+      if (!leaf->isConstant())
+        throw Error(expr.at,
+                    "this must be a constant: computed from numbers "
+                    "and other constants, without dropout, and with "
+                    "at most ",
+                    limits::constantElements, " elements in any step");
+    return value;
+  });
+}
+
+std::vector<Argument> Translator::evaluateArguments(const ExprSyntax &call,
+                                                    ArrayRef<StringRef> names) {
+  return asConstant(false,
+                    [&] { return emitArguments(call, names, names.size()); });
 }
 
 Value Translator::dispatch(const ExprSyntax &expr, const Type *wanted) {
@@ -105,21 +120,22 @@ Value Translator::dispatch(const ExprSyntax &expr, const Type *wanted) {
 Value Translator::emitName(const ExprSyntax &name) {
   if (const Local *local = context.variables->find(name.text))
     return capture(*local, name);
-  auto global = globals.find(name.text);
-  if (global != globals.end() && !context.inPrelude)
+  auto global = declarations.globals.find(name.text);
+  if (global != declarations.globals.end() && !context.inPrelude)
     return emitGlobal(global->second);
   if (name.text == "pi" || name.text == "inf")
     return Value::ofReal(name.text == "pi" ? std::numbers::pi : HUGE_VAL);
 
-  if (modelFunctions.contains(name.text) ||
-      llvm::is_contained(BuiltIns::names(preludeFunctions), name.text))
+  if (declarations.modelFunctions.contains(name.text) ||
+      llvm::is_contained(BuiltIns::names(declarations.preludeFunctions),
+                         name.text))
     throw Error(name.at, "'", name.text,
                 "' is a function, not a value; call it, as in ", name.text,
                 "(...)");
   std::vector<StringRef> names = {"pi", "inf", "true", "false"};
   llvm::append_range(names, context.variables->names());
   if (!context.inPrelude)
-    llvm::append_range(names, globals.keys());
+    llvm::append_range(names, declarations.globals.keys());
   throw Error(name.at, "unknown name '", name.text, "'",
               suggest(name.text, names));
 }
@@ -127,9 +143,9 @@ Value Translator::emitName(const ExprSyntax &name) {
 Value Translator::emitGlobal(Global &global) {
   StringRef name = global.name.text;
   if (global.constant)
-    return valueOf(global);
+    return declarations.valueOf(global);
   if (global.vocabulary) {
-    resolveVocabulary(global);
+    declarations.resolveVocabulary(global);
     if (!global.vocabulary->isOpen())
       return Value::ofInteger(global.vocabulary->size);
     throw Error(builder.here, name,
@@ -244,8 +260,8 @@ Value Translator::emitIndex(const ExprSyntax &index) {
     const ExprSyntax &row = *subscripts.consume_front();
     if (row.kind == ExprSyntax::Slice)
       throw Error(row.at, "a table cannot be sliced", adviceFor(value));
-    Value word = convert(emit(row), Type::textOf(*whole.vocabulary), row.at,
-                         text("the row of '", value.name, "'"));
+    Value word = builder.convert(emit(row), Type::textOf(*whole.vocabulary),
+                                 row.at, text("the row of '", value.name, "'"));
     value =
         readParameter(value.name, Type::real(whole.shape), builder.ir(word));
   } else if (value.rank() == 0) {
@@ -307,8 +323,8 @@ Value Translator::emitToClass(const ExprSyntax &expr) {
   Type type = Type::classOf(sizeOf(emit(expr[0]), expr[0].at));
   Value value = emit(expr[1]);
   if (value.type.kind != Type::Bool)
-    value =
-        convert(value, {Type::Int}, expr[1].at, text("the argument of ", type));
+    value = builder.convert(value, {Type::Int}, expr[1].at,
+                            text("the argument of ", type));
   value = builder.binary(Binary::Maximum, builder.toInt(value),
                          Value::ofInteger(0));
   value = builder.binary(Binary::Minimum, value,
@@ -339,7 +355,7 @@ Value Translator::emitArithmetic(const ExprSyntax &expr) {
 
 Value Translator::applyOperator(const ExprSyntax &expr, const Value &lhs,
                                 const Value &rhs) {
-  auto placed = placeAt(expr.at);
+  auto placed = builder.placeAt(expr.at);
   builder.spend(1);
   std::string user = text("'", expr.text, "'");
   try {
@@ -360,10 +376,10 @@ Value Translator::applyOperator(const ExprSyntax &expr, const Value &lhs,
     for (const ExprSyntax *operand : expr.operands) {
       const ExprSyntax &name =
           operand->kind == ExprSyntax::Index ? (*operand)[0] : *operand;
-      auto global = globals.find(name.text);
+      auto global = declarations.globals.find(name.text);
       if (name.kind == ExprSyntax::Name &&
-          !context.variables->find(name.text) && global != globals.end() &&
-          global->second.parameter)
+          !context.variables->find(name.text) &&
+          global != declarations.globals.end() && global->second.parameter)
         error.note(global->second.name.at, name.text, " is declared here, as ",
                    global->second.parameter->type);
     }
@@ -408,9 +424,10 @@ Value Translator::emitComparison(const ExprSyntax &expr) {
                     : Value();
   if (equal.type.kind == Type::Bool)
     return expr.text == "==" ? equal : builder.opposite(equal);
-  lhs = convert(lhs, *type, expr[0].at, "the left side");
-  return builder.compare(expr.text, lhs,
-                         convert(rhs, *type, expr[1].at, "the right side"));
+  lhs = builder.convert(lhs, *type, expr[0].at, "the left side");
+  return builder.compare(
+      expr.text, lhs,
+      builder.convert(rhs, *type, expr[1].at, "the right side"));
 }
 
 } // namespace espalier::frontend

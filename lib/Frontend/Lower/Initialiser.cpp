@@ -1,6 +1,6 @@
 // Splits a parameter's initial value into a constant and scaled random terms.
 
-#include "Translator.h"
+#include "Declarations.h"
 
 #include <cmath>
 
@@ -8,13 +8,13 @@ namespace espalier::frontend {
 
 class Initialiser {
 public:
-  Initialiser(Translator &translator, const Parameter &parameter)
-      : translator(translator), builder(translator.builder),
+  Initialiser(Declarations &declarations, const Parameter &parameter)
+      : declarations(declarations), builder(declarations.builder),
         parameter(parameter) {}
 
   std::pair<mlir::DenseElementsAttr, mlir::ArrayAttr> describe() {
-    Frame scratch = translator.frameFor(nullptr);
-    return translator.inFrame(scratch, [&] {
+    mlir::Block scratch;
+    return builder.within(scratch, [&] {
       Sum sum = evaluate(*parameter.syntax->initial);
       llvm::SmallVector<mlir::Attribute> noise;
       for (const Noise &term : sum.noise)
@@ -44,12 +44,12 @@ private:
   bool isDraw(const ExprSyntax &expr) const {
     return expr.kind == ExprSyntax::Call &&
            tree::symbolizeDistribution(expr.text) &&
-           !translator.modelFunctions.contains(expr.text);
+           !declarations.modelFunctions.contains(expr.text);
   }
 
   Sum evaluate(const ExprSyntax &expr) {
-    auto placed = translator.placeAt(expr.at);
-    auto deeper = translator.deepen();
+    auto placed = builder.placeAt(expr.at);
+    auto deeper = builder.deepen();
     if (isDraw(expr))
       return {Value::ofReal(0), {draw(expr)}};
     if (expr.kind == ExprSyntax::Negate)
@@ -59,8 +59,8 @@ private:
       Sum lhs = evaluate(expr[0]);
       return combine(expr.text, std::move(lhs), evaluate(expr[1]));
     }
-    Value value = translator.evaluateConstant(expr);
-    translator.expectNumber(value, expr.at, "an initial value");
+    Value value = declarations.evaluate(expr);
+    expectNumber(value, expr.at, "an initial value");
     return {value};
   }
 
@@ -95,14 +95,11 @@ private:
       names = {"std"};
     if (noise.distribution == tree::Distribution::Uniform)
       names = {"low", "high"};
-    Variables none;
-    llvm::SaveAndRestore<Context> outer(translator.context,
-                                        {&none, false, true});
     double *slots[] = {&noise.a, &noise.b};
     for (auto [argument, slot] : llvm::zip(
-             translator.emitArguments(call, names, names.size()), slots)) {
-      Value number = translator.convert(argument.value, {}, argument.at,
-                                        text("an argument of ", call.text));
+             declarations.evaluator.evaluateArguments(call, names), slots)) {
+      Value number = builder.convert(argument.value, {}, argument.at,
+                                     text("an argument of ", call.text));
       if (!number.isConstant() || !std::isfinite(number.element(0)))
         throw Error(argument.at, call.text, " needs a finite constant");
       *slot = number.element(0);
@@ -140,13 +137,13 @@ private:
         ArrayRef(*value.elements));
   }
 
-  Translator &translator;
+  Declarations &declarations;
   Builder &builder;
   const Parameter &parameter;
 };
 
 std::pair<mlir::DenseElementsAttr, mlir::ArrayAttr>
-Translator::initialValueOf(const Parameter &parameter) {
+Declarations::initialValueOf(const Parameter &parameter) {
   return Initialiser(*this, parameter).describe();
 }
 

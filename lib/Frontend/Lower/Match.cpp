@@ -19,7 +19,7 @@ int64_t Translator::resolvePattern(const ExprSyntax &pattern,
   if (type.kind == Type::Node && pattern.kind == ExprSyntax::Name)
     return type.tree->constructorNamed(pattern);
   if (closed && pattern.kind == ExprSyntax::String)
-    return *convert(emit(pattern), type, pattern.at, "the arm").integer;
+    return *builder.convert(emit(pattern), type, pattern.at, "the arm").integer;
   if (!type.isInteger() || pattern.kind != ExprSyntax::Integer)
     throw Error(pattern.at, "an arm for ", type, " must be ",
                 type.kind == Type::Node ? "a constructor's name"
@@ -92,7 +92,7 @@ std::vector<Translator::Arm> Translator::resolveArms(const ExprSyntax &match,
 
 Value Translator::emitArms(const ExprSyntax &match, const Value &subject,
                            ArrayRef<Arm> arms, const Type *wanted) {
-  auto deeper = deepen();
+  auto deeper = builder.deepen();
   // Halving keeps the nest of a long match shallow.
   constexpr size_t longestChain = 8;
   size_t split = arms.size() > longestChain ? arms.size() / 2 : 1;

@@ -142,16 +142,16 @@ Value Translator::emitReduction(const ExprSyntax &call) {
 
   // Once for each example, and never once for each node that asks.
   const Value &root = set.parts.front();
-  if (!isPerExample(root))
+  if (!sweeps->isPerExample(root))
     throw Error(reduction.over[1].at, "which tree this is depends on a node; "
                                       "reduce over each tree, and then choose");
-  Value recipe = pack(set, *frame);
-  Frame nodes = frameFor(root.type.tree, "reduction over nodes(...)");
+  Value recipe = sweeps->pack(set, frame->body);
+  Frame nodes(builder, root.type.tree, "reduction over nodes(...)");
   Value columns = emitMap(nodes, "term", [&] {
     return emitContribution(reduction,
                             rowOf(nodes, *root.type.tree, originOf(root)));
   });
-  Frame example = frameFor(nullptr);
+  Frame example(builder, nullptr);
   Value result = emitMap(example, call.text, [&] {
     return combine(reduction, unpack(recipe), [&](const Value &member) {
       return readColumns(columns, member.ir);

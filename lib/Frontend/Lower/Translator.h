@@ -1,4 +1,4 @@
-// Checks a model and emits it, in one pass over the syntax.
+// Checks a model's expressions and emits them, in one pass over the syntax.
 //
 // An expression evaluates to a Value: a constant if it can be one, and
 // otherwise ops in the case that is being emitted. A helper is expanded at each
@@ -9,42 +9,10 @@
 #ifndef ESPALIER_LIB_FRONTEND_LOWER_TRANSLATOR_H
 #define ESPALIER_LIB_FRONTEND_LOWER_TRANSLATOR_H
 
-#include "Sweeps/CallGraph.h"
-#include "Sweeps/Sweeps.h"
-
-#include "espalier/Model/CompileOptions.h"
-
-#include "llvm/ADT/DenseMap.h"
-#include "llvm/ADT/MapVector.h"
-#include "llvm/Support/SaveAndRestore.h"
+#include "Declarations.h"
+#include "Sweeps/SweepFormer.h"
 
 namespace espalier::frontend {
-
-/// A name that the whole model can see, and that is not a function.
-struct Global {
-  Word name;
-  const ConstSyntax *constant = nullptr;
-  Vocabulary *vocabulary = nullptr;
-  const Parameter *parameter = nullptr;
-
-  std::optional<Value> value; ///< A constant's, once it is known.
-  bool evaluating = false;
-  /// Whether it differs from the value that a weights file stored.
-  bool changed = false;
-};
-
-struct Cycle;
-
-/// The case that is being emitted.
-struct Frame {
-  CaseBody body;
-  /// The function that the case computes, if it is part of a cycle.
-  const Function *function = nullptr;
-  Cycle *cycle = nullptr;
-  /// What the case is, if its code can name variables of another.
-  StringRef purpose;
-  Position at;
-};
 
 struct Local {
   Value value;
@@ -101,106 +69,36 @@ struct Context {
   int64_t callChain = 0;
 };
 
-/// Equal for two calls that give the same result.
-using CallKey = std::vector<const void *>;
-
 /// The result of an expanded call, for as long as the code after it can see it.
 struct Expansion {
   Value result;
   int64_t visit = 0; ///< See Builder::currentVisit.
 };
 
-/// A node function with what a sweep is specialised for. The values are
-/// recipes (see Sweeps::pack).
-struct Instance {
-  Function *function = nullptr;
-  StringRef origin;
-  std::vector<Value> arguments; ///< All but the node.
-};
-
-/// The sweep of a cycle of calls, while it is emitted.
-struct Cycle {
-  llvm::DenseMap<const Function *, llvm::SmallVector<mlir::Value>> columns;
-  /// In the order that calls reach them.
-  llvm::MapVector<const Function *, Instance> instances;
-  std::vector<CycleCall> calls;
-};
-
-/// An argument of a call, evaluated.
-struct Argument {
-  Value value;
-  Position at;
-  bool given = true;
-};
-
-class Translator {
+class Translator final : ConstantEvaluator {
 public:
-  Translator(ModelSyntax &model, const ModelSyntax &prelude, Builder &builder,
-             const CompileOptions &options, mlir::ModuleOp module);
-  void emitModel();
+  Translator(ModelSyntax &model, const CompileOptions &options,
+             Builder &builder)
+      : declarations(model, options, builder, *this), model(model),
+        builder(builder) {}
+  /// At the builder's insertion point, which is in a module.
+  void emitModel(const ModelSyntax &prelude);
 
-  /// See `Schema::overridden`.
-  std::vector<std::string> overriddenNames;
+  Declarations declarations;
 
 private:
   friend class BuiltIns;
-  friend class Initialiser;
   using Emit = llvm::function_ref<Value()>;
-
-  // Declarations.cpp
-  void collectNames();
-  void choosePrecision();
-  void resolveVocabulary(Global &global);
-  void declareVocabulary(Global &global);
-  void declareTree(Tree &tree);
-  void declareArguments();
-  void addExampleField(const Field &field);
-  void declareParameter(Parameter &parameter);
-  void declareFunction(Function &function);
-  Field resolveField(const FieldSyntax &syntax, const Tree *owner);
-  mlir::FlatSymbolRefAttr datumFor(const Field &field, const Tree *owner);
-  mlir::FlatSymbolRefAttr freshSymbol(const std::string &name);
-  mlir::DenseElementsAttr fallbackOf(const Field &field);
-  void emitMembers(mlir::Region &region, ArrayRef<Field> fields);
-
-  // Types.cpp
-  Type resolveType(const TypeSyntax &syntax, bool mayBeTable = false);
-  Type resolveNamedType(const Word &name);
-  const Vocabulary *openVocabulary(const ExprSyntax &size);
-  int64_t sizeOf(const Value &value, Position at);
-  std::optional<Value> tryConvert(const Value &value, const Type &type);
-  /// `what` begins the error, as in "the loss must be real".
-  Value convert(const Value &value, const Type &type, Position at,
-                const std::string &what);
-  /// The type that both values convert to, if any; `wanted` is tried first.
-  std::optional<Type> commonType(const Value &a, const Value &b,
-                                 const Type *wanted = nullptr);
-  void expectNumber(const Value &value, Position at, StringRef user);
-  int64_t expectConstantInt(const Value &value, Position at, StringRef what);
-  /// Explains, if it can, why a value cannot be used as it is.
-  static std::string adviceFor(const Value &value);
-
-  // Constants.cpp
-  Value evaluateConstant(const ExprSyntax &expr, bool inPrelude = false);
-  const Value &valueOf(Global &constant);
-  Value overridden(const Global &constant, const Value &declared,
-                   StringRef given, StringRef source);
-  void checkDefines();
-  mlir::DictionaryAttr describeConstants();
-  std::string optionText(const OptionSyntax &option);
-  mlir::DictionaryAttr describeOptions(ArrayRef<OptionSyntax> options);
-
-  // Initialiser.cpp
-  std::pair<mlir::DenseElementsAttr, mlir::ArrayAttr>
-  initialValueOf(const Parameter &parameter);
 
   // Expressions.cpp
   /// `wanted` is a type that branches should convert to, if they can.
   Value emit(const ExprSyntax &expr, const Type *wanted = nullptr);
+  template <typename Evaluate>
+  auto asConstant(bool inPrelude, Evaluate evaluate);
+  Value evaluateConstant(const ExprSyntax &expr, bool inPrelude) override;
+  std::vector<Argument> evaluateArguments(const ExprSyntax &call,
+                                          ArrayRef<StringRef> names) override;
   Value dispatch(const ExprSyntax &expr, const Type *wanted);
-  /// Makes `at` the place of ops and errors, unless it is in the prelude.
-  [[nodiscard]] llvm::SaveAndRestore<Position> placeAt(Position at);
-  [[nodiscard]] llvm::SaveAndRestore<int> deepen();
   Value emitName(const ExprSyntax &name);
   Value emitGlobal(Global &global);
   Value readParameter(StringRef name, const Type &type,
@@ -283,13 +181,8 @@ private:
   Value expandCall(Function &function, ArrayRef<Value> arguments,
                    Context inner);
   int64_t extendChain(const ExprSyntax &call);
-  CallKey keyOf(const Function &function, ArrayRef<Value> arguments);
-  CallKey keyOf(const Instance &instance);
   Value expandNodeFunction(Function &function, ArrayRef<Value> arguments);
   Value callNodeFunction(Function &function, ArrayRef<Argument> arguments);
-  bool isBetterExpanded(const Function &function, ArrayRef<Argument> arguments);
-  Value callWithinCycle(Function &function, ArrayRef<Argument> arguments);
-  Instance instanceFor(Function &function, ArrayRef<Argument> arguments);
   Value readInstance(Instance instance, const Value &node);
   Value readInAnyTree(const Instance &instance, const Value &node,
                       ArrayRef<StringRef> origins);
@@ -297,8 +190,6 @@ private:
                    const Value &node);
   llvm::SmallVector<mlir::Value> emitCase(Frame &inner,
                                           const Instance &instance);
-  void emitSweep(const Instance &instance);
-  void emitCycle(const Instance &first);
   void checkUncalled(Function &function);
 
   // Frames.cpp
@@ -311,12 +202,11 @@ private:
     context.dropoutKeys = {inner.body.row};
     return builder.within(*inner.body.block, emit);
   }
-  Frame frameFor(const Tree *tree, StringRef purpose = "");
   /// The row of a case over nodes.
   Value rowOf(const Frame &inner, const Tree &tree, StringRef origin);
-  bool isPerExample(const Value &value);
-  Value pack(const Value &value, const Frame &source);
-  Value unpack(const Value &recipe);
+  Value unpack(const Value &recipe) {
+    return sweeps->unpack(recipe, frame->body.example);
+  }
   Value capture(const Local &local, const ExprSyntax &name);
   /// Emits a map, and gives its columns in the shape of what `emit` gives.
   Value emitMap(Frame &inner, StringRef label, Emit emit);
@@ -340,38 +230,14 @@ private:
   Value checkResult(const EntrySyntax &entry, const Value &value, Position at);
   mlir::Attribute formatOf(const Type &type);
 
-  ModelSyntax &model;
-  const ModelSyntax &prelude;
+  const ModelSyntax &model;
   Builder &builder;
-  const CompileOptions &options;
-  mlir::ModuleOp module;
-  tree::ProgramOp program;
-
-  // Declarations.
-  llvm::StringMap<Global> globals;
-  std::deque<Vocabulary> vocabularies;
-  std::deque<Tree> trees;
-  llvm::StringMap<const Tree *> treesByName;
-  std::deque<Parameter> parameters;
-  std::vector<Field> exampleFields;
-  llvm::StringMap<unsigned> symbolUses;
-  llvm::StringMap<mlir::FlatSymbolRefAttr> datums;
-  std::deque<Function> functions;
-  Functions modelFunctions, preludeFunctions;
-  std::deque<std::vector<Function *>> cycles;
-
-  // Emission.
   std::optional<Sweeps> sweeps;
-  std::map<CallKey, llvm::SmallVector<mlir::Value>> instances;
+  std::optional<SweepFormer> former;
   std::map<CallKey, Expansion> expansions;
   llvm::DenseMap<std::pair<int64_t, const ExprSyntax *>, int64_t> callChains;
-  /// The cycles whose sweeps are being emitted.
-  std::vector<Function *const *> openCycles;
   Frame *frame = nullptr;
   Context context;
-  int depth = 0;
-  /// Whether the constant being evaluated has read a changed one.
-  bool readChanged = false;
 };
 
 /// The place of the expression that gives a block its value.

@@ -92,6 +92,28 @@ mlir::ValueRange Sweeps::addMap(CaseBody &body, mlir::ValueRange values,
   return map.getColumns();
 }
 
+bool Sweeps::isPerExample(const Value &value) {
+  return llvm::all_of(value.leaves(), [&](const Value *leaf) {
+    return leaf->isConstant() || isPerExample(leaf->ir);
+  });
+}
+
+Value Sweeps::pack(const Value &value, const CaseBody &source) {
+  return value.map([&](Value leaf) {
+    if (!leaf.isConstant())
+      leaf.ir = pack(leaf.ir, source);
+    return leaf;
+  });
+}
+
+Value Sweeps::unpack(const Value &recipe, mlir::Value example) {
+  return recipe.map([&](Value leaf) {
+    if (!leaf.isConstant())
+      leaf.ir = unpack(leaf.ir, example);
+    return leaf;
+  });
+}
+
 void eraseUnused(tree::ProgramOp program) {
   program.getBody().walk<mlir::WalkOrder::PreOrder, mlir::ReverseIterator>(
       [](Operation *op) {

@@ -44,6 +44,11 @@ public:
   /// Emits a recipe at the insertion point.
   mlir::Value unpack(mlir::Value recipe, mlir::Value example);
 
+  // The same three, for each simple value of a compound.
+  bool isPerExample(const Value &value);
+  Value pack(const Value &value, const CaseBody &source);
+  Value unpack(const Value &recipe, mlir::Value example);
+
   /// The root of the example's tree in the field `name`.
   mlir::Value argument(const Type &node, StringRef name, mlir::Value example);
 

@@ -9,6 +9,19 @@ mlir::Location Builder::locate(Position at) const {
   return mlir::FileLineColLoc::get(file, at.line, at.column);
 }
 
+llvm::SaveAndRestore<Position> Builder::placeAt(Position at) {
+  return {here, at ? at : here};
+}
+
+llvm::SaveAndRestore<int> Builder::deepen() {
+  if (depth == limits::expansionDepth)
+    throw Error(here,
+                "expressions and the calls that they reach are "
+                "nested more than ",
+                limits::expansionDepth, " deep here");
+  return {depth, depth + 1};
+}
+
 void Builder::splice(mlir::Block &block) {
   ops.getInsertionBlock()->getOperations().splice(ops.getInsertionPoint(),
                                                   block.getOperations());

@@ -9,6 +9,7 @@
 #include "espalier/Dialect/Tree/IR/Tree.h"
 
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 namespace espalier::frontend {
 
@@ -50,6 +51,8 @@ public:
 
   // Emission (Builder.cpp).
   mlir::Location locate(Position at) const;
+  /// Makes `at` the place of ops and errors, unless it is in the prelude.
+  [[nodiscard]] llvm::SaveAndRestore<Position> placeAt(Position at);
   template <typename Op, typename... Arguments>
   Op create(Arguments &&...arguments) {
     spend(1);
@@ -82,9 +85,16 @@ public:
   static Value unflatten(const Value &like, mlir::ValueRange values);
 
   // Limits (Builder.cpp).
+  [[nodiscard]] llvm::SaveAndRestore<int> deepen();
   void spend(int64_t amount);
   void spendElements(int64_t count);
   void checkShape(const Shape &shape) const;
+
+  // Conversions (Conversions.cpp).
+  std::optional<Value> tryConvert(const Value &value, const Type &type);
+  /// `what` begins the error, as in "the loss must be real".
+  Value convert(const Value &value, const Type &type, Position at,
+                const std::string &what);
 
   // Element by element (Arithmetic.cpp).
   Value toReal(const Value &number);
@@ -143,8 +153,18 @@ private:
   static bool canFold(ArrayRef<Value> operands, const Shape &result);
 
   int64_t work = 0, constantElements = 0, visits = 0;
+  int depth = 0;
   std::vector<int64_t> openVisits;
 };
+
+/// The type that both values convert to, if any; `wanted` is tried first.
+std::optional<Type> commonType(const Value &a, const Value &b,
+                               const Type *wanted = nullptr);
+void expectNumber(const Value &value, Position at, StringRef user);
+int64_t expectConstantInt(const Value &value, Position at, StringRef what);
+int64_t sizeOf(const Value &value, Position at);
+/// Explains, if it can, why a value cannot be used as it is.
+std::string adviceFor(const Value &value);
 
 } // namespace espalier::frontend
 

@@ -173,6 +173,13 @@ struct Value {
   StringRef field;
 };
 
+/// An argument of a call, evaluated.
+struct Argument {
+  Value value;
+  Position at;
+  bool given = true;
+};
+
 /// A value of `type`, whose simple values `make` gives in order.
 Value assemble(const Type &type, llvm::function_ref<Value(const Type &)> make);
 
