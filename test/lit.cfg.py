@@ -37,6 +37,9 @@ for name, path in {
 for script in "agree", "trees":
     path = source / "test" / "Compiler" / "Inputs" / f"{script}.py"
     config.substitutions.append((f"%{script}", shlex.join([config.python, str(path)])))
+# espalier-opt on the test's own program, which is written for these declarations.
+declarations = shlex.quote(str(source / "test" / "Dialect" / "Inputs" / "declarations.mlir"))
+config.substitutions.append(("%opt-declared", f"cat {declarations} %s | espalier-opt"))
 
 
 def cpu_flags():
