@@ -1,4 +1,4 @@
-// What the compiler has made before, on disk.
+// The cache on disk of schemas and compiled programs.
 
 #include "Cache.h"
 
@@ -131,7 +131,8 @@ void Cache::store(const std::string &key, const std::string &value) const try {
                                         llvm::sys::fs::owner_all))
     return;
   std::string name = nameOf(key);
-  // Whatever stands in the entry's place must not be written through.
+  // A link that stands in the entry's place is removed, so that the write
+  // cannot follow it.
   std::error_code ignored;
   fs::remove(folder / name, ignored);
   writeFileAtomically(folder / name, digest(name, value) + value);

@@ -1,4 +1,4 @@
-// What the compiler has made before, on disk.
+// The cache on disk of schemas and compiled programs.
 
 #ifndef ESPALIER_LIB_COMPILER_CACHE_H
 #define ESPALIER_LIB_COMPILER_CACHE_H

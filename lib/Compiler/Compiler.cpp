@@ -90,7 +90,7 @@ CompiledModel::CompiledModel(const std::string &path,
                              const WarningHandler &warn)
     : options(options), processor(options.cpu, options.plain),
       file(readModel(path)), warn(withoutRepeats(warn)),
-      // The path is part of it because warnings quote it.
+      // The cache's key has the model's path, since stored warnings quote it.
       cache(serialize(file, options, processor.instructions())) {
   description =
       remembered("schema", [](Lowering &model) { return model.schema(); });

@@ -1,4 +1,4 @@
-// The way from a model's text to each stage, for one program at a time.
+// Takes one of a model's programs at a time through the stages.
 
 #include "Lowering.h"
 

@@ -25,7 +25,8 @@ Plan::Plan(const CompileOptions &options, ProgramRequest request,
     : plain(options.plain || request.probe != Probe::None),
       tuning(plain ? Tuning{false, false, false, false, false}
                    : options.tuning),
-      // Tracing a fault needs the order of one thread.
+      // Faults are traced on the CPU, since the tracer numbers the nodes in the
+      // order that one thread visits them.
       target(request.probe == Probe::Faults ? Target::CPU : options.target),
       request(std::move(request)), vectors(vectors) {
   this->vectors.fuse = tuning.fuse;

@@ -137,7 +137,7 @@ Binary emitBinary(const std::string &path, const CompileOptions &options,
   Processor processor(travels ? Processor::baseline() : options.cpu,
                       options.plain);
   Descriptor descriptor = {options, processor.instructions()};
-  // First, since compiling takes seconds.
+  // A missing linker is reported before compiling, which takes seconds.
   Toolchain toolchain(binary, descriptor.instructions);
 
   ModelFile file = readModel(path);

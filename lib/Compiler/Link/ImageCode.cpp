@@ -72,7 +72,8 @@ void ImageCode::defineEntry(const std::string &name, StringRef callee,
       {image, entry->getArg(0), entry->getArg(1)});
   call->setTailCall();
   builder.CreateRet(call);
-  // It runs before the processor is checked.
+  // This function runs before the processor is checked, so it uses only
+  // baseline instructions.
   entry->addFnAttr("target-cpu",
                    module.getTargetTriple().isX86() ? "x86-64" : "generic");
   entry->addFnAttr("target-features", "");

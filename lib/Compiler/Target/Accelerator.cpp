@@ -1,4 +1,4 @@
-// The two ways out for kernels: PTX for CUDA, and SPIR-V for OpenCL.
+// LLVM's back ends for kernels: PTX for CUDA, and SPIR-V for OpenCL.
 
 #include "Accelerator.h"
 

@@ -1,4 +1,4 @@
-// The two ways out for kernels: PTX for CUDA, and SPIR-V for OpenCL.
+// LLVM's back ends for kernels: PTX for CUDA, and SPIR-V for OpenCL.
 
 #ifndef ESPALIER_LIB_COMPILER_TARGET_ACCELERATOR_H
 #define ESPALIER_LIB_COMPILER_TARGET_ACCELERATOR_H

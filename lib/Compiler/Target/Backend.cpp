@@ -81,8 +81,9 @@ std::string Backend::emit(llvm::Module &module, bool assembly) const {
     std::shared_lock lock(forking);
     return generate(*machine, module, assembly);
   }
-  // This one keeps pointers from module to module, some of them in static
-  // memory. A second module in one process can crash it, or get invalid code.
+  // The SPIR-V back end keeps pointers from module to module, some of them in
+  // static memory. A second module in one process can crash it, or get invalid
+  // code.
   std::scoped_lock lock(forking);
   return runInSubprocess("LLVM's SPIR-V back end",
                          [&] { return generate(*machine, module, assembly); });

@@ -1,4 +1,4 @@
-// Runs code that must leave no trace in this process.
+// Runs a function in a forked process, so that it changes no state in this one.
 
 #include "RunInSubprocess.h"
 
@@ -15,7 +15,8 @@
 
 namespace espalier {
 
-/// Follows the bytes, since a host that ignores SIGCHLD gets no exit status.
+/// The child writes this after its result to show success, since a host that
+/// ignores SIGCHLD gets no exit status.
 static constexpr llvm::StringLiteral endMark = "\nthe end";
 
 [[noreturn]] static void

@@ -1,4 +1,4 @@
-// Runs code that must leave no trace in this process.
+// Runs a function in a forked process, so that it changes no state in this one.
 
 #ifndef ESPALIER_LIB_COMPILER_TARGET_RUNINSUBPROCESS_H
 #define ESPALIER_LIB_COMPILER_TARGET_RUNINSUBPROCESS_H

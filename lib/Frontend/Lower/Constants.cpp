@@ -89,7 +89,8 @@ const Value &Declarations::valueOf(Global &constant) {
     Value value = evaluate(*constant.constant->value);
     checkConstantType(value, constant.constant->value->at);
 
-    // A stored value gives way to `-D`, also to a `-D` of what it came from.
+    // `-D` wins over a weights file's value. That value is also dropped if `-D`
+    // changed a constant that this one is computed from.
     auto defined = options.defines.find(constant.name.text.str());
     auto stored = options.storedConstants.find(constant.name.text.str());
     bool isDefined = defined != options.defines.end();

@@ -18,7 +18,8 @@ Position resultPlace(const ExprSyntax &expr) {
 Value Translator::emit(const ExprSyntax &expr, const Type *wanted) {
   auto placed = builder.placeAt(expr.at);
   auto deeper = builder.deepen();
-  // A long array of numbers costs elements, not steps.
+  // Literals count against the limit on elements, not that on work, so that a
+  // model may hold a long array.
   if (expr.kind == ExprSyntax::Integer || expr.kind == ExprSyntax::Real ||
       expr.kind == ExprSyntax::Negate)
     builder.spendElements(4);

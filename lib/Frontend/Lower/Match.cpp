@@ -93,7 +93,8 @@ std::vector<Translator::Arm> Translator::resolveArms(const ExprSyntax &match,
 Value Translator::emitArms(const ExprSyntax &match, const Value &subject,
                            ArrayRef<Arm> arms, const Type *wanted) {
   auto deeper = builder.deepen();
-  // Halving keeps the nest of a long match shallow.
+  // The arms are split in halves, so that a long match does not nest its
+  // branches deeply.
   constexpr size_t longestChain = 8;
   size_t split = arms.size() > longestChain ? arms.size() / 2 : 1;
   bool ofNode = subject.type.kind == Type::Node;

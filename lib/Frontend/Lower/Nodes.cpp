@@ -141,7 +141,8 @@ Value Translator::treeArgument(const Tree &tree, StringRef name) {
   return root;
 }
 
-/// Where the tree is known, its root is visibly a per-example value.
+/// If the node's tree is known, the root is read from the example, so that the
+/// rules see a per-example value.
 Value Translator::rootOf(const Value &node) {
   if (StringRef origin = originOf(node); !origin.empty())
     return treeArgument(*node.type.tree, origin);

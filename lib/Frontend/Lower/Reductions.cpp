@@ -140,7 +140,8 @@ Value Translator::emitReduction(const ExprSyntax &call) {
       return emitContribution(reduction, member);
     });
 
-  // Once for each example, and never once for each node that asks.
+  // A reduction over all nodes runs once for each example, however many nodes
+  // use it, which keeps the cost linear.
   const Value &root = set.parts.front();
   if (!sweeps->isPerExample(root))
     throw Error(reduction.over[1].at, "which tree this is depends on a node; "

@@ -33,7 +33,8 @@ static void refuseRecursiveHelper(const Function &function,
                   "is declared as a node may recurse");
 }
 
-/// The callees of a component are finished before it is.
+/// Tarjan's order gives a component's callees first, so their flags are already
+/// set.
 static void inheritFlags(ArrayRef<Function *> component) {
   bool namesRoot = false, needsPerExample = false;
   for (const Function *function : component) {

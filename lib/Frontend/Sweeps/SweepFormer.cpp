@@ -13,7 +13,8 @@ CallKey keyOf(Builder &builder, const Function &function,
               ArrayRef<Value> arguments) {
   CallKey key = {&function};
   for (const Value &argument : arguments) {
-    // A table is told from another by the place of its name in the source.
+    // A table has no value in the IR, so the address of its name stands for it
+    // in the key.
     key.push_back(argument.name.data());
     for (const Value *leaf : argument.leaves())
       key.push_back(leaf->isConstant()
@@ -30,10 +31,12 @@ CallKey SweepFormer::keyOf(const Instance &instance) {
   return key;
 }
 
-/// A function that does not recurse is otherwise a map over all the nodes.
+/// A function that does not recurse and is not expanded becomes a map over all
+/// the nodes.
 bool SweepFormer::isBetterExpanded(const Function &function,
                                    ArrayRef<Argument> arguments) {
-  // Expansion keeps what is known of the nodes that go in and come out.
+  // A column of nodes would lose what is known of them, such as that one is a
+  // descendant, which the rules of recursion need.
   if (function.result->contains(Type::Node))
     return true;
   if ((arguments.size() > 1 || function.needsPerExample) &&

@@ -152,7 +152,8 @@ llvm::SmallVector<mlir::Value> Sweeps::inputsOf(Operation *op) {
 std::optional<Sweeps::Slice> Sweeps::sliceOf(mlir::Value value) {
   Slice slice;
   llvm::DenseSet<Operation *> seen;
-  // With the flag set, the inputs of the value's op are in the slice.
+  // A value's flag is set once the inputs of its op have been added to the
+  // slice.
   std::vector<std::pair<mlir::Value, bool>> stack = {{value, false}};
   while (!stack.empty()) {
     auto [next, ready] = stack.back();
@@ -197,7 +198,8 @@ mlir::Value Sweeps::columnFor(mlir::Value value) {
         mapping.map(input, body.row);
     builder.within(*body.block, [&] { builder.ops.clone(*op, mapping); });
   }
-  // A credit that did not come along falls to the example's first root.
+  // If the node that a parameter was credited to is not in the copy,
+  // `--by-node` credits the example's first root.
   body.block->walk([&](tree::ParamOp read) {
     mlir::Value credit = read.getCredit();
     if (credit && outermostBlock(credit) != body.block.get())
@@ -219,8 +221,7 @@ mlir::Value Sweeps::intern(Operation *op) {
   return known->second;
 }
 
-/// Whether an op reads what exists already, and needs no other per-example
-/// value to do so.
+/// Whether an op needs nothing but the example and finished columns.
 static bool isRead(Operation *op) {
   return op->getNumRegions() == 0 &&
          llvm::all_of(op->getOperands(), [](mlir::Value operand) {
@@ -249,7 +250,8 @@ mlir::Value Sweeps::pack(mlir::Value value, const CaseBody &source, int depth) {
   mlir::IRMapping mapping;
   for (mlir::Value input : inputsOf(op))
     mapping.map(input, pack(input, source, depth + 1));
-  // A parameter that was named once for the whole example keeps that credit.
+  // `--by-node` credits a parameter that an entry point names to the example's
+  // first root, at whichever node it is then used.
   mlir::Value credit;
   if (read && firstTree &&
       (read.getCredit() ? isPerExample(read.getCredit())

@@ -13,7 +13,8 @@ std::string suggest(StringRef name, ArrayRef<StringRef> candidates,
     return otherwise.str();
   // Two letters that changed places are two edits.
   unsigned allowed = name.size() < 4 ? name.size() / 3 : 2 + name.size() / 9;
-  // Of equally near names, one of the same length is the likelier.
+  // Of names that are equally near, one of the same length is more likely to be
+  // meant.
   std::tuple<unsigned, bool, StringRef> best{allowed + 1, false, ""};
   for (StringRef candidate : candidates)
     if (candidate != name && candidate.size() <= longestName)

@@ -95,7 +95,8 @@ Value Tracer::exampleOf(Value node) {
                                        : node;
 }
 
-/// No op tells a node's row, so each example counts its nodes off.
+/// No op gives a node's row, so the nodes of each example are numbered with a
+/// counter.
 void Tracer::numberNodes(ModuleOp module) {
   Value counter = declare(builder.getType<ExampleType>());
   Block::iterator start = builder.getInsertionPoint();
@@ -118,7 +119,8 @@ void Tracer::numberNodes(ModuleOp module) {
 // Values
 //===----------------------------------------------------------------------===//
 
-/// A constant has a severity but no origin: its first use stands for it.
+/// A constant has a severity but no origin, so the first op that uses it is
+/// blamed.
 Expr Tracer::faultOf(Value value) {
   if (Value known = faults.lookup(value))
     return {builder, known};
@@ -151,7 +153,7 @@ Expr Tracer::worstOf(ValueRange values) {
   return worst;
 }
 
-/// What a value's severity would be, had it been given.
+/// A value's severity, taking any infinity in it to be meant, as a mask is.
 Expr Tracer::severityOf(Expr value) {
   SmallVector<int64_t> axes = otherAxes(shapeOf(value.type()).size(), {});
   Expr top = collapse(Combiner::Max, value, axes);

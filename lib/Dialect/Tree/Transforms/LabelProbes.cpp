@@ -61,7 +61,7 @@ static SmallVector<Value> summandsOf(Value value) {
   return {};
 }
 
-/// It holds the node columns in which the loss is linear.
+/// The values that the loss is a weighted sum of, node columns among them.
 static llvm::SetVector<Value> partsOfLoss(ProgramOp program) {
   llvm::SetVector<Value> parts;
   for (auto entry : program.getOps<EntryOp>())
