@@ -13,7 +13,7 @@ espalier_compiler_library(EspalierCompiler
   Target/Processor.cpp
   Target/RunInSubprocess.cpp
   LINK EspalierAutodiff EspalierConversion EspalierFrontend
-       EspalierTreeTransforms EspalierModel EspalierRuntime)
+       EspalierTreeTransforms EspalierModel)
 target_include_directories(EspalierCompiler PRIVATE .)
 # The cache tells builds of the compiler apart by it.
 target_link_options(EspalierCompiler INTERFACE LINKER:--build-id)

@@ -32,5 +32,5 @@ espalier_compiler_library(EspalierFrontend
   Values/Products.cpp
   Values/Shapes.cpp
   Values/Value.cpp
-  LINK EspalierTreeIR)
+  LINK EspalierTreeIR EspalierSupport)
 target_include_directories(EspalierFrontend PRIVATE . ${CMAKE_CURRENT_BINARY_DIR})

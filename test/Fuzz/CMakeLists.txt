@@ -35,7 +35,8 @@ target_precompile_headers(Frontend PRIVATE
   ${lib}/../include/espalier/Dialect/Tree/IR/Tree.h <llvm/Support/SourceMgr.h>)
 target_compile_options(Frontend PRIVATE -fpch-instantiate-templates)
 target_link_libraries(Frontend PUBLIC
-  ${built}/Dialect/libEspalierTreeIR.a MLIR LLVM)
+  ${built}/Dialect/libEspalierTreeIR.a ${built}/Support/libEspalierSupport.a utf8proc
+  MLIR LLVM)
 
 function(fuzzer target library)
   file(CONFIGURE OUTPUT ${target}.cpp CONTENT [[

@@ -69,7 +69,7 @@ std::vector<Argument> Translator::emitArguments(const ExprSyntax &call,
   auto miscounted = [&] {
     return Error(call.at, "'", call.text, "' takes ",
                  required < names.size() ? text(required, " to ") : "",
-                 counted(names.size(), "argument"),
+                 counted(std::ssize(names), "argument"),
                  names.empty() ? "" : text(" (", listOf(names), ")"),
                  ", but is given ", call.operands.size())
         .withNote(callee ? callee->syntax->name.at : Position(), "'", call.text,

@@ -185,7 +185,7 @@ void Translator::bind(const ExprSyntax &pattern, const Value &value) {
   if (value.type.kind != Type::Tuple ||
       value.parts.size() != pattern.operands.size())
     throw Error(pattern.at, "this pattern takes a tuple of ",
-                counted(pattern.operands.size(), "value"),
+                counted(std::ssize(pattern.operands), "value"),
                 ", but the value is ", value.type,
                 value.rank() > 0 ? "; split(x, parts) makes a tensor a tuple"
                                  : "");

@@ -38,8 +38,4 @@ std::string listOf(ArrayRef<StringRef> names) {
   return result;
 }
 
-std::string counted(size_t count, StringRef noun) {
-  return text(count, " ", noun, count == 1 ? "" : "s");
-}
-
 } // namespace espalier::frontend

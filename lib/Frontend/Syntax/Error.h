@@ -3,6 +3,8 @@
 #ifndef ESPALIER_LIB_FRONTEND_SYNTAX_ERROR_H
 #define ESPALIER_LIB_FRONTEND_SYNTAX_ERROR_H
 
+#include "espalier/Support/Text.h"
+
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/raw_ostream.h"
@@ -82,9 +84,6 @@ std::string suggest(StringRef name, ArrayRef<StringRef> candidates,
 
 /// "a, b and c", cut short if the list is long.
 std::string listOf(ArrayRef<StringRef> names);
-
-/// "1 argument", "2 arguments".
-std::string counted(size_t count, StringRef noun);
 
 } // namespace espalier::frontend
 

@@ -239,15 +239,15 @@ Value Builder::einsum(StringRef spec, ArrayRef<Value> operands) {
   inputs.split(groups, ',');
   if (groups.size() != operands.size())
     throw Error(here, "\"", spec, "\" names ",
-                counted(groups.size(), "operand"), ", but einsum is given ",
-                operands.size());
+                counted(std::ssize(groups), "operand"),
+                ", but einsum is given ", operands.size());
 
   std::vector<Term> terms;
   for (auto [letters, operand] : llvm::zip(groups, operands)) {
     if (letters.size() != operand.rank())
       throw Error(here, "einsum's \"", letters, "\" does not fit ",
                   operand.type, "; it needs ",
-                  counted(operand.rank(), "letter"));
+                  counted(std::ssize(operand.shape()), "letter"));
     terms.push_back({letters.str(), toReal(operand)});
   }
   for (char letter : output)
