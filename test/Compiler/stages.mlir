@@ -1,12 +1,12 @@
 // espalier-opt runs each stage by name, and gets what the driver gets.
 // RUN: cat %S/../Dialect/Inputs/declarations.mlir %s > %t.mlir
 // RUN: espalier-opt %t.mlir --tree-apply-request="entries=0 differentiate=0 parameters=0,1,2,3" --stage-pruned > %t.pruned
-// RUN: espalier-opt %t.mlir --stage-tree > %t.out
-// RUN: espalier build %t.mlir -q --emit tree | diff -B - %t.out
-// RUN: espalier-opt %t.pruned --stage-adjoint > %t.out
-// RUN: espalier build %t.mlir -q --emit adjoint | diff -B - %t.out
-// RUN: espalier-opt %t.pruned --stage-adjoint=O0 --stage-batched=O0 > %t.out
-// RUN: espalier build %t.mlir -q -O0 --emit batched | diff -B - %t.out
+// RUN: espalier-opt %t.mlir --stage-tree | grep . > %t.out
+// RUN: espalier build %t.mlir -q --emit tree | diff - %t.out
+// RUN: espalier-opt %t.pruned --stage-adjoint | grep . > %t.out
+// RUN: espalier build %t.mlir -q --emit adjoint | diff - %t.out
+// RUN: espalier-opt %t.pruned --stage-adjoint=O0 --stage-batched=O0 | grep . > %t.out
+// RUN: espalier build %t.mlir -q -O0 --emit batched | diff - %t.out
 // RUN: espalier-opt %t.pruned --stage-adjoint --stage-batched --stage-llvm \
 // RUN:   | FileCheck %s --check-prefix=CPU --implicit-check-not=scf. --implicit-check-not=arith.
 // RUN: espalier-opt %t.pruned --stage-adjoint=target=cuda --stage-batched=target=cuda --stage-llvm=target=cuda \
