@@ -271,6 +271,8 @@ int trainModel(Workbench &bench, Model &model, const Dataset &data,
   }
   bench.weights.reset();
   int status = Run(bench, trainer).complete();
+  bench.settings.training.firstEpoch +=
+      std::ssize(trainer.history()) + (status != 0 ? 1 : 0);
   if (&trainer.keptParameters() != &model.parameters)
     model.parameters.assign(trainer.keptParameters());
   return status;

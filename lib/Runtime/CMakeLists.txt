@@ -8,6 +8,7 @@ espalier_runtime_library(EspalierRuntime
   Devices/OpenCL.cpp
   Executor.cpp
   FieldCopy.cpp
+  Fork.cpp
   Memory.cpp
   Offload/Blocks.cpp
   Offload/DeviceParameters.cpp

@@ -2,6 +2,7 @@
 
 #include "espalier/Runtime/ThreadPool.h"
 
+#include "espalier/Runtime/Fork.h"
 #include "espalier/Support/Error.h"
 
 #include <algorithm>
@@ -13,6 +14,7 @@
 #include <mutex>
 #include <sched.h>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 namespace espalier {
@@ -130,23 +132,38 @@ int availableCores() {
 }
 
 ThreadPool::ThreadPool(int numThreads)
-    : numThreads(numThreads > 0 ? numThreads : availableCores()),
-      workers(std::make_unique<Worker[]>(size() - 1)) {
+    : numThreads(numThreads > 0 ? numThreads : availableCores()) {
+  launch();
+}
+
+void ThreadPool::launch() {
+  auto fresh = std::make_unique<Worker[]>(size() - 1);
   try {
     for (int t = 1; t < size(); ++t)
-      workers[t - 1].launch(t);
+      fresh[t - 1].launch(t);
   } catch (const std::system_error &error) {
     throw Error("error: cannot start " + std::to_string(size()) +
                 " threads: " + error.what() + "; ask for fewer with --threads");
   }
+  workers = std::move(fresh);
+  process = forkCount();
 }
 
-ThreadPool::~ThreadPool() = default;
+/// Destroying a worker waits for its thread, which a child does not have.
+void ThreadPool::abandonIfForked() {
+  if (process != forkCount())
+    std::ignore = workers.release();
+}
+
+ThreadPool::~ThreadPool() { abandonIfForked(); }
 
 void ThreadPool::run(int count, FunctionRef<int> task) {
   assert(count <= size() && "more tasks than threads");
   if (count == 0)
     return;
+  abandonIfForked();
+  if (!workers)
+    launch();
   for (int t = 1; t < count; ++t)
     workers[t - 1].begin(&task);
   std::exception_ptr failure = attempt(task, 0);

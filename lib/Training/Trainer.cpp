@@ -2,6 +2,7 @@
 
 #include "espalier/Training/Trainer.h"
 
+#include "espalier/Runtime/Fork.h"
 #include "espalier/Support/Random.h"
 #include "espalier/Support/Text.h"
 #include "espalier/Training/Inspection.h"
@@ -131,6 +132,7 @@ Trainer::Outcome Trainer::runEpochs(TrainingObserver &observer) {
     int64_t firstPosition = epoch.position;
     shuffle();
     while (epoch.position < data.numExamples && !outOfSteps()) {
+      allowFork();
       if (observer.wantsStop())
         return Outcome::Stopped;
       observer.stepDone(step(observer));
@@ -146,7 +148,7 @@ void Trainer::shuffle() {
   std::iota(order.begin(), order.end(), 0);
   if (!options.shuffle)
     return;
-  Random random(options.seed, "order", state.epochs);
+  Random random(options.seed, "order", options.firstEpoch + state.epochs);
   for (int64_t left = std::ssize(order); left > 1; --left)
     std::swap(order[left - 1], order[random.below(left)]);
 }
@@ -160,7 +162,9 @@ StepRecord Trainer::step(TrainingObserver &observer) {
   Progress::Epoch &epoch = state.epoch;
   std::span<const int32_t> batch = batchAt(epoch.position);
   int64_t size = std::ssize(batch);
-  RunMode mode = {true, Random(options.seed, "dropout", state.epochs).next()};
+  RunMode mode = {
+      true, Random(options.seed, "dropout", options.firstEpoch + state.epochs)
+                .next()};
   double weight = weightOfExample(options.reduction, size);
   Optimizer::Step update = {
       state.steps + 1,

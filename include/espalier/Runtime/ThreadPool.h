@@ -12,7 +12,8 @@ namespace espalier {
 /// The cores that this process may use, given its affinity and its quota.
 int availableCores();
 
-/// Serves one caller at a time, who counts as thread 0.
+/// Serves one caller at a time, who counts as thread 0. In a forked child it
+/// starts its threads again.
 class ThreadPool {
 public:
   /// With 0, a thread for each available core.
@@ -27,7 +28,11 @@ public:
 
 private:
   class Worker;
+  void launch();
+  void abandonIfForked();
+
   int numThreads;
+  int process = 0; ///< The `forkCount` of the workers' process.
   std::unique_ptr<Worker[]> workers;
 };
 

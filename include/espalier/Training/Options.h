@@ -72,6 +72,9 @@ struct TrainingOptions {
   std::optional<int64_t> epochs, steps;
   int64_t batch = 32;
   uint64_t seed = 0;
+  /// The epochs that earlier runs gave the same weights. The order and the
+  /// dropout masks go on from there; the schedule does not.
+  int64_t firstEpoch = 0;
   bool shuffle = true;
   Reduction reduction = Reduction::Mean;
   bool stopOnNonFinite = false;

@@ -58,6 +58,7 @@ private:
   /// context as it was.
   template <typename Call>
   cuda::Result inContext(Call call) const {
+    driver.requireOwn();
     cuda::Result result = driver.cuCtxPushCurrent(context);
     if (result != cuda::success)
       return result;
@@ -76,6 +77,8 @@ private:
   /// that can report it does.
   template <typename Call>
   void afterQueue(Call call) const noexcept {
+    if (driver.isInherited())
+      return;
     inContext([&] {
       driver.cuStreamSynchronize(stream);
       return call();

@@ -22,6 +22,7 @@ struct Registry {
     std::unique_ptr<Driver> &driver = drivers[target];
     if (!driver)
       driver = target == Target::CUDA ? startCuda() : startOpenCL();
+    driver->requireOwn();
     return *driver;
   }
 };

@@ -5,14 +5,43 @@
 #include "espalier/Support/Error.h"
 
 #include <dlfcn.h>
+#include <unistd.h>
 
 namespace espalier::devices {
 
+[[noreturn]] static void failAfterFork() {
+  throw Error("error: the device's driver was started before this process was "
+              "forked, and cannot go on in it; use the device in the parent, "
+              "or start the child afresh (in Python, by the method 'spawn')");
+}
+
+void Driver::requireOwn() const {
+  if (isInherited())
+    failAfterFork();
+}
+
 Library::Library(Target target, const char *file, const char *remedy)
-    : file(file), remedy(remedy), handle(dlopen(file, RTLD_NOW | RTLD_LOCAL)) {
+    : file(file), remedy(remedy) {
+  bool wasLoaded = dlopen(file, RTLD_LAZY | RTLD_NOLOAD) != nullptr;
+  handle = dlopen(file, RTLD_NOW | RTLD_LOCAL);
   if (!handle)
     throw Error(std::string("error: there is no ") + titleOf(target) +
                 " driver (" + dlerror() + "); " + remedy);
+  refuseIfInherited(target, wasLoaded);
+}
+
+/// Each emitted library has its own runtime, and another may have started the
+/// driver in a parent. The environment is all that they share. The handle tells
+/// a forked child from a new program that inherited the variable.
+void Library::refuseIfInherited(Target target, bool wasLoaded) const {
+  std::string name = std::string("ESPALIER_STARTED_") + titleOf(target);
+  std::string place = std::to_string(reinterpret_cast<uintptr_t>(handle)) + ":";
+  std::string own = place + std::to_string(getpid());
+  const char *earlier = getenv(name.c_str());
+  if (wasLoaded && earlier && earlier != own &&
+      std::string_view(earlier).starts_with(place))
+    failAfterFork();
+  setenv(name.c_str(), own.c_str(), /*replace=*/1);
 }
 
 void *Library::find(const char *symbol) const {

@@ -4,6 +4,7 @@
 #define ESPALIER_LIB_RUNTIME_DEVICES_DRIVER_H
 
 #include "espalier/Runtime/Device.h"
+#include "espalier/Runtime/Fork.h"
 
 namespace espalier::devices {
 
@@ -14,7 +15,16 @@ public:
   /// `device` is one of `devices`, and has no obstacle.
   virtual std::unique_ptr<Device> open(const DeviceInfo &device) = 0;
 
+  /// Whether it was started before a fork. Its threads and its link to the
+  /// device stayed with the parent, so any call to it might never return.
+  bool isInherited() const { return process != forkCount(); }
+  /// Throws `Error` if so.
+  void requireOwn() const;
+
   std::vector<DeviceInfo> devices;
+
+private:
+  int process = forkCount();
 };
 
 /// These throw `Error`.
@@ -33,10 +43,11 @@ public:
   }
 
 private:
+  void refuseIfInherited(Target target, bool wasLoaded) const;
   void *find(const char *symbol) const;
 
   const char *file, *remedy;
-  void *handle;
+  void *handle = nullptr;
 };
 
 /// "CUDA", "OpenCL".

@@ -93,6 +93,7 @@ public:
   }
   void zero(DeviceAddress start, int64_t bytes) override;
   void flush() override {
+    driver.requireOwn();
     check(driver.clFlush(queue), "cannot start its work");
   }
   void wait() override;
@@ -107,6 +108,7 @@ private:
   /// Calls a clEnqueue... function, and keeps its event. Needs the mutex.
   template <typename Function, typename... Arguments>
   cl::Status enqueue(Function function, Arguments... arguments) {
+    driver.requireOwn();
     cl::Event *event = nullptr;
     cl::Status status = function(queue, arguments..., 0, nullptr, &event);
     if (status == cl::success)
@@ -246,6 +248,7 @@ OpenCLDevice::OpenCLDevice(const OpenCLDriver &driver, DeviceInfo info,
 
 DeviceAddress OpenCLDevice::allocate(int64_t bytes, std::string_view purpose) {
   constexpr uint32_t alignment = 128;
+  driver.requireOwn();
   bytes = std::max<int64_t>(bytes, 1);
   if (bytes > about.mostAllocationBytes)
     failToAllocate(about, bytes, purpose,
@@ -277,6 +280,8 @@ std::byte *OpenCLDevice::allocateStaging(int64_t bytes) {
 }
 
 void OpenCLDevice::release(DeviceAddress address) noexcept {
+  if (driver.isInherited())
+    return;
   // First it leaves the list, so that no later launch names it.
   {
     std::scoped_lock lock(mutex);
@@ -291,7 +296,7 @@ void OpenCLDevice::release(DeviceAddress address) noexcept {
 }
 
 void OpenCLDevice::releaseStaging(std::byte *memory) noexcept {
-  if (!memory)
+  if (!memory || driver.isInherited())
     return;
   driver.clFinish(queue);
   std::scoped_lock lock(mutex);
@@ -301,6 +306,7 @@ void OpenCLDevice::releaseStaging(std::byte *memory) noexcept {
 std::unique_ptr<Kernels>
 OpenCLDevice::load(const std::string &code,
                    std::span<const std::string> names) {
+  driver.requireOwn();
   return std::make_unique<OpenCLKernels>(*this, code, names);
 }
 
@@ -326,6 +332,7 @@ void OpenCLDevice::zero(DeviceAddress start, int64_t bytes) {
 }
 
 void OpenCLDevice::wait() {
+  driver.requireOwn();
   cl::Status finished = driver.clFinish(queue);
   std::scoped_lock lock(mutex);
   for (; !pending.empty(); pending.pop_front()) {
@@ -409,6 +416,7 @@ cl::Status OpenCLKernels::letReachAllBlocks(Entry &entry) {
 
 void OpenCLKernels::launch(int kernel, int64_t workgroups, int workgroupSize,
                            DeviceAddress first, DeviceAddress second) {
+  driver.requireOwn();
   Entry &entry = entries.at(kernel);
   entry.limits.check(device.about, workgroups, workgroupSize);
   if (workgroups == 0)
