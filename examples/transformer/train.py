@@ -38,8 +38,8 @@ def main() -> None:
     width = transformer.config.hidden_size
     model = espalier.compile(Path(__file__).parent / "model.esp", defines={"E": width})
     data = model.read(args.data)  # It has no `x`: each call supplies that.
-    sentences = [result["words"] for result in model.predict(data)]
     losses = Module(model, entry="loss")
+    sentences = [result["words"] for result in model.predict(data)]
     optimizer = torch.optim.Adam(
         [
             {"params": losses.parameters(), "lr": 3e-3},

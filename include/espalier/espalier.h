@@ -6,10 +6,12 @@
  *
  * Any number of threads may share a model and its data. A context or a trainer
  * serves one thread at a time. A call that changes the parameters waits for the
- * calls that read them.
+ * calls that read them. Any thread may fork, and the child may go on with every
+ * handle that no other thread was using, and with every model and its data.
  *
  * `options` is NULL, or a NULL-terminated list of the command line's flags,
- * spelled as in a model's `defaults`: {"epochs=3", "no_shuffle", NULL}. */
+ * spelled as in a model's `defaults`: {"epochs=3", "no_shuffle", NULL}. One
+ * that the call has no use for is an error. */
 
 #ifndef ESPALIER_ESPALIER_H
 #define ESPALIER_ESPALIER_H
@@ -24,7 +26,7 @@ extern "C" {
 #endif
 
 /* Changes whenever a declaration here does. */
-#define ESPALIER_ABI 1
+#define ESPALIER_ABI 2
 
 #define ESPALIER_API __attribute__((visibility("default")))
 
@@ -94,7 +96,8 @@ ESPALIER_API espalier_status espalier_configure(espalier_model *model,
                                                 const char *const *options);
 ESPALIER_API void espalier_model_free(espalier_model *model);
 
-/* The precision, parameters, vocabularies, constructors and entry points. */
+/* The precision, parameters, vocabularies, constructors and entry points, and
+ * the names of the options that hold for every call. */
 ESPALIER_API espalier_status espalier_describe(espalier_model *model,
                                                espalier_result **result);
 /* A vocabulary's texts, by number. */
@@ -116,18 +119,39 @@ ESPALIER_API espalier_status espalier_parameter(espalier_model *model,
 ESPALIER_API espalier_status espalier_parameters_changed(espalier_model *model);
 ESPALIER_API espalier_status
 espalier_set_parameter(espalier_model *model, const espalier_tensor *values);
+/* The initial values for the option "seed", by name. The model keeps its own.
+ */
+ESPALIER_API espalier_status espalier_initial_values(espalier_model *model,
+                                                     const char *const *options,
+                                                     espalier_result **result);
 /* Weights with other vocabularies call for data, and views, to be made anew. */
 ESPALIER_API espalier_status espalier_load_weights(espalier_model *model,
                                                    const char *path);
 ESPALIER_API espalier_status espalier_save_weights(espalier_model *model,
                                                    const char *path);
+/* For a program that stores the parameters by itself. The bytes, which are
+ * the result's tensors, are a weights file with vocabularies and no parameter.
+ * On loading them, a table that changes its size gets its initial values. */
+ESPALIER_API espalier_status
+espalier_save_vocabularies(espalier_model *model, espalier_result **result);
+ESPALIER_API espalier_status espalier_load_vocabularies(espalier_model *model,
+                                                        const void *bytes,
+                                                        size_t size);
 
 /* ---- Data ----
  *
- * A model with no weights takes its vocabularies from the first data. A field
- * that the data lacks is an error only in a call that needs it. The option
- * "for=train", "for=eval" or "for=predict" reads just what that command does.
- */
+ * A field that the data lacks is an error only in a call that needs it. Besides
+ * the flags that say how to read, there are these options:
+ *
+ *   for=COMMAND   Read just what train, eval, predict or grad does.
+ *   examples=N    Fail unless there are N examples.
+ *   settle        This is the data of the first training.
+ *   settle=false  This data is only to be evaluated, as with for=eval.
+ *
+ * A model with no weights takes its vocabularies from the first data. Until it
+ * is trained, data that is only evaluated gives way to any other, and all data
+ * gives way to data with "settle" that has other texts. What was read before
+ * the vocabularies changed must be read again. */
 
 ESPALIER_API espalier_status espalier_read_files(espalier_model *model,
                                                  const char *const *paths,
@@ -265,6 +289,11 @@ ESPALIER_API espalier_status espalier_output_offsets(espalier_context *context,
 ESPALIER_API espalier_status espalier_backward(espalier_context *context,
                                                const espalier_tensor *seeds,
                                                int32_t count);
+/* After a forward call with `backward`: whether the entry's gradient can reach
+ * the parameter. If it cannot, that gradient is zero whatever the data. */
+ESPALIER_API espalier_status espalier_reaches(espalier_context *context,
+                                              const char *name,
+                                              int32_t *reaches);
 /* In the parameter's shape. For the table of an open vocabulary, `rows` may ask
  * for just the rows that were read: it gets their numbers, in rising order. */
 ESPALIER_API espalier_status

@@ -25,6 +25,8 @@ FlagUses parseOptions(const std::vector<std::string> &options) {
       refuse("unknown option " + inQuotes(key) +
              "; expected the name of a flag, with '_' for '-', such as epochs "
              "or no_shuffle");
+    if (isOneOf(*flag, {"emit", "example", "param", "profile"}))
+      refuse(inQuotes(key) + " is an option of the command line only");
     if (key == option && !flag->value.empty())
       refuse("the option " + inQuotes(key) + " needs a value: " + option + "=" +
              std::string(flag->value));
@@ -38,6 +40,24 @@ bool decidesCompilation(const Flag &flag) {
   std::string key = flag.key();
   return key == "define" || key == "precision" ||
          ((flag.traits & Flag::Compiles) && key != "resume" && key != "check");
+}
+
+bool decidesReading(const Flag &flag) {
+  return std::string_view(flag.group->title) == "Data" &&
+         flag.key() != "vectors";
+}
+
+void refuseUnused(const std::vector<std::string> &options,
+                  const std::function<bool(const Flag &)> &isUnused,
+                  const char *remedy) {
+  for (const commands::Invocation::Use &use : parseOptions(options))
+    if (isUnused(*use.flag))
+      refuse(inQuotes(use.flag->key()) + " is not an option of this call; " +
+             remedy);
+}
+
+bool isOneOf(const Flag &flag, std::initializer_list<std::string_view> keys) {
+  return std::ranges::count(keys, flag.key()) > 0;
 }
 
 void overrideFlags(FlagUses &flags, const FlagUses &uses) {

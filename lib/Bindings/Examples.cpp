@@ -154,7 +154,8 @@ Examples Examples::readAvailable(const Schema &schema, const Reader &reader) {
 Examples Examples::select(std::span<const int64_t> examples) const {
   if (examples.empty())
     throw Error("error: the data has no examples");
-  Examples selection = {schema, {}, missingColumns, missingTrees, numbering};
+  Examples selection = {schema,       {},        missingColumns,
+                        missingTrees, numbering, outgrown};
   for (int64_t example : examples) {
     if (example < 0 || example >= data.numExamples)
       refuse("there is no example " + std::to_string(example) +

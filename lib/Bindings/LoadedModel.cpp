@@ -33,6 +33,33 @@ bool allSettled(const Vocabularies &vocabularies) {
   return std::ranges::all_of(vocabularies, &Vocabulary::settled);
 }
 
+bool all(const std::vector<bool> &bits) {
+  return std::ranges::count(bits, false) == 0;
+}
+
+std::vector<bool> whichSettled(const Vocabularies &vocabularies) {
+  std::vector<bool> settled;
+  for (const Vocabulary &vocabulary : vocabularies)
+    settled.push_back(vocabulary.settled());
+  return settled;
+}
+
+bool sameTexts(const Vocabularies &some, const Vocabularies &others) {
+  return std::ranges::equal(some, others, {}, &Vocabulary::texts,
+                            &Vocabulary::texts);
+}
+
+/// Whether `wide` has all the texts of `narrow`, or is full of commoner ones.
+bool covers(const Vocabulary &wide, const Vocabulary &narrow) {
+  if (wide.decl().kind == VocabularyDecl::Kind::Sized &&
+      std::ssize(wide.texts()) == wide.size() &&
+      std::ssize(narrow.texts()) < wide.size())
+    return true;
+  return std::ranges::all_of(narrow.texts(), [&](const std::string &text) {
+    return wide.find(text).has_value();
+  });
+}
+
 bool choosesDevice(const Invocation::Use &use) {
   return use.flag->key() == "device";
 }
@@ -65,8 +92,12 @@ LoadedModel::LoadedModel(Host loader, const std::string &path,
     return decidesCompilation(*use.flag) || choosesDevice(use) ||
            (use.flag->traits & Flag::StartsFresh);
   });
-  if (bench->weights)
+  assigned.resize(schema().parameters.size());
+  fixed = whichSettled(bench->vocabularies);
+  if (bench->weights) {
     makeParameters(nullptr);
+    keepValues();
+  }
   bench->weights.reset();
 }
 
@@ -76,43 +107,96 @@ const Schema &LoadedModel::schema() const { return bench->schema(); }
 Module &LoadedModel::module() const { return *bench->module; }
 const std::string &LoadedModel::name() const { return opening->model; }
 
-std::shared_lock<std::shared_mutex> LoadedModel::lockShared() {
-  std::scoped_lock pass(turnstile);
-  return std::shared_lock(mutex);
+std::unique_lock<SharedMutex> LoadedModel::lockAlone() {
+  std::unique_lock lock(mutex);
+  if (wasEdited())
+    keepValues();
+  return lock;
 }
 
-std::unique_lock<std::shared_mutex> LoadedModel::lockAlone() {
-  std::scoped_lock pass(turnstile);
-  return std::unique_lock(mutex);
+/// By training, by a learner or through exposed memory.
+bool LoadedModel::wasEdited() const {
+  return model && model->parameters.version() != knownVersion;
 }
 
-void LoadedModel::makeParameters(const Invocation *call) {
-  if (model) {
-    if (call && call->has("vectors"))
-      refuse(
-          "the parameters have their values already; give 'vectors' when the "
-          "model is compiled, or to the first call that uses them");
-    return;
-  }
-  Settings first = settings(call ? *call : invocation(Command::Check, {}));
-  bench->settings.training.seed = first.training.seed;
-  std::vector<Assignment> earlier = bench->settings.vectors;
-  if (call && call->has("vectors"))
-    bench->settings.vectors = first.vectors;
+void LoadedModel::keepValues() {
+  assigned.assign(assigned.size(), true);
+  fixed = whichSettled(bench->vocabularies);
+  knownVersion = model->parameters.version();
+}
+
+bool LoadedModel::parametersSuit(const Invocation *call) const {
+  if (!model || !call)
+    return model != nullptr;
+  bool choosesSeed = call->command == Command::Train || call->has("seed");
+  return !call->has("vectors") &&
+         (!choosesSeed || wasEdited() || all(assigned) ||
+          settings(*call).training.seed == bench->settings.training.seed);
+}
+
+std::shared_ptr<Model> LoadedModel::makeModel(Vocabularies vocabularies,
+                                              Settings settings) {
+  auto exchange = [&] {
+    std::swap(bench->vocabularies, vocabularies);
+    std::swap(bench->settings, settings);
+  };
+  exchange();
   try {
-    model = bench->makeModel();
+    std::shared_ptr<Model> made = bench->makeModel();
+    exchange();
+    return made;
   } catch (...) {
-    bench->settings.vectors = earlier;
+    exchange();
     throw;
   }
 }
 
+void LoadedModel::makeParameters(const Invocation *call) {
+  if (parametersSuit(call))
+    return;
+  Settings asked = settings(call ? *call : invocation(Command::Check, {}));
+  Settings start = bench->settings;
+  start.training.seed = asked.training.seed;
+  start.quiet = asked.quiet;
+  if (call && call->has("vectors")) {
+    start.vectors = asked.vectors;
+    for (const Assignment &vectors : start.vectors)
+      if (assigned[findParameter(schema(), vectors.name)])
+        refuse("the parameter " + inQuotes(vectors.name) +
+               " has its values already; give 'vectors' when the model is "
+               "compiled, or to the first call that trains it");
+  }
+  std::shared_ptr<Model> next = makeModel(bench->vocabularies, start);
+  bench->settings = std::move(start);
+  takeAssigned(*next);
+  replace(std::move(next));
+}
+
+std::shared_ptr<Model> LoadedModel::initialModel(const Invocation &call) {
+  std::unique_lock lock = lockAlone();
+  Settings start = bench->settings;
+  start.training.seed = settings(call).training.seed;
+  return makeModel(bench->vocabularies, std::move(start));
+}
+
+/// A table that changes its size starts again from its initial values.
+void LoadedModel::takeAssigned(Model &next) {
+  for (int p = 0; p < next.parameters.size(); ++p) {
+    assigned[p] =
+        assigned[p] && next.parameters.shape(p) == model->parameters.shape(p);
+    if (assigned[p])
+      next.parameters.edit(p).assign(model->parameters.values(p).at(),
+                                     schema().precision);
+  }
+}
+
 LoadedModel::Reading LoadedModel::reading(const Invocation *call) {
-  std::shared_lock lock = lockShared();
-  if (!model || (call && call->has("vectors"))) {
+  std::shared_lock lock(mutex);
+  // Another thread's read may drop the parameters between the two locks.
+  for (bool suit = parametersSuit(call); !suit; suit = model != nullptr) {
     lock.unlock();
     writing(call);
-    lock = lockShared();
+    lock.lock();
   }
   return {std::move(lock), model};
 }
@@ -128,8 +212,16 @@ void LoadedModel::checkOwn(const Examples &examples) const {
   if (examples.schema != &schema())
     refuse("the data was read by another model; read it with this one");
   if (examples.numbering != numbering)
-    refuse("the data was read before weights with other vocabularies were "
-           "loaded; read it again");
+    refuse("the data was read before the model's vocabularies changed; read "
+           "it again");
+}
+
+void LoadedModel::checkTrainingData(const Examples &examples) const {
+  for (int v : examples.outgrown)
+    if (!fixed[v])
+      refuse("the vocabulary " + schema().vocabularies[v].name +
+             " was taken from other data, and lacks texts of the training "
+             "data; read the training data first, or with the option 'settle'");
 }
 
 espalier_tensor LoadedModel::expose(const std::string &parameter) {
@@ -150,15 +242,33 @@ void LoadedModel::touch() {
     model->parameters.edit(0);
 }
 
-void LoadedModel::withVocabularies(
-    const std::function<void(const Vocabularies &)> &use) {
-  std::shared_lock lock = lockShared();
-  use(bench->vocabularies);
+void LoadedModel::setParameter(const espalier_tensor &values) {
+  std::string name = given(values.name, "the parameter's name");
+  int p = findParameter(schema(), name);
+  Writing access = writing();
+  Precision precision = checkReals(values, model->parameters.shape(p),
+                                   "the parameter " + inQuotes(name));
+  if (Reals &own = model->parameters.edit(p); own.at() != values.data)
+    own.assign(values.data, precision);
+  assigned[p] = true;
+  knownVersion = model->parameters.version();
+  // A shape does not say whether a sized vocabulary gave it a dimension.
+  for (int v = 0; v < std::ssize(fixed); ++v)
+    if (v == schema().parameters[p].tableVocabulary ||
+        schema().vocabularies[v].kind == VocabularyDecl::Kind::Sized)
+      fixed[v] = bench->vocabularies[v].settled();
+}
+
+void LoadedModel::withState(FunctionRef<const State &> use) {
+  std::shared_lock lock(mutex);
+  use({bench->vocabularies,
+       wasEdited() ? whichSettled(bench->vocabularies) : fixed, numbering,
+       model != nullptr});
 }
 
 /// Keeps the parameters where they are if their shapes allow it.
 void LoadedModel::replace(std::shared_ptr<Model> next) {
-  bench->vocabularies = next->vocabularies;
+  setVocabularies(next->vocabularies);
   bool fits = model != nullptr;
   for (int p = 0; fits && p < next->parameters.size(); ++p)
     fits = next->parameters.shape(p) == model->parameters.shape(p);
@@ -168,27 +278,34 @@ void LoadedModel::replace(std::shared_ptr<Model> next) {
   } else {
     model = std::move(next);
   }
+  knownVersion = model->parameters.version();
+  ++numChanges;
 }
 
-/// Only the tables that grow start again from their initial values.
-void LoadedModel::adopt(Vocabularies vocabularies) {
-  if (!model) {
-    bench->vocabularies = std::move(vocabularies);
-    return;
+void LoadedModel::setVocabularies(const Vocabularies &vocabularies) {
+  if (!sameTexts(bench->vocabularies, vocabularies))
+    ++numbering;
+  bench->vocabularies = vocabularies;
+}
+
+void LoadedModel::adopt(const Vocabularies &vocabularies) {
+  if (sameTexts(bench->vocabularies, vocabularies)) {
+    setVocabularies(vocabularies);
+    if (model)
+      model->vocabularies = vocabularies;
+  } else if (exposed.empty() && std::ranges::count(assigned, true) == 0) {
+    setVocabularies(vocabularies);
+    model.reset();
+    ++numChanges;
+  } else {
+    std::shared_ptr<Model> next = makeModel(vocabularies, bench->settings);
+    takeAssigned(*next);
+    replace(std::move(next));
   }
-  auto next = std::make_shared<Model>(module(), std::move(vocabularies));
-  next->parameters.initialize(bench->settings.training.seed);
-  for (int p = 0; p < next->parameters.size(); ++p)
-    if (next->parameters.shape(p) == model->parameters.shape(p))
-      next->parameters.edit(p).assign(model->parameters.values(p).at(),
-                                      schema().precision);
-  replace(std::move(next));
 }
 
-void LoadedModel::loadWeights(const std::string &path) {
-  WeightsFile file{SafetensorsReader(path)};
+Vocabularies LoadedModel::storedVocabularies(const WeightsFile &file) const {
   Vocabularies vocabularies = makeVocabularies(schema());
-  std::unique_lock lock = lockAlone();
   try {
     file.loadVocabularies(vocabularies);
   } catch (const Error &) {
@@ -196,7 +313,24 @@ void LoadedModel::loadWeights(const std::string &path) {
     vocabularies = bench->vocabularies;
     file.loadVocabularies(vocabularies);
   }
-  auto next = std::make_shared<Model>(module(), vocabularies);
+  return vocabularies;
+}
+
+void LoadedModel::loadVocabularies(const WeightsFile &file) {
+  std::unique_lock lock = lockAlone();
+  Vocabularies vocabularies = storedVocabularies(file);
+  // One that was saved before it had texts says nothing.
+  for (size_t v = 0; v < vocabularies.size(); ++v)
+    if (vocabularies[v].texts().size() == 1)
+      vocabularies[v] = bench->vocabularies[v];
+  adopt(vocabularies);
+  fixed = whichSettled(vocabularies);
+}
+
+void LoadedModel::loadWeights(const std::string &path) {
+  WeightsFile file{SafetensorsReader(path)};
+  std::unique_lock lock = lockAlone();
+  auto next = std::make_shared<Model>(module(), storedVocabularies(file));
   file.loadParameters(next->parameters);
   for (const auto &[name, value] : file.constants())
     if (auto own = schema().constants.find(name);
@@ -204,12 +338,9 @@ void LoadedModel::loadWeights(const std::string &path) {
       printDiagnostic(printable(path) +
                       ": warning: the weights were made with " + name + " = " +
                       printable(value) + ", but the model has " + own->second);
-  for (size_t v = 0; v < vocabularies.size(); ++v)
-    if (bench->vocabularies[v].settled() &&
-        bench->vocabularies[v].texts() != vocabularies[v].texts())
-      ++numbering;
-  ++numChanges;
   replace(std::move(next));
+  keepValues();
+  nextEpoch = 0;
 }
 
 /// The texts that the call's `vocab` files, or the run it resumes, give.
@@ -227,25 +358,47 @@ void LoadedModel::takeTexts(const Invocation &call,
   }
 }
 
+bool LoadedModel::vocabulariesWithstand(Claim claim) const {
+  return allSettled(bench->vocabularies) &&
+         (all(fixed) || wasEdited() || claim == Claim::Evaluation ||
+          (claim == Claim::Read && settledByRead));
+}
+
 Examples
-LoadedModel::read(const Invocation &call,
+LoadedModel::read(const Invocation &call, Claim claim,
                   const std::function<Examples(Vocabularies &)> &make) {
-  bool bringsTexts = call.has("vocab") || call.has("resume");
-  if (std::shared_lock lock = lockShared();
-      !bringsTexts && allSettled(bench->vocabularies)) {
-    Examples examples = make(bench->vocabularies);
+  auto numbered = [&](Examples examples) {
     examples.numbering = numbering;
     return examples;
-  }
+  };
+  bool bringsTexts = call.has("vocab") || call.has("resume");
+  if (std::shared_lock lock(mutex);
+      !bringsTexts && vocabulariesWithstand(claim))
+    return numbered(make(bench->vocabularies));
+
   std::unique_lock lock = lockAlone();
-  Vocabularies vocabularies = bench->vocabularies;
+  const Vocabularies &own = bench->vocabularies;
+  Vocabularies next = makeVocabularies(schema());
+  for (size_t v = 0; v < next.size(); ++v)
+    if (fixed[v])
+      next[v] = own[v];
   if (bringsTexts)
-    takeTexts(call, vocabularies);
-  Examples examples = make(vocabularies);
-  examples.numbering = numbering;
-  if (!allSettled(bench->vocabularies))
-    adopt(std::move(vocabularies));
-  return examples;
+    takeTexts(call, next);
+  std::vector<bool> nextFixed = whichSettled(next);
+  bool withstand = vocabulariesWithstand(claim);
+  for (size_t v = 0; withstand && v < next.size(); ++v)
+    if (!nextFixed[v])
+      next[v] = own[v];
+  Examples examples = make(next);
+  if (claim == Claim::Training && settledByRead && nextFixed == fixed &&
+      std::ranges::equal(own, next, covers))
+    return numbered(sameTexts(own, next) ? std::move(examples)
+                                         : make(bench->vocabularies));
+  adopt(next);
+  fixed = std::move(nextFixed);
+  if (!withstand)
+    settledByRead = claim == Claim::Read;
+  return numbered(std::move(examples));
 }
 
 void LoadedModel::configure(const char *const *options) {

@@ -306,6 +306,11 @@ Gradients &Pass::gradients() {
   return executor.context(0).gradients();
 }
 
+bool Pass::reaches(int p) const {
+  return std::ranges::count(trained(), p) > 0 &&
+         std::ranges::count(executor.bound().program.reached, p) > 0;
+}
+
 espalier_tensor Pass::parameterGradient(int p, espalier_tensor *rows) {
   const Gradients &all = gradients();
   const Parameters &parameters = model->parameters;

@@ -46,9 +46,11 @@ void Lowering::lower(ModuleOp module, const ProgramRequest &request,
     return run(addTreeStage);
   run(addRequest, addPrunedStage);
   program.needs = needsOf(module);
+  run(addAdjointStage);
+  program.reached = reachedParameters(module, schema());
   if (stage == Stage::Adjoint)
-    return run(addAdjointStage);
-  run(addAdjointStage, addBatchedStage);
+    return;
+  run(addBatchedStage);
   if (stage == Stage::Batched)
     return;
   auto batched = tree::onlyOp<batch::ProgramOp>(module);

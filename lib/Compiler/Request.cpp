@@ -42,6 +42,16 @@ Needs needsOf(ModuleOp module) {
   return needs;
 }
 
+std::vector<int> reachedParameters(ModuleOp module, const Schema &schema) {
+  llvm::SetVector<int> reached;
+  module.walk([&](tree::AccumulatorOp sum) {
+    for (auto [number, parameter] : llvm::enumerate(schema.parameters))
+      if (!sum->use_empty() && sum.getOf() == StringRef(parameter.name))
+        reached.insert(static_cast<int>(number));
+  });
+  return {reached.begin(), reached.end()};
+}
+
 static std::vector<int> picked(const std::vector<int> &all,
                                const std::vector<int> &numbers) {
   std::vector<int> some;

@@ -12,6 +12,9 @@ namespace espalier {
 /// The data that a program in the tree dialect reads.
 Needs needsOf(mlir::ModuleOp module);
 
+/// The parameters whose gradients a differentiated program adds to.
+std::vector<int> reachedParameters(mlir::ModuleOp module, const Schema &schema);
+
 /// Renumbers what the lowering says of a program as the request has it.
 void matchRequest(Program &program, const Schema &schema,
                   const ProgramRequest &request);

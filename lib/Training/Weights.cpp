@@ -13,6 +13,9 @@ namespace {
 constexpr const char *formatKey = "espalier.format";
 constexpr const char *vocabularyPrefix = "vocab.";
 constexpr std::string_view constantPrefix = "const.";
+/// The tensor in which the `state_dict` of a PyTorch module has its
+/// vocabularies: the bytes of a weights file that has only metadata.
+constexpr const char *extraStateName = "_extra_state";
 
 } // namespace
 
@@ -45,6 +48,13 @@ Options WeightsFile::constants() const {
 }
 
 void WeightsFile::loadVocabularies(Vocabularies &vocabularies) const {
+  if (const SafetensorsReader::Tensor *extra = reader.find(extraStateName)) {
+    std::vector<std::byte> bytes(extra->bytes);
+    reader.readBytes(*extra, bytes.data());
+    SafetensorsReader inner(bytes, reader.name());
+    if (inner.tensors().empty())
+      WeightsFile(std::move(inner)).loadVocabularies(vocabularies);
+  }
   for (Vocabulary &vocabulary : vocabularies) {
     if (vocabulary.closed())
       continue;
@@ -90,12 +100,19 @@ void WeightsFile::loadParameters(Parameters &parameters) const {
     loadTensor(schema.parameters[p].name, parameters.shape(p), schema.precision,
                parameters.edit(p).at());
   for (const SafetensorsReader::Tensor &tensor : reader.tensors())
-    if (!tensor.name.starts_with("state.") &&
+    if (!tensor.name.starts_with("state.") && tensor.name != extraStateName &&
         !std::ranges::count(schema.parameters, tensor.name,
                             &ParameterDecl::name))
       fail("tensor " + inQuotes(tensor.name) +
            " is not a parameter of the model; are these another model's "
            "weights?");
+}
+
+std::string encodeVocabularies(const Vocabularies &vocabularies) {
+  Metadata metadata = {{formatKey, std::to_string(weightsFormat)}};
+  for (const Vocabulary &vocabulary : vocabularies)
+    metadata[vocabularyPrefix + vocabulary.decl().name] = vocabulary.toJson();
+  return encodeSafetensors({}, metadata);
 }
 
 void saveWeights(const std::string &path, const Model &model,

@@ -48,6 +48,8 @@ struct Examples {
   std::vector<std::string> missingColumns, missingTrees;
   /// Which of the model's successive vocabularies numbered the texts.
   int64_t numbering = 0;
+  /// The vocabularies that lack a text which this data would have given them.
+  std::vector<int> outgrown;
 };
 
 /// The shape that the columns of one real field have in common.

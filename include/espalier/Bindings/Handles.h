@@ -42,6 +42,14 @@ Handle *&cleared(Handle **out, const char *name) {
   return *given(out, name) = nullptr;
 }
 
+/// Frees a handle, which may take locks as any call does.
+template <typename Handle>
+void dispose(Handle *handle) noexcept {
+  LibraryCall call;
+  if (!forkedDuringCall())
+    delete handle;
+}
+
 /// What a command prints, given the options that are the command's own.
 espalier_result *
 captureResult(const char *const *options,

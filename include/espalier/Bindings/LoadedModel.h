@@ -5,10 +5,16 @@
 
 #include "espalier/Bindings/Examples.h"
 #include "espalier/Commands/Commands.h"
+#include "espalier/Runtime/Fork.h"
+#include "espalier/Support/FunctionRef.h"
 #include "espalier/Training/Model.h"
 
 #include <mutex>
 #include <shared_mutex>
+
+namespace espalier {
+class WeightsFile;
+} // namespace espalier
 
 namespace espalier::commands {
 enum class Command : uint8_t;
@@ -22,8 +28,9 @@ namespace espalier::bindings {
 /// A module that stands for another, and does not own it.
 std::unique_ptr<Module> borrow(Module &module);
 
-/// The parameters are made when they are first used, so that the first data can
-/// size the tables and a first `train` can give the seed, as in a command.
+/// The parameters are made when they are first used. Until one is trained,
+/// loaded or set, it is made again for another seed or other vocabularies, so
+/// that a first `train` gives what the command does, whatever came before it.
 class LoadedModel {
 public:
   /// `host.load` makes the module from `path`.
@@ -43,25 +50,49 @@ public:
     Lock lock;
     std::shared_ptr<Model> model;
   };
-  using Reading = Access<std::shared_lock<std::shared_mutex>>;
-  using Writing = Access<std::unique_lock<std::shared_mutex>>;
-  /// `call` may give a seed and vectors to parameters that are yet to be made.
+  using Reading = Access<std::shared_lock<SharedMutex>>;
+  using Writing = Access<std::unique_lock<SharedMutex>>;
+  /// `call` may give a seed and vectors to parameters that have no other
+  /// values.
   Reading reading(const commands::Invocation *call = nullptr);
   Writing writing(const commands::Invocation *call = nullptr);
   /// How often `writing` was called. Only with an access in hand.
   uint64_t changes() const { return numChanges; }
   /// Throws unless the examples are this model's, as it is now. Likewise.
   void checkOwn(const Examples &examples) const;
+  /// Throws if other data has settled the vocabularies that these examples, as
+  /// the first training data, should have. Likewise.
+  void checkTrainingData(const Examples &examples) const;
+  /// As `TrainingOptions::firstEpoch`, for the next run. Only with `writing`.
+  int64_t nextEpoch = 0;
 
   /// The parameter's memory, which then stays for as long as this object.
   espalier_tensor expose(const std::string &parameter);
   /// Makes packed copies stale, after a write to exposed memory.
   void touch();
+  void setParameter(const espalier_tensor &values);
+  /// A new model with the call's seed. This one stays as it is.
+  std::shared_ptr<Model> initialModel(const commands::Invocation &call);
   void loadWeights(const std::string &path);
-  void withVocabularies(const std::function<void(const Vocabularies &)> &use);
+  void loadVocabularies(const WeightsFile &file);
 
+  struct State {
+    const Vocabularies &vocabularies;
+    const std::vector<bool> &fixed; ///< By vocabulary: no data will change it.
+    int64_t numbering;              ///< Rises when a vocabulary's texts change.
+    bool hasValues;                 ///< Whether the parameters have been made.
+  };
+  void withState(FunctionRef<const State &> use);
+
+  /// The right of some data to settle the vocabularies that are not fixed.
+  enum class Claim : uint8_t {
+    Evaluation, ///< If they have no texts.
+    Read,       ///< Also if an evaluation gave those.
+    Training    ///< Unless a read gave them all of this data's texts.
+  };
   /// Calls `make`, which may settle the vocabularies, under the lock it needs.
-  Examples read(const commands::Invocation &call,
+  /// If it throws, nothing has changed.
+  Examples read(const commands::Invocation &call, Claim claim,
                 const std::function<Examples(Vocabularies &)> &make);
 
   void configure(const char *const *options);
@@ -74,12 +105,20 @@ public:
   workbench(const commands::Invocation &call) const;
 
 private:
-  std::shared_lock<std::shared_mutex> lockShared();
-  std::unique_lock<std::shared_mutex> lockAlone();
+  std::unique_lock<SharedMutex> lockAlone();
+  bool wasEdited() const;
+  void keepValues();
+  bool parametersSuit(const commands::Invocation *call) const;
+  std::shared_ptr<Model> makeModel(Vocabularies vocabularies,
+                                   commands::Settings settings);
   void makeParameters(const commands::Invocation *call);
-  void takeTexts(const commands::Invocation &call, Vocabularies &vocabularies);
-  void adopt(Vocabularies vocabularies);
+  void takeAssigned(Model &next);
   void replace(std::shared_ptr<Model> next);
+  bool vocabulariesWithstand(Claim claim) const;
+  Vocabularies storedVocabularies(const WeightsFile &file) const;
+  void takeTexts(const commands::Invocation &call, Vocabularies &vocabularies);
+  void setVocabularies(const Vocabularies &vocabularies);
+  void adopt(const Vocabularies &vocabularies);
 
   Host host, borrowingHost;
   /// The flags that compiled the model, and those that calls start from.
@@ -90,10 +129,13 @@ private:
   std::vector<std::shared_ptr<Model>> exposed;
   uint64_t numChanges = 0;
   int64_t numbering = 0;
+  std::vector<bool> assigned; ///< By parameter: it was trained, loaded or set.
+  std::vector<bool> fixed;    ///< As in `State`.
+  bool settledByRead = false; ///< Under `Claim::Read`.
+  /// The parameters' version when `assigned` was last brought up to date.
+  uint64_t knownVersion = 0;
 
-  std::shared_mutex mutex;
-  /// A writer holds it while it waits, so that readers cannot starve it.
-  std::mutex turnstile;
+  SharedMutex mutex;
   std::mutex configuring;
 };
 

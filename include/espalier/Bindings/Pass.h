@@ -47,6 +47,8 @@ public:
   /// After `backward`: the sum over the examples, for `trained()` parameters.
   Gradients &gradients();
   const std::vector<int> &trained() const { return request.parameters; }
+  /// Whether the gradient can reach the parameter, for any data.
+  bool reaches(int p) const;
   /// In the parameter's shape or, with `rows`, the rows of a table that were
   /// read.
   espalier_tensor parameterGradient(int p, espalier_tensor *rows = nullptr);

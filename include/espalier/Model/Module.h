@@ -117,6 +117,8 @@ struct Program {
   /// By the request's inputs and parameters; -1 where all of it is zero.
   std::vector<int> inputGradients;
   std::vector<int> contributions;
+  /// The parameters that the gradient can reach, as indices into the schema.
+  std::vector<int> reached;
 
   std::vector<ProbeDecl> probes;
   /// By a fault's site: a finished note that points at the model's source.

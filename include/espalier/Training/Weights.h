@@ -41,6 +41,9 @@ void saveWeights(const std::string &path, const Model &model,
                  const Parameters &parameters,
                  std::vector<TensorView> state = {});
 
+/// The bytes of a weights file that has these vocabularies and nothing else.
+std::string encodeVocabularies(const Vocabularies &vocabularies);
+
 /// As the language writes it: "real" or "real[5, 150]".
 std::string typeName(const Shape &shape);
 

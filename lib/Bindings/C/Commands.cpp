@@ -26,6 +26,10 @@ static const Dataset &checked(const LoadedModel &loaded,
   return examples.data;
 }
 
+static void refuseReadingOptions(Flags flags) {
+  refuseUnused(flags, decidesReading, "the data is read already");
+}
+
 static const Needs &evaluationNeeds(const LoadedModel &loaded) {
   return loaded.module().program(evaluationRequest(loaded.schema())).needs;
 }
@@ -37,6 +41,7 @@ espalier_status espalier_eval(espalier_model *model, const espalier_data *data,
     espalier_result *&out = cleared(result, "result");
     out = captureResult(options, [&](Flags flags) {
       Invocation call = loaded.invocation(Command::Eval, flags);
+      refuseReadingOptions(flags);
       std::unique_ptr<Workbench> bench = loaded.workbench(call);
       LoadedModel::Reading access = loaded.reading(&call);
       ThreadPool pool(bench->settings.threads);
@@ -56,20 +61,20 @@ espalier_status espalier_grad(espalier_model *model, const espalier_data *data,
     espalier_result *&out = cleared(result, "result");
     out = captureResult(options, [&](Flags flags) {
       Invocation call = loaded.invocation(Command::Grad, flags);
+      refuseReadingOptions(flags);
       std::unique_ptr<Workbench> bench = loaded.workbench(call);
       if (bench->settings.check && loaded.schema().precision != Precision::F64)
         refuse("'check' works in f64; compile the model with that precision");
       GradientOptions plan = planGradient(*bench);
-      auto print = [&](const auto &access) {
-        printGradient(*bench, *access.model,
-                      checked(loaded, data, needsOf(loaded.module(), plan)),
-                      plan);
-      };
-      // The check moves the parameters, and puts them back.
+      LoadedModel::Reading access = loaded.reading(&call);
+      const Dataset &examples =
+          checked(loaded, data, needsOf(loaded.module(), plan));
+      // The check moves the parameters, so it gets a copy.
+      std::optional<Model> copy;
       if (bench->settings.check)
-        print(loaded.writing(&call));
-      else
-        print(loaded.reading(&call));
+        copy.emplace(loaded.module(), access.model->vocabularies)
+            .parameters.assign(access.model->parameters);
+      printGradient(*bench, copy ? *copy : *access.model, examples, plan);
     });
   });
 }
@@ -78,6 +83,8 @@ static void train(LoadedModel &loaded, const espalier_data *data,
                   const espalier_data *dev, Flags flags) {
   Invocation call = loaded.invocation(Command::Train, flags);
   std::unique_ptr<Workbench> bench = loaded.workbench(call);
+  if (dev || bench->settings.dev.empty() || call.has("vocab"))
+    refuseReadingOptions(flags);
   // So that an output cannot replace the data.
   call.data = given(data, "data")->examples->data.files;
   if (dev)
@@ -88,6 +95,7 @@ static void train(LoadedModel &loaded, const espalier_data *data,
   LoadedModel::Writing access = loaded.writing(&call);
   Model &model = *access.model;
   const Dataset &examples = checked(loaded, data, needs);
+  loaded.checkTrainingData(*data->examples);
   const Dataset *held =
       dev ? &checked(loaded, dev, evaluationNeeds(loaded)) : nullptr;
   std::optional<Dataset> read;
@@ -103,7 +111,11 @@ static void train(LoadedModel &loaded, const espalier_data *data,
     bench->weights->loadParameters(stored);
     model.parameters.assign(stored);
   }
-  if (trainModel(*bench, model, examples, held) != 0)
+  if (!bench->resuming())
+    bench->settings.training.firstEpoch = loaded.nextEpoch;
+  int status = trainModel(*bench, model, examples, held);
+  loaded.nextEpoch = bench->settings.training.firstEpoch;
+  if (status != 0)
     throw Refusal(ESPALIER_INTERRUPTED,
                   "error: training was stopped; the model has the weights that "
                   "it had reached");
@@ -158,7 +170,8 @@ double espalier_trainer::step(const espalier_data *data) {
   batch.resize(examples.numExamples);
   std::iota(batch.begin(), batch.end(), 0);
   double weight = weightOfExample(options.reduction, examples.numExamples);
-  RunMode mode = {true, Random(options.seed, "dropout", steps).next()};
+  RunMode mode = {true,
+                  Random(options.seed, "dropout", loaded->nextEpoch++).next()};
   Stepper::Outcome outcome = stepper->step(
       {examples, batch, weight, mode},
       {steps + 1,
@@ -177,12 +190,20 @@ double espalier_trainer::step(const espalier_data *data) {
   return weight * outcome.lossSum;
 }
 
+static bool bearsOnUpdate(const Flag &flag) {
+  return isOneOf(flag, {"optimizer", "lr", "momentum", "decay", "clip",
+                        "freeze", "schedule", "warmup", "steps", "reduce",
+                        "seed", "vectors", "threads", "quiet"});
+}
+
 espalier_status espalier_trainer_new(espalier_model *model,
                                      const char *const *options,
                                      espalier_trainer **trainer) {
   return guardHandle(model, "model", [&](LoadedModel &loaded) {
     espalier_trainer *&out = cleared(trainer, "trainer");
     Invocation call = loaded.invocation(Command::Train, textsOf(options));
+    refuseUnused(textsOf(options), std::not_fn(bearsOnUpdate),
+                 "a trainer takes only the options of an update");
     Settings settings = loaded.settings(call);
     Schedule::Kind kind = settings.training.schedule.kind;
     if (kind == Schedule::Kind::Step ||
@@ -203,4 +224,4 @@ espalier_status espalier_step(espalier_trainer *trainer,
   });
 }
 
-void espalier_trainer_free(espalier_trainer *trainer) { delete trainer; }
+void espalier_trainer_free(espalier_trainer *trainer) { dispose(trainer); }

@@ -61,7 +61,7 @@ espalier_status espalier_context_new(espalier_model *model, int threads,
   });
 }
 
-void espalier_context_free(espalier_context *context) { delete context; }
+void espalier_context_free(espalier_context *context) { dispose(context); }
 
 espalier_status espalier_predict(espalier_context *context,
                                  const espalier_data *data,
@@ -72,6 +72,11 @@ espalier_status espalier_predict(espalier_context *context,
     const Examples &examples = *given(data, "data")->examples;
     out = captureResult(options, [&](const std::vector<std::string> &flags) {
       commands::Invocation call = loaded.invocation(Command::Predict, flags);
+      refuseUnused(flags, decidesReading, "the data is read already");
+      refuseUnused(
+          flags,
+          [](const auto &flag) { return isOneOf(flag, {"reduce", "threads"}); },
+          "it has no loss to reduce, and runs on its context's threads");
       int64_t batch = loaded.settings(call).training.batch;
       LoadedModel::Reading access = loaded.reading(&call);
       loaded.checkOwn(examples);
@@ -135,6 +140,14 @@ espalier_status espalier_backward(espalier_context *context,
       refuse(
           "the parameters have changed since the forward call; run it again");
     pass.backward(givenArray(seeds, count, "seeds"));
+  });
+}
+
+espalier_status espalier_reaches(espalier_context *context, const char *name,
+                                 int32_t *reaches) {
+  return guardHandle(context, "context", [&](LoadedModel &loaded) {
+    int p = findParameter(loaded.schema(), given(name, "name"));
+    *given(reaches, "reaches") = context->latestPass().reaches(p);
   });
 }
 

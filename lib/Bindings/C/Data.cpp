@@ -5,9 +5,13 @@
 #include "espalier/Bindings/Handles.h"
 #include "espalier/Support/Text.h"
 
+#include <algorithm>
+#include <filesystem>
+
 using namespace espalier;
 using namespace espalier::bindings;
 using commands::Command;
+using Claim = LoadedModel::Claim;
 
 namespace {
 
@@ -43,24 +47,67 @@ std::optional<ProgramRequest> requestOf(const Schema &schema, Command command,
   return std::nullopt;
 }
 
+/// Whether it decides which fields the command needs, or their texts.
+bool bearsOnData(const commands::Flag &flag) {
+  return decidesReading(flag) ||
+         isOneOf(flag, {"freeze", "resume", "output", "wrt", "by_node"});
+}
+
+/// Only where every text of the data would have had a number is that known.
+std::vector<int> outgrownBy(const ReadReport &report,
+                            const Vocabularies &vocabularies) {
+  std::vector<int> outgrown;
+  for (int v = 0; v < std::ssize(vocabularies); ++v) {
+    const Vocabulary &vocabulary = vocabularies[v];
+    bool isFull = vocabulary.decl().kind != VocabularyDecl::Kind::Open &&
+                  std::ssize(vocabulary.texts()) == vocabulary.size();
+    if (!isFull && vocabulary.decl().minCount <= 1 &&
+        std::ranges::any_of(
+            report.words[v].commonestUnknown,
+            [&](const std::string &text) { return !vocabulary.find(text); }))
+      outgrown.push_back(v);
+  }
+  return outgrown;
+}
+
+/// A read from a pipe or a terminal may wait for the child of a fork.
+bool mayBlock(const std::string &path) {
+  std::error_code ignored;
+  return path == "-" || std::filesystem::is_other(path, ignored);
+}
+
 espalier_data *readFrom(const espalier_model &model, const char *const *options,
                         const Source &source) {
   LoadedModel &loaded = *model.loaded;
   const Schema &schema = loaded.schema();
   std::vector<std::string> flags = textsOf(options);
   Command command = commandNamed(takeOption(flags, "for"));
+  std::optional<std::string> count = takeOption(flags, "examples");
+  Claim claim = command == Command::Check || command == Command::Train
+                    ? Claim::Read
+                    : Claim::Evaluation;
+  if (std::optional<std::string> settle = takeOption(flags, "settle"))
+    claim = *settle == "false" ? Claim::Evaluation : Claim::Training;
   commands::Invocation call = loaded.invocation(command, flags);
+  refuseUnused(flags, std::not_fn(bearsOnData),
+               "give it to the call that uses the data");
   commands::Settings settings = loaded.settings(call);
   std::optional<ProgramRequest> request = requestOf(schema, command, settings);
   ReadReport report;
-  Examples examples = loaded.read(call, [&](Vocabularies &vocabularies) {
+  Examples examples = loaded.read(call, claim, [&](Vocabularies &vocabularies) {
     auto reader = [&](const Needs &needs) {
       return source(needs, settings.read, vocabularies, report);
     };
-    return request
-               ? Examples::read(schema, loaded.module().program(*request).needs,
-                                reader)
-               : Examples::readAvailable(schema, reader);
+    Examples read =
+        request ? Examples::read(
+                      schema, loaded.module().program(*request).needs, reader)
+                : Examples::readAvailable(schema, reader);
+    if (count && *count != std::to_string(read.data.numExamples))
+      throw Error("error: expected " + printable(*count) +
+                  " examples, but the data holds " +
+                  std::to_string(read.data.numExamples));
+    read.outgrown = outgrownBy(report, vocabularies);
+    return read;
   });
   commands::printDiagnostic(warningsOf(report));
   return new espalier_data{model.loaded,
@@ -79,6 +126,9 @@ espalier_status espalier_read_files(espalier_model *model,
     for (const char *path : givenArray(paths, int64_t(count), "paths"))
       files.emplace_back(given(path, "a path"));
     out = readFrom(*model, options, [&](const Needs &needs, auto &...rest) {
+      std::optional<ForkWindow> window;
+      if (std::ranges::any_of(files, mayBlock))
+        window.emplace();
       return readDataset(loaded.schema(), needs, files, rest...);
     });
   });
@@ -103,10 +153,11 @@ espalier_status espalier_read_arrays(espalier_model *model,
                                      espalier_data **data) {
   return guardHandle(model, "model", [&](LoadedModel &loaded) {
     espalier_data *&out = cleared(data, "data");
-    Examples examples = loaded.read({}, [&](Vocabularies &vocabularies) {
-      return Examples::fromArrays(loaded.schema(), *given(arrays, "arrays"),
-                                  vocabularies);
-    });
+    Examples examples =
+        loaded.read({}, Claim::Read, [&](Vocabularies &vocabularies) {
+          return Examples::fromArrays(loaded.schema(), *given(arrays, "arrays"),
+                                      vocabularies);
+        });
     out = new espalier_data{model->loaded,
                             std::make_shared<Examples>(std::move(examples))};
   });
@@ -127,4 +178,4 @@ int64_t espalier_data_size(const espalier_data *data) {
   return data ? data->examples->data.numExamples : 0;
 }
 
-void espalier_data_free(espalier_data *data) { delete data; }
+void espalier_data_free(espalier_data *data) { dispose(data); }

@@ -142,7 +142,8 @@ espalier_status espalier_learner_parallel(const espalier_learner *left,
 }
 
 void espalier_learner_free(espalier_learner *learner) {
-  if (learner)
+  LibraryCall call;
+  if (learner && !forkedDuringCall())
     learner->methods->destroy(learner);
 }
 

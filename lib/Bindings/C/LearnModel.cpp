@@ -16,7 +16,6 @@
 #include <cmath>
 #include <cstring>
 #include <map>
-#include <unistd.h>
 
 namespace espalier::bindings {
 namespace {
@@ -35,10 +34,9 @@ std::shared_ptr<Workers> workersFor(int count) {
   if (count == 1)
     return std::make_shared<Workers>(1);
   static std::mutex mutex;
-  // By process too, since a forked child has none of its parent's threads.
-  static std::map<std::pair<pid_t, int>, std::weak_ptr<Workers>> known;
+  static std::map<int, std::weak_ptr<Workers>> known;
   std::scoped_lock lock(mutex);
-  std::weak_ptr<Workers> &entry = known[{getpid(), count}];
+  std::weak_ptr<Workers> &entry = known[count];
   std::shared_ptr<Workers> workers = entry.lock();
   if (!workers)
     entry = workers = std::make_shared<Workers>(count);

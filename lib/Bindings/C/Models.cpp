@@ -1,5 +1,7 @@
 // The C API's models: opening and describing them, and their parameters.
 
+#include "CallOptions.h"
+#include "Commands/Console.h"
 #include "Commands/Json.h"
 #include "espalier/Bindings/Handles.h"
 #include "espalier/Support/Text.h"
@@ -42,7 +44,7 @@ espalier_status espalier_configure(espalier_model *model,
                      [&](LoadedModel &loaded) { loaded.configure(options); });
 }
 
-void espalier_model_free(espalier_model *model) { delete model; }
+void espalier_model_free(espalier_model *model) { dispose(model); }
 
 static void writeShape(Json &json, const Shape &shape) {
   json.key("shape").beginArray();
@@ -70,13 +72,22 @@ static void writeType(Json &json, const Schema &schema,
   json.endObject();
 }
 
-static std::string describe(const Schema &schema,
-                            const Vocabularies &vocabularies) {
+static std::string describe(LoadedModel &loaded,
+                            const LoadedModel::State &state) {
+  const Schema &schema = loaded.schema();
+  const Vocabularies &vocabularies = state.vocabularies;
   Json json;
   json.beginObject()
       .key("precision")
       .string(schema.precision == Precision::F32 ? "f32" : "f64");
-  json.key("parameters").beginObject();
+  json.key("has_values").boolean(state.hasValues);
+  json.key("numbering").integer(state.numbering);
+  json.key("options").beginArray();
+  commands::Invocation call = loaded.invocation(commands::Command::Train, {});
+  for (const commands::Flag &flag : commands::allFlags())
+    if (call.has(flag.key()) || schema.defaults.contains(flag.key()))
+      json.string(flag.key());
+  json.endArray().key("parameters").beginObject();
   for (const ParameterDecl &parameter : schema.parameters) {
     json.key(parameter.name)
         .beginObject()
@@ -91,8 +102,9 @@ static std::string describe(const Schema &schema,
     json.endObject();
   }
   json.endObject().key("vocabularies").beginObject();
-  for (const Vocabulary &vocabulary : vocabularies) {
+  for (size_t v = 0; const Vocabulary &vocabulary : vocabularies) {
     json.key(vocabulary.decl().name).beginObject();
+    json.key("fixed").boolean(state.fixed[v++]);
     json.key("size").integer(vocabulary.size());
     json.key("settled").boolean(vocabulary.settled()).endObject();
   }
@@ -116,8 +128,8 @@ espalier_status espalier_describe(espalier_model *model,
                                   espalier_result **result) {
   return guardHandle(model, "model", [&](LoadedModel &loaded) {
     espalier_result *&out = cleared(result, "result");
-    loaded.withVocabularies([&](const Vocabularies &vocabularies) {
-      out = new espalier_result{describe(loaded.schema(), vocabularies)};
+    loaded.withState([&](const LoadedModel::State &state) {
+      out = new espalier_result{describe(loaded, state)};
     });
   });
 }
@@ -134,9 +146,9 @@ espalier_status espalier_vocabulary(espalier_model *model, const char *name,
   return guardHandle(model, "model", [&](LoadedModel &loaded) {
     espalier_result *&out = cleared(result, "result");
     given(name, "name");
-    loaded.withVocabularies([&](const Vocabularies &vocabularies) {
+    loaded.withState([&](const LoadedModel::State &state) {
       std::vector<std::string> names;
-      for (const Vocabulary &vocabulary : vocabularies)
+      for (const Vocabulary &vocabulary : state.vocabularies)
         if (names.emplace_back(vocabulary.decl().name) == name)
           out = new espalier_result{vocabulary.toJson() + "\n"};
       if (!out)
@@ -180,15 +192,30 @@ espalier_status espalier_parameters_changed(espalier_model *model) {
 espalier_status espalier_set_parameter(espalier_model *model,
                                        const espalier_tensor *values) {
   return guardHandle(model, "model", [&](LoadedModel &loaded) {
-    std::string name =
-        given(given(values, "values")->name, "the parameter's name");
-    int p = findParameter(loaded.schema(), name);
-    LoadedModel::Writing access = loaded.writing();
-    Parameters &parameters = access.model->parameters;
-    Precision precision = checkReals(*values, parameters.shape(p),
-                                     "the parameter " + inQuotes(name));
-    if (Reals &own = parameters.edit(p); own.at() != values->data)
-      own.assign(values->data, precision);
+    loaded.setParameter(*given(values, "values"));
+  });
+}
+
+espalier_status espalier_initial_values(espalier_model *model,
+                                        const char *const *options,
+                                        espalier_result **result) {
+  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+    espalier_result *&out = cleared(result, "result");
+    out = captureResult(options, [&](const std::vector<std::string> &flags) {
+      refuseUnused(
+          flags, [](const auto &flag) { return flag.key() != "seed"; },
+          "it takes only 'seed'");
+      std::shared_ptr<Model> made = loaded.initialModel(
+          loaded.invocation(commands::Command::Check, flags));
+      const Parameters &parameters = made->parameters;
+      Json json;
+      json.beginObject();
+      for (int p = 0; p < parameters.size(); ++p)
+        json.key(made->schema.parameters[p].name)
+            .tensor(parameters.values(p).at(), made->schema.precision,
+                    parameters.shape(p));
+      commands::printResult(json.endObject().takeLine());
+    });
   });
 }
 
@@ -202,5 +229,25 @@ espalier_status espalier_save_weights(espalier_model *model, const char *path) {
   return guardHandle(model, "model", [&](LoadedModel &loaded) {
     LoadedModel::Reading access = loaded.reading();
     saveWeights(given(path, "path"), *access.model, access.model->parameters);
+  });
+}
+
+espalier_status espalier_save_vocabularies(espalier_model *model,
+                                           espalier_result **result) {
+  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+    espalier_result *&out = cleared(result, "result");
+    loaded.withState([&](const LoadedModel::State &state) {
+      out = new espalier_result{"", encodeVocabularies(state.vocabularies)};
+    });
+  });
+}
+
+espalier_status espalier_load_vocabularies(espalier_model *model,
+                                           const void *bytes, size_t size) {
+  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+    loaded.loadVocabularies(WeightsFile(
+        SafetensorsReader(givenArray(static_cast<const std::byte *>(bytes),
+                                     int64_t(size), "bytes"),
+                          "the saved vocabularies")));
   });
 }

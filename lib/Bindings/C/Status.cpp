@@ -45,6 +45,11 @@ static espalier_status report(espalier_status status, const char *message) {
 
 espalier_status espalier::guard(FunctionRef<> body) noexcept {
   try {
+    LibraryCall call;
+    if (forkedDuringCall())
+      throw Error("error: this process was forked during another thread's "
+                  "long call, and cannot use the library; fork between calls, "
+                  "or start the child afresh");
     commands::Capture capture;
     try {
       body();

@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #define CHECK(condition) check(condition, #condition, __LINE__)
 #define OK(call) CHECK((call) == ESPALIER_OK)
@@ -238,6 +240,15 @@ static void testBadCalls(void) {
       "is null");
   BAD(espalier_eval(model, data, LIST("epoch=1"), &result),
       "unknown option 'epoch'");
+  espalier_trainer *trainer;
+  BAD(espalier_eval(model, data, LIST("format=json"), &result),
+      "'format' is not an option of this call");
+  BAD(espalier_predict(context, data, LIST("threads=2"), &result),
+      "'threads' is not an option of this call");
+  BAD(espalier_read_text(model, "{}", 2, NULL, LIST("vectors=v=v.txt"), &none),
+      "'vectors' is not an option of this call");
+  BAD(espalier_trainer_new(model, LIST("output=weights"), &trainer),
+      "'output' is not an option of this call");
   BAD(espalier_eval(model, data, LIST("batch=0"), &result), "--batch");
   REFUSED(espalier_parameter(model, "u", &view), ESPALIER_ERROR,
           "no parameter 'u'");
@@ -299,6 +310,34 @@ static void testThreads(void) {
     pthread_join(threads[t], NULL);
 }
 
+/* A context and a trainer with threads of their own go on in a forked child. */
+static void testFork(void) {
+  espalier_context *own;
+  espalier_trainer *trainer;
+  espalier_data *many;
+  const int64_t examples[64] = {0};
+  OK(espalier_data_select(data, examples, 64, &many));
+  OK(espalier_context_new(model, 2, &own));
+  OK(espalier_trainer_new(model, LIST("threads=2"), &trainer));
+  NEAR(valueOf(own, many), 3);
+  int status = 0;
+  pid_t child = fork();
+  if (child == 0) {
+    alarm(60);
+    double loss;
+    NEAR(valueOf(own, many), 3);
+    OK(espalier_step(trainer, many, &loss));
+    NEAR(loss, 2);
+  } else {
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+  }
+  espalier_trainer_free(trainer);
+  espalier_context_free(own);
+  espalier_data_free(many);
+  if (child == 0)
+    _exit(0);
+}
+
 int main(void) {
   int32_t bag;
   OK(sums_open(ESPALIER_ABI, &model));
@@ -313,6 +352,7 @@ int main(void) {
   testBadCalls();
   testTraining();
   testThreads();
+  testFork();
   espalier_model_free(model);
   NEAR(predict(context), 3);
   espalier_context_free(context);

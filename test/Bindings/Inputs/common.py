@@ -1,7 +1,11 @@
 """What the tests of the Python package share."""
 
 import json
+import os
+import pickle
+import signal
 import subprocess
+import warnings
 from pathlib import Path
 
 INPUTS = Path(__file__).parent
@@ -23,3 +27,27 @@ def results(*words, **options):
 
 def lstm_command(command, *words):
     return results("espalier", command, LSTM, "-DE=6", "-DH=4", "--json", *words)
+
+
+def in_child(compute):
+    """What `compute` returns or raises in a forked child. One that hangs is ended by an alarm."""
+    reader, writer = os.pipe()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # Of forking with threads.
+        child = os.fork()
+    if child == 0:
+        signal.alarm(120)
+        try:
+            try:
+                result = compute()
+            except Exception as error:
+                result = error
+            with open(writer, "wb") as pipe:
+                pickle.dump(result, pipe)
+        finally:
+            os._exit(0)
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        answer = pipe.read()
+    assert os.waitpid(child, 0)[1] == 0, "the child hung or crashed"
+    return pickle.loads(answer)

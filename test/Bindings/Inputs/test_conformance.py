@@ -38,4 +38,5 @@ def test_gradient(case, monkeypatch):
     own = model.grad(data[:])["gradients"]
     for name, gradient in want["gradients"].items():
         close(own[name], gradient)
-        close(getattr(module, name).grad.numpy(), gradient)
+        got = getattr(module, name).grad
+        close(0 if got is None else got.numpy(), gradient)

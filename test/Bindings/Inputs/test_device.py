@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from common import INPUTS, LSTM
+from common import INPUTS, LSTM, SMALL, in_child, results
 
 import espalier
 from espalier.torch import Module
@@ -11,7 +11,7 @@ TREES = ["(1 (2 a) (3 (0 b) (4 a)))", "(2 c)", "(0 (1 (1 b) (2 c)) (4 d))"]
 
 
 def agree(path, compute):
-    models = (espalier.compile(path, precision="f64", target=t) for t in ("opencl", "cpu"))
+    models = (espalier.compile(path, precision="f64", target=t, seed=0) for t in ("opencl", "cpu"))
     got, want = (compute(model, model.read(TREES)) for model in models)
     assert all(tensor.count_nonzero() for tensor in want)
     torch.testing.assert_close(got, want, rtol=1e-8, atol=1e-10)
@@ -42,3 +42,21 @@ def test_training_leaves_its_weights_in_the_model():
         return [torch.tensor(model.parameters[name]) for name in ("embedding", "W")]
 
     agree(LSTM, compute)
+
+
+def test_a_forked_child_is_told_that_the_driver_stayed_behind(tmp_path):
+    library = tmp_path / "liblstm.so"
+    flags = "-DE=6", "-DH=4", "--target", "opencl", "--emit", "lib", "-o", library
+    results("espalier", "build", "-q", LSTM, *flags)
+    model = espalier.compile(LSTM, SMALL, target="opencl")
+    before, losses = model.predict(TREES), Module(model)(TREES)
+    for call in [
+        lambda: model.predict(TREES),
+        lambda: model.train(TREES),
+        lambda: losses.sum().backward(),
+        lambda: espalier.load(library).eval(TREES),
+    ]:
+        assert "before this process was forked" in str(in_child(call))
+    assert in_child(model._idle.clear) is None
+    assert in_child(lambda: espalier.compile(LSTM, SMALL).predict(TREES)) == before
+    assert model.predict(TREES) == before

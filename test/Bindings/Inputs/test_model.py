@@ -1,6 +1,8 @@
 """The Python package against the command line, and against values worked out by hand."""
 
 import os
+import re
+import shutil
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -187,6 +189,7 @@ def test_libraries_share_a_process(lstm, tmp_path):
     data = lstm.read(SAMPLE)
     assert sentiment.predict(data[5:]) == lstm.predict(data[5:])
     assert sums.predict([TREE]) == [{"y": 3}]
+    lstm.load_weights(weights)  # Both then start from the first epoch's masks.
     got, want = (model.train(data, epochs=1, freeze="U")[0]["loss"] for model in (sentiment, lstm))
     assert got == pytest.approx(want, rel=1e-5)
     with pytest.raises(espalier.Error, match="no 'target'"):
@@ -218,3 +221,81 @@ def test_ctrl_c_stops_training(lstm, tmp_path):
     finally:
         ended.set()
     assert lstm.eval(SAMPLE)["loss"] < before
+
+
+def test_a_keyword_that_a_method_does_not_use_is_an_error(lstm):
+    data = lstm.read(SAMPLE)
+    for key, call in [
+        ("vectors", lambda: lstm.read(SAMPLE, vectors={"embedding": SAMPLE})),
+        ("batch", lambda: lstm.read(SAMPLE, batch=2)),
+        ("seed", lambda: lstm.read(data, seed=2)),
+        ("format", lambda: lstm.read(data, format="ptb")),
+        ("binarize", lambda: lstm.eval(data, binarize="left")),
+        ("attach", lambda: lstm.grad([data[0]], attach=SAMPLE)),
+        ("skip_invalid", lambda: lstm.train(data, dev=data, skip_invalid=True)),
+        ("vocab", lambda: lstm.train(data, dev=SAMPLE, vocab={"Word": SAMPLE})),
+        ("reduce", lambda: lstm.predict(data, reduce="sum")),
+        ("freeze", lambda: lstm.eval(SAMPLE, freeze="U")),
+        ("emit", lambda: espalier.compile(LSTM, emit="lib")),
+        ("profile", lambda: espalier.compile(LSTM, profile=True)),
+    ]:
+        with pytest.raises(espalier.Error, match=f"'{key}'"):
+            call()
+    assert "dev" in lstm.train(data, dev=SAMPLE, format="ptb", epochs=1)[0]
+
+
+def test_read_takes_every_flag_on_data():
+    section = re.search(r"^Data:?\n(.*?)\n\n", run("espalier", "eval", "-h").stdout, re.S | re.M)
+    flags = {flag.replace("-", "_") for flag in re.findall(r"^ +--([a-z-]+)", section[1], re.M)}
+    assert "format" in flags and flags - espalier._options.READING == {"vectors"}
+
+
+def test_a_mistyped_path_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "trees").write_text("(f a b)\n")
+    (tmp_path / "m.esp").write_text("""
+        vocab W
+        tree T { Atom(word: W), List(label: W, kids: [T]) }
+        output n(t: T) { count(nodes(t)) }
+    """)
+    model = espalier.compile("m.esp", format="sexp")
+    for paths in ["trees", "tres"], ["my trees (2).txt"], ["data/tres"], ["(f a)", "tres.txt"]:
+        with pytest.raises(espalier.Error, match="No such file"):
+            model.predict(paths)
+    for items, sizes in [
+        (["trees", tmp_path / "trees"], [3, 3]),
+        (["x", "1.5", "y"], [1, 1, 1]),
+        (["(f a)", "trees", "/"], [2, 1, 1]),
+        (["a.b "], [1]),
+    ]:
+        assert [result["n"] for result in model.predict(items)] == sizes
+
+
+def test_a_rebuilt_library_loads_as_new(tmp_path):
+    source, library = tmp_path / "m.esp", tmp_path / "libm.so"
+
+    def build(w, path):
+        source.write_text(f"output y(x: real) {{ {w} * x }}")
+        results("espalier", "build", "-q", source, "--emit", "lib", "-o", path)
+
+    build(2, library)
+    models = [espalier.load(library)]
+    build(3, library)
+    models.append(espalier.load(library))
+    build(4, tmp_path / "libother.so")
+    shutil.copyfile(tmp_path / "libother.so", library)  # In place, as cp does.
+    models.append(espalier.load(library))
+    assert [model.predict([{"x": 1}])[0]["y"] for model in models] == [2, 3, 4]
+
+
+def test_further_runs_go_on_with_fresh_masks_and_order(lstm, tmp_path):
+    whole, flags = espalier.compile(LSTM, defines=SMALL), {"optimizer": "sgd", "batch": 10}
+    want = [record["loss"] for record in whole.train(SAMPLE, epochs=4, **flags)]
+    got = lstm.train(SAMPLE, epochs=1, **flags) + lstm.train(SAMPLE, epochs=2, **flags)
+    lstm.save(weights := tmp_path / "weights")
+    got += lstm.train(SAMPLE, epochs=1, **flags)
+    assert [record["loss"] for record in got] == want
+
+    lstm.load_weights(weights)
+    flags = "--weights", weights, "--epochs", 1
+    assert untimed(lstm.train(SAMPLE, epochs=1)) == untimed(lstm_command("train", SAMPLE, *flags))

@@ -1,12 +1,14 @@
 """espalier.torch against central differences, plain PyTorch and Espalier's own training."""
 
 import copy
+import faulthandler
 
 import pytest
 import torch
 from common import INPUTS, LSTM, SAMPLE, SMALL, lstm_command, results
 from safetensors.torch import load_file, save_file
 from torch.func import functional_call
+from torch.utils.checkpoint import checkpoint
 
 import espalier
 from espalier.torch import Module
@@ -17,7 +19,7 @@ LEAVES = 7
 
 
 def encoder_of(entry, sparse=False, precision="f64", threads=2, **defines):
-    model = espalier.compile(ENCODER, defines, precision, threads=threads)
+    model = espalier.compile(ENCODER, defines, precision, threads=threads, seed=0)
     return model, model.read(TREES), Module(model, entry, sparse)
 
 
@@ -79,9 +81,9 @@ def test_many_passes_may_wait_for_backward():
 
 
 def test_sparse_and_frozen_gradients():
-    model, data, dense = encoder_of("loss")
-    sparse, x = Module(model, "loss", sparse=True), draw(3, 2)
+    (_, data, dense), (_, _, sparse) = encoder_of("loss"), encoder_of("loss", sparse=True)
     sparse.U.requires_grad_(False)
+    x = draw(3, 2)
     for module in dense, sparse:
         module(data[0], x=x).sum().backward()
     assert sparse.embedding.grad.coalesce().indices().shape == (1, 2)
@@ -141,6 +143,7 @@ def test_weights_go_to_pytorch_and_back(tmp_path):
     model.load_weights(second)
     model.save(third)
     torch.testing.assert_close(load_file(third), stored, rtol=0, atol=0)
+    assert model.eval(SAMPLE) == lstm_command("eval", SAMPLE, "--weights", second)[0]
 
 
 def test_a_module_of_an_emitted_library(tmp_path):
@@ -179,3 +182,80 @@ def test_errors_leave_the_module_usable():
         module.U /= 2
     with pytest.raises(RuntimeError, match="inplace operation"):
         result.sum().backward()
+
+
+def test_a_parameter_that_the_gradient_cannot_reach_gets_none(tmp_path):
+    (source := tmp_path / "model.esp").write_text("""
+        const USE = false
+        param a: real = 2.0
+        param dead: real = -1.0
+        param held: real = 3.0
+        param off: real = 4.0
+        param other: real = 5.0
+        output y(x: real) {
+          exp(a) * x + relu(dead) + stop_gradient(held) + (if USE { off } else { 0 })
+        }
+        output z(x: real) { other * x }
+    """)
+    results("espalier", "build", "-q", source, "--emit", "lib", "-o", tmp_path / "libm.so")
+    for model in espalier.compile(source), espalier.load(tmp_path / "libm.so"):
+        module = Module(model, "y")
+        module([{"x": 1}]).sum().backward()
+        gradients = {name: p.grad and p.grad.item() for name, p in module.named_parameters()}
+        want = {"a": pytest.approx(7.389056), "dead": 0, "held": None, "off": None, "other": None}
+        assert gradients == want
+
+
+def test_second_derivatives_raise():
+    _, data, module = encoder_of("state")
+    x, scale = draw(LEAVES, 2), draw(3)
+    for source, of in (module.U, module.U), (x, module.W), (x, scale):
+        loss = (module(data, x=x) * scale).sum()
+        [gradient] = torch.autograd.grad(loss, source, create_graph=True)
+        with pytest.raises(espalier.Error, match="no second derivatives"):
+            torch.autograd.grad(loss + gradient.square().sum(), of)
+    with pytest.raises(espalier.Error, match="no second derivatives"):
+        torch.autograd.functional.hessian(lambda x: module(data, x=x).sum(), x)
+    with pytest.raises(NotImplementedError), torch.autograd.forward_ad.dual_level():
+        module(data, x=torch.autograd.forward_ad.make_dual(x.detach(), x.detach()))
+
+    # A penalty on the gradient of what follows the module needs only its first derivative.
+    def penalty(x):
+        loss = (module(data, x=x) @ scale).square().sum()
+        return torch.autograd.grad(loss, scale, create_graph=True)[0]
+
+    assert torch.autograd.gradcheck(penalty, x)
+
+
+def test_no_tensor_is_silently_detached():
+    model, _, module = encoder_of("state")
+    x = draw(1, 2)
+    records = [{"t": {"word": "a", "x": x[0]}}]
+    for data in records, model.read(records), model.read(records)[:1]:
+        with pytest.raises(espalier.Error, match="tensor that requires grad"):
+            module(data)
+    with torch.no_grad():
+        assert torch.equal(module(records), module(["(2 a)"], x=x))
+    want = torch.autograd.grad(module(["(2 a)"], x=x).sum(), x)
+    for listed in [x[0]], [[x[0, 0], x[0, 1]]]:
+        torch.testing.assert_close(torch.autograd.grad(module(["(2 a)"], x=listed).sum(), x), want)
+
+
+@pytest.mark.parametrize("reentrant", [False, True])
+def test_checkpointing(reentrant):
+    _, data, module = encoder_of("state", DROPOUT=0.5)
+    x = draw(LEAVES, 2)
+
+    def chain(x):
+        return module(data, x=x).sum() * module(data, x=2 * x).square().sum()
+
+    def gradients(run):
+        torch.manual_seed(1)
+        x.grad = module.U.grad = None
+        run(x).backward()
+        return x.grad, module.U.grad
+
+    faulthandler.dump_traceback_later(120, exit=True)
+    got = gradients(lambda x: checkpoint(chain, x, use_reentrant=reentrant))
+    faulthandler.cancel_dump_traceback_later()
+    torch.testing.assert_close(got, gradients(chain))

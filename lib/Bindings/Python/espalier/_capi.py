@@ -2,9 +2,11 @@
 
 import ctypes
 import functools
+import hashlib
 import json
 import os
 import sys
+import threading
 import warnings
 import weakref
 from collections.abc import Sequence
@@ -15,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-ABI = 1
+ABI = 2
 PACKAGE = Path(__file__).parent
 # By the C API's type numbers.
 DTYPES: dict[int, Any] = {1: np.float32, 2: np.float64, 4: np.int64, 5: np.bool_}
@@ -149,20 +151,25 @@ class Library:
         self.call(name, context, which, ctypes.byref(tensor), *more)
         return tensor.view().copy()
 
-    def lines(self, name: str, *arguments: object, dtype: Any = None) -> list[Any]:
-        """The JSON lines of a call's result. Its raw tensors, of `dtype`, become arrays."""
-        result = self.create("result", name, *arguments)
+    def bytes_of(self, result: "Handle") -> NDArray[np.uint8]:
+        """A copy of a result's raw tensors."""
         size = c_size_t()
         address = self.function("result_tensors")(result, ctypes.byref(size))
         raw = np.empty(size.value, np.uint8)
         ctypes.memmove(raw.ctypes.data, address, size.value)
+        return raw
+
+    def lines(self, name: str, *arguments: object, dtype: Any = None) -> list[Any]:
+        """The JSON lines of a call's result. Its raw tensors, of `dtype`, become arrays."""
+        result = self.create("result", name, *arguments)
+        raw = self.bytes_of(result)
 
         def revive(members: dict[str, Any]) -> Any:
             place = members.get("$tensor")
             return members if place is None else np.ndarray(place[1:], dtype, raw, place[0])
 
         text = b",".join(self.function("result_json")(result).splitlines())
-        lines: list[Any] = json.loads(b"[%b]" % text, object_hook=revive if size.value else None)
+        lines: list[Any] = json.loads(b"[%b]" % text, object_hook=revive if raw.size else None)
         return lines
 
 
@@ -171,19 +178,39 @@ class Handle:
 
     def __init__(self, library: Library, kind: str) -> None:
         self._as_parameter_ = c_void_p()
-        self.process = os.getpid()
-        free = library.function(f"{kind}_free")
         # Not at exit, when a daemon thread may still be in a call.
-        weakref.finalize(self, self._free, free, self._as_parameter_, self.process).atexit = False
+        weakref.finalize(self, library.function(f"{kind}_free"), self._as_parameter_).atexit = False
 
-    @staticmethod
-    def _free(free: Any, pointer: c_void_p, process: int) -> None:
-        # A forked child lacks the threads that freeing a context would wait for.
-        if os.getpid() == process:
-            free(pointer)
 
-    def __reduce__(self) -> str:
-        raise TypeError("a compiled model and its data cannot be pickled; save the weights")
+class Lock:
+    """A re-entrant lock that a forked child finds free, whichever thread held it."""
+
+    def __init__(self) -> None:
+        self._by_process: dict[int, threading.RLock] = {}
+
+    def __call__(self) -> "threading.RLock":
+        return self._by_process.setdefault(os.getpid(), threading.RLock())
+
+
+_emitted: dict[bytes, Library] = {}  # By a digest of the file.
+
+
+def emitted(path: Path) -> Library:
+    """Loads a copy of the file as it is now. The system's loader goes by a file's name, so it would
+    give the old code of a rebuilt library, and that code would crash once written over."""
+    contents = path.read_bytes()
+    digest = hashlib.sha256(contents).digest()
+    if digest not in _emitted:
+        # Some builds of Python lack os.memfd_create. The file stays open, to keep its name taken.
+        file = ctypes.CDLL(None).memfd_create(b"espalier-model", 1)  # MFD_CLOEXEC
+        with open(file, "wb", closefd=False) as copy:
+            copy.write(contents)
+        try:
+            _emitted[digest] = Library(Path(f"/proc/self/fd/{file}"))
+        except OSError as error:
+            os.close(file)
+            raise OSError(str(error).replace(f"/proc/self/fd/{file}: ", "")) from None
+    return _emitted[digest]
 
 
 @functools.cache

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+import re
+import stat
+import uuid
 import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ctypes import c_size_t, c_void_p
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -22,71 +25,139 @@ Path: TypeAlias = str | os.PathLike[str]
 Readable: TypeAlias = "Data | Path | Iterable[Mapping[str, Any] | Path | Data]"
 
 
-def _plain(value: Any) -> Any:
-    """What JSON lacks: NumPy's and PyTorch's values, and other mappings."""
-    if isinstance(value, Mapping):
-        return dict(value)
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    raise TypeError(f"a {type(value).__name__} has no form in JSON")
+# No tree ends in an extension, or is one word with a slash in it.
+_FILE_NAME = re.compile(r"[^\n\t]*\.[A-Za-z]\w*|(?=..)[^\s()\[\]{};]*/[^\s()\[\]{};]*")
 
 
-def _json_lines(records: Sequence[Any]) -> str:
+def _are_paths(items: Sequence[Any]) -> bool:
+    """One path makes paths of all, so that a mistyped one is an error and not a tree of one word.
+
+    Beside a tree with brackets, a plain word is a tree even if a file has its name.
+    """
+    if not all(isinstance(item, str | os.PathLike) for item in items):
+        return False
+    if any(not isinstance(item, str) or _FILE_NAME.fullmatch(item) for item in items):
+        return True
+    texts = (item for item in items if not os.path.exists(item))
+    return any(map(os.path.exists, items)) and not any(re.search(r"[(\[{;\t]", t) for t in texts)
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    """What changes with a file or a folder. A pipe, which gives its data once, has none."""
     try:
-        return "\n".join(json.dumps(record, default=_plain) for record in records)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise Error(f"error: cannot read the records: {error}") from None
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _is_path(item: object) -> bool:
-    return isinstance(item, os.PathLike) or (isinstance(item, str) and os.path.exists(item))
+_sources: weakref.WeakValueDictionary[str, Source] = weakref.WeakValueDictionary()
 
 
 @dataclass(eq=False)
 class Source:
-    """Files or text, kept so that another model, with its own vocabularies, can read them too."""
+    """Files or text, kept so that they can be read again with other vocabularies."""
 
     options: list[str]
     paths: Sequence[Path] = ()
     text: bytes = b""
     name: bytes = b"<text>"
     count: int | None = None  # Of examples, where that is known.
-    handles: weakref.WeakKeyDictionary[Model, tuple[int, Handle]] = field(
-        default_factory=weakref.WeakKeyDictionary
-    )
+    detached: bool = False  # Whether a record held a tensor that requires grad.
+    stamps: list[tuple[int, ...] | None] | None = None  # Of the paths, at the first read.
+    folder: str = ""  # The working directory then.
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)  # The same in every process.
+
+    def __post_init__(self) -> None:
+        self.handles: weakref.WeakKeyDictionary[Model, tuple[int, Handle]]
+        self.handles = weakref.WeakKeyDictionary()
+        self.process = os.getpid()
+        _sources[self.token] = self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A forked worker does not send its parent's text back with every batch."""
+        inherited = self.text and self.process != os.getpid()
+        return _unpickle, (
+            self.token,
+            None if inherited else [getattr(self, f.name) for f in fields(self)],
+        )
 
     @classmethod
-    def of(cls, items: Sequence[Any], options: list[str]) -> Source:
-        if all(map(_is_path, items)):
+    def of(cls, items: Sequence[Any], options: list[str], skips: bool) -> Source:
+        if _are_paths(items):
             return cls(options, paths=items)
         if all(isinstance(item, Mapping) for item in items):
-            return cls(options, text=_json_lines(items).encode(), name=b"<records>.jsonl")
+            source = cls(options, name=b"<records>.jsonl")
+            try:
+                lines = [json.dumps(record, default=source._plain) for record in items]
+            except (TypeError, ValueError, RecursionError) as error:
+                raise Error(f"error: cannot read the records: {error}") from None
+            source.text = "\n".join(lines).encode()
+            return source
         if not all(isinstance(item, str) for item in items):
             kinds = " and ".join(sorted({type(item).__name__ for item in items}))
             raise Error(f"error: expected all dicts, all trees as text or all paths, found {kinds}")
         # A tree of several lines, as in CoNLL-U, ends at an empty one.
         gap = "\n\n" if any("\n" in item or "\t" in item for item in items) else "\n"
-        skips = "skip_invalid=true" in options
         text = gap.join(items).encode(errors="surrogatepass")
         return cls(options, text=text, count=None if skips else len(items))
 
-    def read_by(self, model: Model) -> Handle:
-        loads, handle = self.handles.get(model, (-1, None))
-        if handle is not None and loads == model._numbering:
-            return handle
-        library, options = model._library, texts(self.options)
+    def _plain(self, value: Any) -> Any:
+        """What JSON lacks: NumPy's and PyTorch's values, and other mappings."""
+        if isinstance(value, Mapping):
+            return dict(value)
+        if not hasattr(value, "tolist"):
+            raise TypeError(f"a {type(value).__name__} has no form in JSON")
+        self.detached |= getattr(value, "requires_grad", False)
+        return value.tolist()
+
+    def _unchanged_paths(self) -> Sequence[Path]:
+        """The paths, which must still hold what they did at the first read."""
+        if self.stamps is None:
+            self.stamps = [_stamp(path) for path in self.paths]
+            self.folder = os.path.realpath(".")
+            return self.paths
+        moved = self.folder != os.path.realpath(".")
+        paths = [os.path.join(self.folder, path) if moved else path for path in self.paths]
+        for path, stamp in zip(paths, self.stamps, strict=True):
+            if stamp is None or stamp != _stamp(path):
+                raise Error(
+                    f"{os.fspath(path)}: error: the data must be read again, with other "
+                    "vocabularies, but this no longer holds what was read; read it anew"
+                )
+        return paths
+
+    def read(self, model: Model, *more: str) -> Handle:
+        """`more` are options for this read alone."""
+        count = [] if self.count is None else [f"examples={self.count}"]
+        library, options = model._library, texts([*self.options, *more, *count])
         if self.text:
             text = (self.text, c_size_t(len(self.text)), self.name)
             handle = library.create("data", "read_text", model._handle, *text, options)
         else:
-            paths = (texts(self.paths), c_size_t(len(self.paths)))
+            paths = (texts(self._unchanged_paths()), c_size_t(len(self.paths)))
             handle = library.create("data", "read_files", model._handle, *paths, options)
-        found = library.function("data_size")(handle)
-        if self.count not in (None, found):
-            raise Error(f"error: expected {self.count} examples, but the data holds {found}")
-        self.count = found
+        self.count = library.function("data_size")(handle)
+        if not model._fixed and model._observe():
+            model._settler = self.token
         self.handles[model] = (model._numbering, handle)
         return handle
+
+    def handle_for(self, model: Model) -> Handle:
+        numbering, handle = self.handles.get(model, (-1, None))
+        if handle is not None and numbering == model._numbering:
+            return handle
+        return self.read(model, "settle=false")
+
+
+def _unpickle(token: str, values: list[Any] | None) -> Source:
+    if source := _sources.get(token):
+        return source
+    if values is None:
+        raise Error("error: the examples are part of data that this process has not read")
+    return Source(*values)
 
 
 class Data:
@@ -122,30 +193,45 @@ class Data:
     def __iter__(self) -> Iterator[Data]:
         return (self[i] for i in range(len(self)))
 
+    @staticmethod
+    def join(parts: Sequence[Data]) -> Data:
+        """The batch of these parts of one read: a `collate_fn` that needs no model."""
+        if not parts:
+            raise Error("error: the data has no examples")
+        if any(part._source is not parts[0]._source for part in parts):
+            raise Error("error: only examples of one read can be joined; read them together")
+        return Data(parts[0]._source, np.concatenate([part._numbers() for part in parts]))
+
     def _numbers(self) -> NDArray[np.int64]:
         return np.arange(len(self), dtype=np.int64) if self._examples is None else self._examples
 
     def _handle_for(self, model: Model) -> Handle:
-        whole = self._source.read_by(model)
+        whole = self._source.handle_for(model)
         if self._examples is None:
             return whole
         examples = (c_void_p(self._examples.ctypes.data), c_size_t(len(self)))
         return model._library.create("data", "data_select", whole, *examples)
 
 
-def read(model: Model, what: Readable, options: list[str]) -> Data:
+def gather(what: Readable) -> Data | list[Any]:
+    """The data, if it has been read; or else its paths or records."""
     if isinstance(what, Data):
         return what
-    if isinstance(what, str | os.PathLike):
-        source = Source(options, paths=[what])
-    elif isinstance(what, Mapping) or not isinstance(what, Iterable):
+    if isinstance(what, str):
+        return [_Named(what)]
+    if isinstance(what, os.PathLike):
+        return [what]
+    if isinstance(what, Mapping) or not isinstance(what, Iterable):
         raise Error(f"error: expected a path or a list of records, found {type(what).__name__}")
-    else:
-        items: list[Any] = list(what)
-        if items and all(isinstance(item, Data) for item in items):
-            if any(item._source is not items[0]._source for item in items):
-                raise Error("error: only examples of one read can be joined; read them together")
-            return Data(items[0]._source, np.concatenate([item._numbers() for item in items]))
-        source = Source.of(items, options)
-    source.read_by(model)
-    return Data(source)
+    items: list[Any] = list(what)
+    return Data.join(items) if items and all(isinstance(item, Data) for item in items) else items
+
+
+@dataclass(frozen=True)
+class _Named:
+    """A string that is surely a path. pathlib would respell it."""
+
+    name: str
+
+    def __fspath__(self) -> str:
+        return self.name

@@ -5,16 +5,14 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import os
-import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path as FilePath
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from espalier import _data
 from espalier._capi import (
     ABI,
     Call,
@@ -23,12 +21,23 @@ from espalier._capi import (
     Library,
     Tensor,
     compiler,
+    emitted,
     encode,
     tensors,
     texts,
 )
-from espalier._data import Data, Path, Readable
-from espalier._options import spell
+from espalier._data import Data, Path, Readable, Source, gather
+from espalier._options import NEEDS, READING, spell
+
+
+class Holder(Protocol):
+    """Whatever holds a model's parameters in its place, as its PyTorch modules do."""
+
+    def lend(self, writes: bool) -> contextlib.AbstractContextManager[None]:
+        """Gives the model the values for one call, and takes what the call `writes`."""
+
+    def follow(self) -> None:
+        """Takes the model's values after its vocabularies have changed."""
 
 
 class Model:
@@ -39,14 +48,18 @@ class Model:
 
     __module__ = "espalier"
 
-    def __init__(self, library: Library, handle: Handle, threads: int | None) -> None:
-        self._library, self._handle, self._threads = library, handle, threads
-        self._dtype = np.float32 if self.describe()["precision"] == "f32" else np.float64
+    def __init__(self, library: Library, handle: Handle) -> None:
+        self._library, self._handle = library, handle
+        self._description = self.describe()  # As it was when the vocabularies last changed.
+        self._dtype = np.float32 if self._description["precision"] == "f32" else np.float64
         self._idle: dict[int, list[Handle]] = {}  # Contexts, by their number of threads.
-        self._lock = threading.Lock()
-        self._shared = False  # Whether someone else can write to the parameters' memory.
-        self._numbering = 0  # How often the vocabularies were replaced.
+        self._holder: Holder | None = None
+        self._settler = ""  # The token of the source that the vocabularies came from.
+        self._numbering = 0  # How often vocabularies that had texts were replaced.
         self._edits = 0  # How often this object changed the parameters.
+
+    def __reduce__(self) -> str:
+        raise TypeError("a compiled model cannot be pickled or copied; save its weights")
 
     @property
     def parameters(self) -> Parameters:
@@ -68,7 +81,15 @@ class Model:
 
         A field that the data lacks is an error only in a call that needs it.
         """
-        return _data.read(self, data, spell(flags))
+        for key in spell(flags):
+            if (key := key.partition("=")[0]) not in READING:
+                known = ", ".join(sorted(READING))
+                raise Error(f"error: '{key}' is not an option of 'read', which takes {known}")
+        what = gather(data)
+        if isinstance(what, Data):
+            _refuse_reading_flags(flags)
+            return what
+        return self._read(what, flags)
 
     def train(
         self, data: Readable, *, dev: Readable | None = None, **flags: Any
@@ -77,17 +98,26 @@ class Model:
 
         Ctrl-C stops it between two steps, and the model keeps the weights that it had reached.
         """
-        examples, options = self._prepare("train", data, flags)
-        held = None
-        if dev is not None:
-            reading = {key: value for key, value in flags.items() if key in _READING_FLAGS}
-            held = self._prepare("eval", dev, reading)[0]
+        what, held = gather(data), None if dev is None else gather(dev)
+        if isinstance(what, Data) and flags.get("vocab"):
+            _refuse_reading_flags({"vocab": flags["vocab"]})
+        reading = {key: flags[key] for key in flags.keys() & READING - {"vocab"}}
+        options = _without(READING, flags)
+        if held is None and "dev" in self._description["options"]:
+            options |= reading  # The library reads that data by itself.
+        elif isinstance(what, Data) and not isinstance(held, list):
+            _refuse_reading_flags(flags)
+
+        if isinstance(what, Data) and not self._is_settled_by(what):
+            what._source.read(self, "settle")
+        examples = self._examples(what, flags, "for=train", "settle")
+        scored = None if held is None else self._examples(held, reading, "for=eval")
         stop = ctypes.c_int()
-        self._edits += 1
+        arguments = (examples, scored, _raw(options), ctypes.byref(stop))
         # Python handles signals only between its own instructions, so this thread just waits.
-        with ThreadPoolExecutor(1) as worker:
+        with self._current(writes=True), ThreadPoolExecutor(1) as worker:
             try:
-                run = worker.submit(self._run, "train", examples, held, options, ctypes.byref(stop))
+                run = worker.submit(self._run, "train", *arguments)
                 while not wait([run], timeout=0.1).done:
                     pass
             finally:
@@ -96,18 +126,17 @@ class Model:
 
     def eval(self, data: Readable, **flags: Any) -> dict[str, Any]:
         """The loss and the metrics."""
-        result: dict[str, Any] = self._run("eval", *self._prepare("eval", data, flags))[0]
-        return result
+        return self._score("eval", data, flags)
 
     def grad(self, data: Readable, **flags: Any) -> dict[str, Any]:
         """The loss and its gradient; with `wrt`, `by_node` or `check`, those results too."""
-        result: dict[str, Any] = self._run("grad", *self._prepare("grad", data, flags))[0]
-        return result
+        return self._score("grad", data, flags)
 
     def predict(self, data: Readable, **flags: Any) -> list[dict[str, Any]]:
         """The outputs of each example."""
+        threads = int(flags.pop("threads", None) or 0)
         examples, options = self._prepare("predict", data, flags)
-        with self._context(int(flags.get("threads") or 0)) as context:
+        with self._current(), self._context(threads) as context:
             return self._library.lines("predict", context, examples, options, dtype=self._dtype)
 
     def value_and_grad(
@@ -117,12 +146,11 @@ class Model:
 
         A field has a row for each example, or for each node that has it, in pre-order.
         """
-        examples = self.read(data)._handle_for(self)
+        examples = self._examples(gather(data), {}, "settle=false")
         supplied = [Tensor.of(name, values) for name, values in fields.items()]
         call = Call(b"loss", tensors(supplied), len(supplied), backward=True)
         call.wrt, call.freeze = texts(list(fields)), texts(list(self.parameters))
-        self._refresh()
-        with self._context(0) as context:
+        with self._current(), self._context(0) as context:
             self._library.call("forward", context, examples, ctypes.byref(call))
             losses = self._library.fetch("output", context, 0)
             seed = Tensor.of("seed", np.full(len(losses), 1 / len(losses)))
@@ -134,17 +162,37 @@ class Model:
 
     def save(self, path: Path) -> None:
         """Writes the parameters, vocabularies and constants as safetensors."""
-        self._library.call("save_weights", self._handle, encode(path))
+        with self._current():
+            self._library.call("save_weights", self._handle, encode(path))
 
     def load_weights(self, path: Path) -> None:
         """Replaces the parameters and vocabularies. A file that does not fit changes nothing."""
-        before = self._vocabularies()
-        self._library.call("load_weights", self._handle, encode(path))
-        self._edits += 1
-        self._numbering += before != self._vocabularies()
+        try:
+            with self._current(writes=True):
+                self._library.call("load_weights", self._handle, encode(path))
+        finally:
+            self._observe()
 
-    def _vocabularies(self) -> list[list[str]]:
-        return [self.vocabulary(name) for name in self.describe()["vocabularies"]]
+    @property
+    def _fixed(self) -> bool:
+        """Whether the vocabularies were last seen to be beyond the reach of any data."""
+        return all(words["fixed"] for words in self._description["vocabularies"].values())
+
+    def _observe(self) -> bool:
+        """Notices whether the last call changed the vocabularies."""
+        before, self._description = self._description, self.describe()
+        if before["numbering"] == self._description["numbering"]:
+            return False
+        self._numbering += all(words["settled"] for words in before["vocabularies"].values())
+        self._settler = ""
+        if self._holder:
+            self._holder.follow()
+        return True
+
+    def _is_settled_by(self, data: Data) -> bool:
+        """Or else by something that no training data can overrule."""
+        self._observe()
+        return self._fixed or data._source.token == self._settler
 
     def _new_context(self, threads: int) -> Handle:
         return self._library.create("context", "context_new", self._handle, threads)
@@ -152,28 +200,44 @@ class Model:
     @contextlib.contextmanager
     def _context(self, threads: int) -> Iterator[Handle]:
         """One that no other thread is using."""
-        with self._lock:
-            idle = self._idle.setdefault(threads, [])
-            context = idle.pop() if idle else None
-        if context is None or context.process != os.getpid():
+        idle = self._idle.setdefault(threads, [])
+        try:
+            context = idle.pop()
+        except IndexError:
             context = self._new_context(threads)
         try:
             yield context
         finally:
             idle.append(context)
 
-    def _refresh(self) -> None:
-        if self._shared:
-            self._library.call("parameters_changed", self._handle)
+    def _current(self, writes: bool = False) -> contextlib.AbstractContextManager[None]:
+        """Every call that reads the parameters, or `writes` them, is made under this."""
+        self._edits += writes
+        return self._holder.lend(writes) if self._holder else contextlib.nullcontext()
+
+    def _read(self, items: list[Any], flags: Mapping[str, Any], *more: str) -> Data:
+        skips = flags.get("skip_invalid", "skip_invalid" in self._description["options"])
+        source = Source.of(
+            items, spell({key: flags[key] for key in flags if key in READING}), skips
+        )
+        source.read(self, *more, *spell({key: flags[key] for key in flags if key in NEEDS}))
+        return Data(source)
+
+    def _examples(self, what: Data | list[Any], flags: Mapping[str, Any], *more: str) -> Handle:
+        data = what if isinstance(what, Data) else self._read(what, flags, *more)
+        return data._handle_for(self)
 
     def _prepare(self, command: str, data: Readable, flags: dict[str, Any]) -> tuple[Handle, Any]:
         """The data, and the options of the call."""
-        options = spell(flags)
-        if isinstance(data, Data) and flags.get("vocab"):
-            raise Error("error: the data is read already; give 'vocab' to the first read")
-        examples = _data.read(self, data, [f"for={command}", *options])._handle_for(self)
-        self._refresh()
-        return examples, texts(["raw_tensors", *options])
+        if isinstance(what := gather(data), Data):
+            _refuse_reading_flags(flags)
+        return self._examples(what, flags, f"for={command}"), _raw(_without(READING, flags))
+
+    def _score(self, command: str, data: Readable, flags: dict[str, Any]) -> dict[str, Any]:
+        arguments = self._prepare(command, data, flags)
+        with self._current():
+            result: dict[str, Any] = self._run(command, *arguments)[0]
+        return result
 
     def _run(self, command: str, *arguments: object) -> list[Any]:
         return self._library.lines(command, self._handle, *arguments, dtype=self._dtype)
@@ -184,8 +248,19 @@ class Model:
         return tensor.view(owner=self._handle)
 
 
-# What `train` passes on when it reads `dev`.
-_READING_FLAGS = {"format", "tree_format", "attach", "skip_invalid", "binarize", "collapse_unary"}
+def _without(keys: set[str], flags: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in flags.items() if key not in keys}
+
+
+def _raw(flags: Mapping[str, Any]) -> Any:
+    """The options of a call whose tensors are to come as arrays."""
+    return texts(["raw_tensors", *spell(flags)])
+
+
+def _refuse_reading_flags(flags: Mapping[str, Any]) -> None:
+    for key, value in flags.items():
+        if key in READING and spell({key: value}):
+            raise Error(f"error: the data is read already; give '{key}' to the first read")
 
 
 class UnknownParameter(Error, KeyError):
@@ -214,17 +289,18 @@ class Parameters(Mapping[str, NDArray[Any]]):
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         try:
-            return self._model._memory(name).copy()
+            with self._model._current():
+                return self._model._memory(name).copy()
         except Error as error:
             raise (error if name in self else UnknownParameter(str(error))) from None
 
     def __setitem__(self, name: str, values: ArrayLike) -> None:
         model, tensor = self._model, Tensor.of(name, values)
         try:
-            model._library.call("set_parameter", model._handle, ctypes.byref(tensor))
+            with model._current(writes=True):
+                model._library.call("set_parameter", model._handle, ctypes.byref(tensor))
         except Error as error:
             raise (error if name in self else UnknownParameter(str(error))) from None
-        model._edits += 1
 
     def update(self, values: Mapping[str, ArrayLike]) -> None:
         """Sets each of these."""
@@ -243,20 +319,21 @@ def compile(
     options = spell({"define": defines, "precision": precision, "weights": weights, **flags})
     library = compiler()
     handle = library.create("model", "compile", ABI, encode(path), texts(options))
-    return Model(library, handle, flags.get("threads"))
+    return Model(library, handle)
 
 
 def load(path: Path, weights: Path | None = None, **flags: Any) -> Model:
     """Opens a library from `espalier build --emit lib`. It needs no compiler and no LLVM."""
     try:
-        library = Library(FilePath(path).absolute())
+        library = emitted(FilePath(path))
         library.function("open")
     except (OSError, AttributeError) as error:
         raise Error(
             f"{os.fspath(path)}: error: expected a library from 'build --emit lib': {error}"
         ) from None
-    model = Model(library, library.create("model", "open", ABI), flags.get("threads"))
-    library.call("configure", model._handle, texts(spell(flags)))
+    handle = library.create("model", "open", ABI)
+    library.call("configure", handle, texts(spell(flags)))
+    model = Model(library, handle)
     if weights is not None:
         model.load_weights(weights)
     return model

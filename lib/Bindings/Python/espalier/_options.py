@@ -7,6 +7,20 @@ from typing import Any
 
 import numpy as np
 
+# The flags that say how files or text become examples.
+READING = {
+    "attach",
+    "binarize",
+    "collapse_unary",
+    "encoding",
+    "format",
+    "skip_invalid",
+    "tree_format",
+    "vocab",
+}
+# The flags of a command that decide which fields it needs, or which vocabularies.
+NEEDS = {"by_node", "freeze", "output", "resume", "wrt"}
+
 
 def _text(value: object) -> str:
     if isinstance(value, np.ndarray | np.generic):

@@ -5,10 +5,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import operator
-import os
-import threading
 from collections.abc import Sized
 from ctypes import byref, c_char_p, c_double, c_int32, c_int64, c_void_p
 from typing import Any, TypeAlias
@@ -16,7 +15,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from espalier._capi import Error, Handle, Library, Tensor, compiler, encode
+from espalier._capi import Error, Handle, Library, Lock, Tensor, compiler, encode
 from espalier._data import Readable
 from espalier._model import Model
 
@@ -130,8 +129,7 @@ class Learner:
         self._library = library
         self._handle = library.create("learner", f"learner_{kind}", *arguments)
         self._header = _Header.from_address(self._handle._as_parameter_.value or 0)
-        self._lock = threading.Lock()
-        self._process = 0  # That of its first step, which starts its threads.
+        self._lock = Lock()
         self._models, self._readers = set(), {}
 
     @property
@@ -193,10 +191,7 @@ class Learner:
         context: Readable | None = None,
     ) -> float:
         """Updates every part, or after a fault none. Returns the mean error before the step."""
-        error = self._step("update", context, a, b)[1]
-        for model in self._models:
-            model._edits += 1
-        return error
+        return self._step("update", context, a, b)[1]
 
     def _compose(self, kind: str, other: Learner) -> Learner:
         whole = Learner.__new__(Learner)
@@ -256,14 +251,12 @@ class Learner:
         batch = _Batch(examples, (_PartData * len(parts))(*parts), len(parts))
         ends = ((self._header.inputs, "input"), (self._header.targets, "target"))
         arrays = [self._matrix(v, *end, examples) for v, end in zip(values, ends, strict=False)]
-        for model in self._models:
-            model._refresh()
         result, error = _Rows(), c_double()
         outs = (None, byref(error)) if call == "update" else (byref(result),)
-        if self._process not in (0, os.getpid()):
-            raise self._fault("its threads did not survive the fork; compose it again")
-        with self._lock:
-            self._process = os.getpid()
+        with self._lock(), contextlib.ExitStack() as held:
+            # In one order for all learners, since each model may take a lock.
+            for model in sorted(self._models, key=id):
+                held.enter_context(model._current(writes=call == "update"))
             rows = map(_rows_of, arrays)
             self._library.call(f"learner_{call}", self._handle, byref(batch), *rows, *outs)
             return result.copy(), error.value

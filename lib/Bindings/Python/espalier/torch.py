@@ -1,212 +1,51 @@
-"""A model's entry point as a PyTorch module, with Espalier's gradient behind autograd."""
+"""A model's entry point as a PyTorch module."""
 
 from __future__ import annotations
 
-import ctypes
-import os
-import threading
-import weakref
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import json
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
-from torch.autograd.function import once_differentiable
 
-from espalier import _capi
-from espalier._capi import Error, Handle, Tensor, encode, texts
+from espalier._capi import Error
 from espalier._data import Readable
 from espalier._model import Model
+from espalier._torch_engine import Engine, Run
+from espalier._torch_weights import ModelWeights, Weights, array_of, initial_values
 
 __all__ = ["Module"]
 
-# So many forward passes may wait for their backward pass with their state kept. Older ones run
-# forward again, which bounds the memory.
-_MOST_CONTEXTS = 4
+_EXTRA_STATE = "_extra_state"
+# What transformers sets on each parameter that it has loaded, and on each module that is complete.
+_LOADED = "_is_hf_initialized"
 
 
-@dataclass(eq=False)
-class _Run:
-    """One call of a module: all that it takes to run it again."""
-
-    engine: _Engine
-    data: Handle
-    fields: list[str]
-    wrt: list[str]
-    freeze: list[str]
-    backward: bool
-    dropout_key: int | None
-    edits: int
+def _holds_tensor(value: Any) -> bool:
+    is_list = isinstance(value, list | tuple)
+    return any(map(_holds_tensor, value)) if is_list else torch.is_tensor(value)
 
 
-@dataclass(eq=False)
-class _Slot:
-    """A context, and the run whose state it holds."""
-
-    context: Handle
-    threads: int
-    run: weakref.ref[_Run] | None = None
-
-    def holder(self) -> _Run | None:
-        return self.run() if self.run else None
+def _tensor_of(value: Any) -> torch.Tensor:
+    """Tensors in a list stay part of the graph."""
+    if isinstance(value, torch.Tensor):
+        return value
+    if _holds_tensor(value):
+        return torch.stack([_tensor_of(part).to("cpu", torch.float64) for part in value])
+    return torch.tensor(value, dtype=torch.float64, device="cpu")
 
 
-def _leaves(kind: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(kind, list):
-        for part in kind:
-            yield from _leaves(part)
-    else:
-        yield kind
+def _metadata(state: torch.Tensor) -> dict[str, str]:
+    """Of a safetensors file: the length of its header in 8 bytes, then the header."""
+    try:
+        return dict(json.loads(array_of(state).tobytes()[8:])["__metadata__"])
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise Error(f"error: '{_EXTRA_STATE}' does not hold a module's vocabularies") from None
 
 
-def _nest(kind: Any, values: Iterator[torch.Tensor]) -> Any:
-    return tuple(_nest(part, values) for part in kind) if isinstance(kind, list) else next(values)
-
-
-def _lend(name: str, tensor: torch.Tensor) -> Tensor:
-    tensor = tensor.detach().cpu()
-    return Tensor.of(name, (tensor.float() if tensor.dtype == torch.bfloat16 else tensor).numpy())
-
-
-class _Engine:
-    """Runs one entry point. Copies of a module share it, since each call brings its parameters."""
-
-    def __init__(self, model: Model, entry: str, sparse: bool) -> None:
-        description = model.describe()
-        if entry not in description["entries"]:
-            known = ", ".join(description["entries"]) or "none"
-            raise Error(f"error: the model has no entry point '{entry}'; it has {known}")
-        self.model, self.entry = model, entry
-        self.type = description["entries"][entry]["type"]
-        self.real = [leaf["kind"] == "real" for leaf in _leaves(self.type)]
-        self.parameters: dict[str, dict[str, Any]] = description["parameters"]
-        self.sparse = {name for name, p in self.parameters.items() if sparse and "table" in p}
-        for name, parameter in self.parameters.items():
-            words = parameter.get("table")
-            if words and not description["vocabularies"][words]["settled"]:
-                raise Error(
-                    f"error: the vocabulary {words} has no texts yet, so {name} has no size; "
-                    "read the training data, or load weights, before making a Module"
-                )
-        self.memory = {name: torch.from_numpy(model._memory(name)) for name in self.parameters}
-        self.numbering = model._numbering
-        model._shared = True
-        self.slots: list[_Slot] = []  # The latest is last.
-        self.lock = threading.Lock()
-
-    def __deepcopy__(self, memo: object) -> _Engine:
-        return self
-
-    def take_slot(self) -> _Slot:
-        threads = self.model._threads or torch.get_num_threads()
-        self.slots = [
-            slot
-            for slot in self.slots
-            if slot.context.process == os.getpid() and slot.threads == threads
-        ]
-        slot = next((slot for slot in reversed(self.slots) if not slot.holder()), None)
-        if slot is None and len(self.slots) < _MOST_CONTEXTS:
-            slot = _Slot(self.model._new_context(threads), threads)
-        else:
-            slot = slot or self.slots[0]
-            self.slots.remove(slot)
-        self.slots.append(slot)
-        slot.run = None
-        return slot
-
-    def is_own(self, name: str, tensor: torch.Tensor) -> bool:
-        """Whether the tensor is the model's memory, so that nothing need be copied."""
-        own = self.memory[name]
-        return (
-            tensor.data_ptr() == own.data_ptr()
-            and (tensor.dtype, tensor.shape) == (own.dtype, own.shape)
-            and tensor.is_contiguous()
-        )
-
-    def forward(self, run: _Run, inputs: Sequence[torch.Tensor]) -> _Slot:
-        """`inputs` are the parameters, then the supplied fields."""
-        others = [
-            _lend(name, tensor)
-            for name, tensor in zip(self.parameters, inputs, strict=False)
-            if not self.is_own(name, tensor)
-        ]
-        supplied = zip(run.fields, inputs[len(self.parameters) :], strict=True)
-        fields = [_lend(name, tensor) for name, tensor in supplied]
-        call = _capi.Call(
-            entry=encode(self.entry),
-            fields=_capi.tensors(fields),
-            num_fields=len(fields),
-            parameters=_capi.tensors(others),
-            num_parameters=len(others),
-            backward=run.backward,
-            wrt=texts(run.wrt),
-            freeze=texts(run.freeze),
-            training=run.dropout_key is not None,
-            dropout_key=run.dropout_key or 0,
-        )
-        slot = self.take_slot()
-        self.model._refresh()
-        self.model._library.call("forward", slot.context, run.data, ctypes.byref(call))
-        slot.run = weakref.ref(run) if run.backward else None
-        return slot
-
-    def fetch(self, slot: _Slot, call: str, which: int | bytes, *more: object) -> torch.Tensor:
-        return torch.from_numpy(self.model._library.fetch(call, slot.context, which, *more))
-
-    def parameter_gradient(self, slot: _Slot, name: str) -> torch.Tensor:
-        if name not in self.sparse:
-            return self.fetch(slot, "parameter_gradient", encode(name), None)
-        rows = Tensor()
-        values = self.fetch(slot, "parameter_gradient", encode(name), ctypes.byref(rows))
-        indices = torch.from_numpy(rows.view().copy())[None]
-        return torch.sparse_coo_tensor(
-            indices, values, self.memory[name].shape, check_invariants=False, is_coalesced=True
-        )
-
-    def backward(
-        self, run: _Run, inputs: Sequence[torch.Tensor], adjoints: Sequence[torch.Tensor | None]
-    ) -> list[torch.Tensor | None]:
-        if run.edits != self.model._edits:
-            raise Error("error: the model's parameters have changed since the forward pass")
-        slot = next((slot for slot in self.slots if slot.holder() is run), None)
-        slot = slot or self.forward(run, inputs)
-        slot.run = None
-        seeds = [Tensor() if seed is None else _lend("seed", seed) for seed in adjoints]
-        self.model._library.call("backward", slot.context, _capi.tensors(seeds), len(seeds))
-        gradients = [
-            None if name in run.freeze else self.parameter_gradient(slot, name)
-            for name in self.parameters
-        ] + [
-            self.fetch(slot, "field_gradient", encode(name)) if name in run.wrt else None
-            for name in run.fields
-        ]
-        return [
-            None if gradient is None else gradient.to(tensor.device, tensor.dtype)
-            for gradient, tensor in zip(gradients, inputs, strict=True)
-        ]
-
-
-class _Function(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, run: _Run, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
-        engine = run.engine
-        with engine.lock:
-            slot = engine.forward(run, inputs)
-            values = [engine.fetch(slot, "output", v) for v in range(len(engine.real))]
-        if inputs:
-            values = [value.to(inputs[-1].device) for value in values]
-        ctx.run = run
-        # Saving them also makes PyTorch refuse a backward pass after they change in place.
-        ctx.save_for_backward(*inputs)
-        ctx.set_materialize_grads(False)
-        ctx.mark_non_differentiable(*(v for v in values if not v.is_floating_point()))
-        return tuple(values)
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, *adjoints: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
-        with ctx.run.engine.lock:
-            return (None, *ctx.run.engine.backward(ctx.run, ctx.saved_tensors, adjoints))
+def _file_of(metadata: dict[str, str]) -> bytearray:
+    header = json.dumps({"__metadata__": metadata}).encode()
+    return bytearray(len(header).to_bytes(8, "little") + header)
 
 
 class _SparseTable(torch.nn.Embedding):
@@ -225,21 +64,74 @@ class _SparseTable(torch.nn.Embedding):
 class Module(torch.nn.Module):
     """Runs `entry`, an output's name or "loss", on a batch.
 
-    Its parameters are the model's own memory, under their own names, so an optimiser's steps show
-    in `model.eval` and `model.save`. With `sparse`, the table of an open vocabulary gets a sparse
+    All modules of a model have the same parameters, under the model's names, and `model.eval` and
+    `model.save` use their values. With `sparse`, the table of an open vocabulary gets a sparse
     gradient. Dropout acts in training mode, and draws from PyTorch's generator.
     """
 
     def __init__(self, model: Model, entry: str = "loss", sparse: bool = False) -> None:
         super().__init__()
-        self._engine = _Engine(model, entry, sparse)
+        self._engine = Engine(model, entry, sparse)
+        self._weights: Weights = self._engine.weights
+        # `from_pretrained` builds a network on the meta device, and then gives it its parameters.
+        self._awaits_checkpoint = torch.empty(0).is_meta
         # Sparse tables come first, as they do in `named_modules`.
-        for name in sorted(self._engine.memory, key=lambda name: name not in self._engine.sparse):
-            memory = self._engine.memory[name]
+        for name in sorted(self._engine.parameters, key=lambda n: n not in self._engine.sparse):
             if hasattr(self, name):
                 raise Error(f"error: torch.nn.Module has its own '{name}'; rename the parameter")
-            trained = not self._engine.parameters[name]["frozen"]
-            self.register_parameter(name, torch.nn.Parameter(memory, requires_grad=trained))
+            self._parameters[name] = self._weights.parameters[name]
+        self._weights.modules.add(self)
+
+    def forward(self, data: Readable, /, **fields: Any) -> Any:
+        """A tensor, or a tuple of them, with a row for each example or each selected node.
+
+        A keyword supplies a `real` field: a row for each example, or for each node that has the
+        field, in pre-order, example after example.
+        """
+        engine, model = self._engine, self._engine.model
+        self._weights.check_numbering()
+        examples = model.read(data)
+        if examples._source.detached and torch.is_grad_enabled():
+            raise Error(
+                "error: a record holds a tensor that requires grad, which would get no gradient; "
+                "supply its field as a keyword of the call, or detach it"
+            )
+        # By attribute, which is where functional_call and parametrizations put their tensors.
+        parameters = {name: getattr(self, name) for name in engine.parameters}
+        supplied = {name: _tensor_of(value) for name, value in fields.items()}
+        inputs = [*parameters.values(), *supplied.values()]
+        backward = (
+            torch.is_grad_enabled()
+            and any(engine.real)
+            and any(tensor.requires_grad for tensor in inputs)
+        )
+        for name, tensor in parameters.items():
+            if backward and tensor.requires_grad and engine.parameters[name]["frozen"]:
+                raise Error(f"error: {name} is 'frozen' in the model, so it cannot require grad")
+        run = Run(
+            engine,
+            examples._handle_for(model),
+            fields=list(supplied),
+            wrt=[name for name, tensor in supplied.items() if backward and tensor.requires_grad],
+            freeze=[name for name, tensor in parameters.items() if not tensor.requires_grad],
+            backward=backward,
+            dropout_key=int(torch.randint(1 << 62, (), device="cpu")) if self.training else None,
+            edits=model._edits,
+        )
+        return engine.apply(run, inputs)
+
+    @torch.no_grad()
+    def reset_parameters(self) -> None:
+        """Draws the initial values that the model declares, by its `seed` or else PyTorch's."""
+        self._weights.check_numbering()
+        for name, values in initial_values(self._engine.model).items():
+            parameter = self._weights.parameters[name]
+            # `from_pretrained` calls a network's `_init_weights` even for what it has loaded.
+            if not (self._awaits_checkpoint and hasattr(parameter, _LOADED)):
+                parameter.copy_(torch.from_numpy(values))
+
+    def extra_repr(self) -> str:
+        return f"entry={self._engine.entry!r}"
 
     def named_modules(
         self,
@@ -253,41 +145,93 @@ class Module(torch.nn.Module):
                     yield prefix, _SparseTable(name, table)
         yield from super().named_modules(memo, prefix, remove_duplicate)
 
-    def extra_repr(self) -> str:
-        return f"entry={self._engine.entry!r}"
+    # The ways in which a parameter is replaced.
 
-    def forward(self, data: Readable, /, **fields: Any) -> Any:
-        """A tensor, or a tuple of them, with a row for each example or each selected node.
+    def register_parameter(self, name: str, param: torch.nn.Parameter | None) -> None:
+        super().register_parameter(name, param)
+        weights = self._weights
+        if param is None or name not in weights.parameters:
+            return
+        _, replaced = weights.doubtful.pop(name, (b"", weights.parameters[name]))
+        if self._awaits_checkpoint and not param.is_meta and not hasattr(param, _LOADED):
+            weights.doubtful[name] = (array_of(param).tobytes(), replaced)
+        weights.replace(name, param)
 
-        A keyword supplies a `real` field: a row for each example, or for each node that has the
-        field, in pre-order, example after example.
-        """
-        engine, model = self._engine, self._engine.model
-        if engine.numbering != model._numbering:
-            raise Error("error: the model has loaded other vocabularies; make a new Module")
-        # By attribute, which is where functional_call and parametrizations put their tensors.
-        parameters = {name: getattr(self, name) for name in engine.parameters}
-        supplied = {
-            name: value if torch.is_tensor(value) else torch.tensor(value, dtype=torch.float64)
-            for name, value in fields.items()
-        }
-        inputs = [*parameters.values(), *supplied.values()]
-        backward = (
-            torch.is_grad_enabled()
-            and any(engine.real)
-            and any(tensor.requires_grad for tensor in inputs)
-        )
-        for name, tensor in parameters.items():
-            if backward and tensor.requires_grad and engine.parameters[name]["frozen"]:
-                raise Error(f"error: {name} is 'frozen' in the model, so it cannot require grad")
-        run = _Run(
-            engine,
-            model.read(data)._handle_for(model),
-            fields=list(supplied),
-            wrt=[name for name, tensor in supplied.items() if backward and tensor.requires_grad],
-            freeze=[name for name, tensor in parameters.items() if not tensor.requires_grad],
-            backward=backward,
-            dropout_key=int(torch.randint(1 << 62, ())) if self.training else None,
-            edits=model._edits,
-        )
-        return _nest(engine.type, iter(_Function.apply(run, *inputs)))  # type: ignore[no-untyped-call]
+    def __setattr__(self, name: str, value: Any) -> None:
+        super().__setattr__(name, value)
+        if name == _LOADED:
+            self._fill_missing()
+
+    @torch.no_grad()
+    def _fill_missing(self) -> None:
+        """`from_pretrained` puts uninitialised memory in place of a parameter that the checkpoint
+        lacks. Unless the network has since written to it, it gets the values that it replaced."""
+        weights, self._awaits_checkpoint = self._weights, False
+        while weights.doubtful:
+            name, (contents, replaced) = weights.doubtful.popitem()
+            if array_of(weights.parameters[name]).tobytes() == contents:
+                weights.parameters[name].copy_(weights.values_of(name, replaced))
+
+    def _apply(self, fn: Callable[[torch.Tensor], torch.Tensor], recurse: bool = True) -> Any:
+        """Behind `to`, `double` and the like. Even `to_empty` keeps the values."""
+        weights = self._weights
+        names = {id(self._parameters.get(name)): name for name in weights.parameters}
+
+        def convert(tensor: torch.Tensor) -> torch.Tensor:
+            converted = fn(tensor)
+            if id(tensor) in names and converted is not tensor and not converted.is_meta:
+                converted.copy_(weights.values_of(names[id(tensor)], tensor))
+            return converted
+
+        super()._apply(convert, recurse)  # type: ignore[no-untyped-call]
+        for name in weights.parameters:
+            if (parameter := self._parameters.get(name)) is not None:
+                weights.replace(name, parameter)
+        return self
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        self._weights.modules.add(self)
+
+    # The vocabularies, which give the rows of the parameters their meaning.
+
+    def get_extra_state(self) -> torch.Tensor:
+        """The bytes of a weights file with only the vocabularies, so that safetensors takes it."""
+        self._weights.check_numbering()
+        library, handle = self._engine.model._library, self._engine.model._handle
+        saved = library.create("result", "save_vocabularies", handle)
+        return torch.from_numpy(library.bytes_of(saved))
+
+    def set_extra_state(self, state: torch.Tensor) -> None:
+        """The model takes these vocabularies, and its tables their sizes."""
+        metadata = _metadata(state)
+        if isinstance(self._weights, ModelWeights):
+            self._weights.load_vocabularies(bytes(_file_of(metadata)))
+            return
+        for key, texts in _metadata(self.get_extra_state()).items():
+            if key.startswith("vocab.") and metadata.get(key, texts) != texts:
+                raise Error(
+                    f"error: the state has other texts for the vocabulary {key[6:]}, and a copy of "
+                    "a module cannot change the model's; load it into the original first"
+                )
+
+    def _save_to_state_dict(self, destination: Any, prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        if not self._engine.model._description["vocabularies"]:
+            del destination[prefix + _EXTRA_STATE]
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *more: Any) -> None:
+        """The vocabularies go first, since they size the tables. Where the state lacks a
+        vocabulary, or all of its tables, the model keeps its own."""
+        own = self.get_extra_state()
+        if (state := state_dict.get(prefix + _EXTRA_STATE)) is not None:
+            metadata, tables = _metadata(state), self._engine.parameters.items()
+            absent = self._parameters.keys() - {key.removeprefix(prefix) for key in state_dict}
+            loaded = {p.get("table") for name, p in tables if name not in absent}
+            for words in {p["table"] for _, p in tables if "table" in p} - loaded:
+                metadata[f"vocab.{words}"] = _metadata(own)[f"vocab.{words}"]
+            own = torch.frombuffer(_file_of(metadata), dtype=torch.uint8)
+            self.set_extra_state(own)
+        state_dict = {**state_dict, prefix + _EXTRA_STATE: own}
+        super()._load_from_state_dict(state_dict, prefix, *more)
+        self._weights.doubtful.clear()
