@@ -145,6 +145,7 @@ ESPALIER_API espalier_status espalier_load_vocabularies(espalier_model *model,
  *
  *   for=COMMAND   Read just what train, eval, predict or grad does.
  *   examples=N    Fail unless there are N examples.
+ *   without=PATH  A folder's search passes over this, as over --dev.
  *   settle        This is the data of the first training.
  *   settle=false  This data is only to be evaluated, as with for=eval.
  *

@@ -2,7 +2,7 @@
 
 #include "ArrayTrees.h"
 
-#include "espalier/Bindings/Examples.h"
+#include "Tensors.h"
 #include "espalier/Data/WordLog.h"
 #include "espalier/Runtime/Memory.h"
 #include "espalier/Support/Text.h"
@@ -207,9 +207,8 @@ const FieldDecl *fieldOf(const std::vector<FieldDecl> &fields, int column) {
 
 } // namespace
 
-Examples Examples::fromArrays(const Schema &schema,
-                              const espalier_arrays &arrays,
-                              Vocabularies &vocabularies) {
+Examples readArrays(const Schema &schema, const espalier_arrays &arrays,
+                    Vocabularies &vocabularies, ReadReport &report) {
   Examples examples = {&schema,
                        {},
                        std::vector<std::string>(schema.columns.size()),
@@ -241,7 +240,6 @@ Examples Examples::fromArrays(const Schema &schema,
       break;
     }
   }
-  ReadReport report;
   std::vector<std::vector<int64_t>> numbers = words.finish(report);
   for (ColumnFiller &filler : fillers)
     filler.finish(numbers);

@@ -2,7 +2,7 @@
 
 #include "ArrayTrees.h"
 
-#include "espalier/Bindings/Tensors.h"
+#include "Tensors.h"
 #include "espalier/Data/Limits.h"
 #include "espalier/Support/Text.h"
 

@@ -2,9 +2,9 @@ espalier_runtime_library(EspalierCAPI
   ArrayColumns.cpp
   ArrayTrees.cpp
   CallOptions.cpp
-  Examples.cpp
-  LoadedModel.cpp
-  Pass.cpp
+  Evaluation.cpp
+  Fields.cpp
+  SharedModel.cpp
   Tensors.cpp
   C/Commands.cpp
   C/Contexts.cpp
@@ -13,14 +13,15 @@ espalier_runtime_library(EspalierCAPI
   C/LearnModel.cpp
   C/Models.cpp
   C/Status.cpp
-  LINK EspalierCommands EspalierLearners)
-# The API runs the commands' own code, so it sees their private headers.
+  C/Steps.cpp
+  LINK EspalierReport EspalierLearners)
 target_include_directories(EspalierCAPI PRIVATE . ..)
 set_source_files_properties(C/Status.cpp PROPERTIES
   COMPILE_DEFINITIONS ESPALIER_VERSION="${PROJECT_VERSION}")
 
 # libespalier.so: the C API with the compiler behind it, which Python loads.
 add_library(espalier-library SHARED C/Compile.cpp $<TARGET_OBJECTS:EspalierCAPI>)
+target_include_directories(espalier-library PRIVATE .)
 target_link_libraries(espalier-library PRIVATE EspalierCAPI EspalierCompiler)
 target_link_options(espalier-library PRIVATE
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libespalier.map LINKER:-z,defs)

@@ -2,14 +2,12 @@
 
 #include "CallOptions.h"
 
-#include "espalier/Bindings/Tensors.h"
+#include "Tensors.h"
 #include "espalier/Support/Text.h"
 
 #include <algorithm>
 
 namespace espalier::bindings {
-
-using commands::Flag;
 
 static std::string_view keyOf(std::string_view option) {
   return option.substr(0, option.find('='));
@@ -19,7 +17,7 @@ FlagUses parseOptions(const std::vector<std::string> &options) {
   FlagUses uses;
   for (const std::string &option : options) {
     std::string_view key = keyOf(option);
-    std::span<const Flag> flags = commands::allFlags();
+    std::span<const Flag> flags = allFlags();
     auto flag = std::ranges::find(flags, key, &Flag::key);
     if (flag == flags.end())
       refuse("unknown option " + inQuotes(key) +
@@ -50,7 +48,7 @@ bool decidesReading(const Flag &flag) {
 void refuseUnused(const std::vector<std::string> &options,
                   const std::function<bool(const Flag &)> &isUnused,
                   const char *remedy) {
-  for (const commands::Invocation::Use &use : parseOptions(options))
+  for (const FlagUse &use : parseOptions(options))
     if (isUnused(*use.flag))
       refuse(inQuotes(use.flag->key()) + " is not an option of this call; " +
              remedy);
@@ -62,8 +60,7 @@ bool isOneOf(const Flag &flag, std::initializer_list<std::string_view> keys) {
 
 void overrideFlags(FlagUses &flags, const FlagUses &uses) {
   std::erase_if(flags, [&](const auto &earlier) {
-    return std::ranges::count(uses, earlier.flag,
-                              &commands::Invocation::Use::flag) > 0;
+    return std::ranges::count(uses, earlier.flag, &FlagUse::flag) > 0;
   });
   flags.insert(flags.end(), uses.begin(), uses.end());
 }

@@ -1,6 +1,6 @@
 // The checks on a caller's tensors.
 
-#include "espalier/Bindings/Tensors.h"
+#include "Tensors.h"
 
 #include "espalier/Support/Text.h"
 

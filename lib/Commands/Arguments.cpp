@@ -26,7 +26,7 @@ std::vector<CommandInfo> commandsOf(const Host &host) {
       {Command::Predict, "predict", "DATA...",
        "Print each example's outputs, as a line of JSON"},
       {Command::Grad, "grad", "DATA...", "Print the loss and its gradient"}};
-  if (host.builtInModel.empty())
+  if (!host.builtIn)
     commands.push_back({Command::Inspect, "inspect",
                         "DATA... [--example N] [-o OUT.html|OUT.svg|OUT.dot]",
                         "Draw one example's tree, with its gradient"});
@@ -39,7 +39,7 @@ std::vector<CommandInfo> commandsOf(const Host &host) {
 }
 
 const char *modelOperand(const Host &host) {
-  return host.builtInModel.empty() ? "MODEL.esp " : "";
+  return !host.builtIn ? "MODEL.esp " : "";
 }
 
 std::string usageOf(const Host &host, const CommandInfo &info) {
@@ -145,8 +145,7 @@ void takeOperands(const Host &host, const CommandInfo &info,
   std::string usage = "; usage: " + usageOf(host, info);
   bool takesModel = info.command != Command::Devices;
   bool takesData = takesModel && info.command != Command::Build;
-  invocation.model = host.builtInModel;
-  if (takesModel && invocation.model.empty()) {
+  if (takesModel && !host.builtIn) {
     if (operands.empty())
       throw UsageError("no model was given" + usage);
     invocation.model = operands.front();

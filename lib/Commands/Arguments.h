@@ -3,10 +3,17 @@
 #ifndef ESPALIER_LIB_COMMANDS_ARGUMENTS_H
 #define ESPALIER_LIB_COMMANDS_ARGUMENTS_H
 
-#include "Flags.h"
 #include "espalier/Commands/Commands.h"
 
 namespace espalier::commands {
+
+/// A command line whose syntax is right.
+struct Invocation {
+  Command command = Command::Check;
+  std::string model;
+  std::vector<std::string> data;
+  FlagUses flags;
+};
 
 /// Nothing, if all that was asked for is the help or the version: that has been
 /// printed. Throws UsageError.

@@ -1,7 +1,7 @@
 // `build`: the model as a binary, or at a stage of the compiler.
 
-#include "Console.h"
-#include "Workbench.h"
+#include "Job.h"
+
 #include "espalier/Support/Files.h"
 #include "espalier/Support/Text.h"
 
@@ -14,17 +14,14 @@ namespace {
 namespace fs = std::filesystem;
 using Kind = BinaryOptions::Kind;
 
-Host::Warn warnerOf(Workbench &bench) {
-  return [&](const std::string &warning) { bench.warn(warning); };
-}
-
-void printStage(Workbench &bench, EmitStage stage) {
-  const Settings &settings = bench.settings;
+void printStage(const Job &job, EmitStage stage,
+                const CompileOptions &options) {
+  const Settings &settings = job.settings;
   bool prints = settings.output.empty() || settings.output == "-";
   if (!prints)
-    bench.checkOutput(settings.output);
-  std::string text = bench.host.print(bench.invocation.model, settings.compile,
-                                      stage, warnerOf(bench));
+    job.session.checkOutput(settings.output);
+  std::string text = job.host.print(job.invocation.model, options, stage,
+                                    job.session.compilerWarnings());
   if (prints)
     printResult(text);
   else
@@ -32,18 +29,19 @@ void printStage(Workbench &bench, EmitStage stage) {
 }
 
 /// `--emit ptx` and `--emit spirv` each imply their target.
-void printKernels(Workbench &bench) {
-  Settings &settings = bench.settings;
+void printKernels(const Job &job) {
+  const Settings &settings = job.settings;
   Target target = settings.emit == "ptx" ? Target::CUDA : Target::OpenCL;
-  if (bench.invocation.has("target") && settings.compile.target != target)
+  if (settings.has("target") && settings.compile.target != target)
     throw UsageError("--emit " + settings.emit + " is for --target " +
                      espalier::nameOf(target) + ", not " +
                      espalier::nameOf(settings.compile.target));
   if (target == Target::OpenCL && settings.output.empty())
     throw UsageError("--emit spirv writes a binary; name its file with -o, or "
                      "read it with --emit asm --target opencl");
-  settings.compile.target = target;
-  printStage(bench, EmitStage::Kernels);
+  CompileOptions options = settings.compile;
+  options.target = target;
+  printStage(job, EmitStage::Kernels, options);
 }
 
 /// "tree_lstm", of libtree-lstm.so.1 or tree-lstm.o.
@@ -62,45 +60,22 @@ std::string nameOf(std::string_view file, Kind kind) {
   return name;
 }
 
-/// The file of `--weights`, less the optimiser's state.
-std::string weightsToEmbed(const Workbench &bench) {
-  if (!bench.weights)
-    return "";
-  // Weights that do not fit are refused now, rather than at each run.
-  bench.makeModel();
-  SafetensorsReader file(bench.settings.weights);
-  std::vector<std::string> contents;
-  contents.reserve(file.tensors().size());
-  std::vector<TensorView> tensors;
-  for (const SafetensorsReader::Tensor &tensor : file.tensors()) {
-    if (tensor.name.starts_with("state."))
-      continue;
-    char *bytes = contents.emplace_back(tensor.bytes, '\0').data();
-    file.readBytes(tensor, bytes);
-    tensors.push_back({tensor.name, tensor.dtype, tensor.shape, bytes});
-  }
-  return encodeSafetensors(tensors, file.metadata());
-}
-
-void checkBinaryFlags(const Workbench &bench) {
-  const Settings &settings = bench.settings;
+void checkBinaryFlags(const Job &job) {
+  const Settings &settings = job.settings;
   if (settings.output.empty() || settings.output == "-")
     throw UsageError("--emit " + settings.emit +
                      " writes a binary; name its file with -o");
-  for (const char *flag : {"vocab", "vectors"})
-    if (bench.invocation.has(flag))
-      throw UsageError(std::string("--") + flag +
+  for (const FlagUse &use : job.invocation.flags)
+    if (use.flag->traits & Flag::StartsFresh)
+      throw UsageError(std::string(use.flag->name()) +
                        " cannot be built in; give it to 'train', and build "
                        "with the --weights that come of that");
-  bench.checkOutput(settings.output);
-  std::error_code ignored;
-  if (fs::equivalent(settings.output, settings.weights, ignored))
-    throw Error(printable(settings.output) +
-                ": error: these weights would be lost; write to another file");
+  job.session.checkOutput(settings.output);
 }
 
 /// The user did not name this file, and may have one of their own there.
-void checkHeader(const fs::path &header, const fs::path &output) {
+void checkHeader(const Job &job, const fs::path &header,
+                 const fs::path &output) {
   std::error_code ignored;
   if (header == output)
     throw UsageError("-o: " + inQuotes(header.string()) +
@@ -110,21 +85,26 @@ void checkHeader(const fs::path &header, const fs::path &output) {
     throw Error(printable(header.string()) +
                 ": error: the model's header would replace this file, which "
                 "espalier did not write; move it, or give -o another name");
-  checkWritable(header);
+  job.session.checkOutput(header);
 }
 
-void writeBinary(Workbench &bench, Kind kind) {
-  checkBinaryFlags(bench);
-  fs::path output = bench.settings.output;
+void writeBinary(const Job &job, Kind kind) {
+  checkBinaryFlags(job);
+  fs::path output = job.settings.output;
   BinaryOptions options = {kind, output.filename()};
   options.name = nameOf(options.fileName, kind);
   fs::path header = output.parent_path() / (options.name + ".h");
   if (kind != Kind::Executable)
-    checkHeader(header, output);
-  options.weights = weightsToEmbed(bench);
+    checkHeader(job, header, output);
+  options.weights = job.session.weightsToEmbed();
+  std::vector<std::string> untrained;
+  for (const ParameterDecl &parameter : job.schema.parameters)
+    if (options.weights.empty() && Untrained::counts(parameter))
+      untrained.push_back(parameter.name);
+  job.session.warnIfUntrained(untrained);
 
-  Binary binary = bench.host.emit(
-      bench.invocation.model, bench.settings.compile, options, warnerOf(bench));
+  Binary binary = job.host.emit(job.invocation.model, job.settings.compile,
+                                options, job.session.compilerWarnings());
   writeFileAtomically(output, binary.bytes, kind != Kind::Object);
   if (kind != Kind::Executable)
     writeFileAtomically(header, binary.header);
@@ -132,18 +112,18 @@ void writeBinary(Workbench &bench, Kind kind) {
 
 } // namespace
 
-int runBuild(Workbench &bench) {
+int runBuild(const Job &job) {
   // In the orders of BinaryOptions::Kind, and then of EmitStage.
   const std::vector<std::string> kinds = {
       "exe", "lib", "object", "tree", "adjoint", "batched", "llvm", "asm"};
   constexpr int numBinaries = 3;
-  auto number = std::ranges::find(kinds, bench.settings.emit) - kinds.begin();
+  auto number = std::ranges::find(kinds, job.settings.emit) - kinds.begin();
   if (number == std::ssize(kinds))
-    printKernels(bench);
+    printKernels(job);
   else if (number < numBinaries)
-    writeBinary(bench, Kind(number));
+    writeBinary(job, Kind(number));
   else
-    printStage(bench, EmitStage(number - numBinaries));
+    printStage(job, EmitStage(number - numBinaries), job.settings.compile);
   return 0;
 }
 

@@ -1,8 +1,8 @@
 // `check`: the model's parameters, and the data as the model sees it.
 
-#include "Console.h"
-#include "Json.h"
-#include "Workbench.h"
+#include "Job.h"
+
+#include "espalier/Report/Description.h"
 
 #include <algorithm>
 #include <numeric>
@@ -10,17 +10,10 @@
 namespace espalier::commands {
 namespace {
 
-std::string nameOf(const EntryDecl &entry) {
-  if (entry.kind == EntryDecl::Kind::Loss)
-    return "loss";
-  return (entry.kind == EntryDecl::Kind::Output ? "output " : "metric ") +
-         entry.name;
-}
-
 /// The needed columns that no node or example of the data has at all, found by
 /// reading it as if every data field were optional.
-std::vector<int> findAbsentColumns(Workbench &bench, const Needs &needs) {
-  Schema lenient = bench.schema();
+std::vector<int> findAbsentColumns(const Job &job, const Needs &needs) {
+  Schema lenient = job.schema;
   auto relax = [](std::vector<FieldDecl> &fields) {
     for (FieldDecl &field : fields)
       if (field.column >= 0 && !field.fallback)
@@ -30,11 +23,14 @@ std::vector<int> findAbsentColumns(Workbench &bench, const Needs &needs) {
   for (ConstructorDecl &constructor : lenient.constructors)
     relax(constructor.fields);
 
-  Vocabularies vocabularies = bench.vocabularies;
+  Vocabularies vocabularies;
+  job.session.state().view(
+      [&](const ModelState::View &view) { vocabularies = view.vocabularies; });
   Dataset data;
   try {
-    data = readDataset(lenient, needs, bench.invocation.data,
-                       bench.settings.read, vocabularies, bench.report);
+    ReadReport report;
+    data = readDataset(lenient, needs, job.invocation.data, job.settings.read,
+                       vocabularies, report);
   } catch (const Error &) {
     return {};
   }
@@ -56,120 +52,85 @@ bool isRequired(const Schema &schema, int column) {
          });
 }
 
+void addNeeds(Needs &needs, const Needs &more) {
+  auto unite = [](std::vector<bool> &into, const std::vector<bool> &from) {
+    into.resize(from.size());
+    for (size_t i = 0; i < from.size(); ++i)
+      into[i] = into[i] || from[i];
+  };
+  unite(needs.columns, more.columns);
+  unite(needs.treeSlots, more.treeSlots);
+  if (needs.uniqueParents.empty())
+    needs.uniqueParents = more.uniqueParents;
+}
+
 /// Data without labels is good data for the outputs. A field that is wrong, or
 /// missing only here and there, is an error.
-Dataset readForEntries(Workbench &bench) {
-  const Schema &schema = bench.schema();
-  const std::vector<std::string> &paths = bench.invocation.data;
+Dataset readForEntries(const Job &job, ReadReport &report) {
+  const Schema &schema = job.schema;
+  auto read = [&](const Needs &needs) {
+    return job.session
+        .readFiles(job.settings, job.invocation.data, needs, &report)
+        .data;
+  };
   if (schema.entries.empty())
-    return bench.read(paths, needEverything(schema));
+    return read(needEverything(schema));
   std::vector<int> entries(schema.entries.size());
   std::iota(entries.begin(), entries.end(), 0);
-  const Needs &all = bench.module->program({.entries = entries}).needs;
+  const Needs &all = job.session.module().program({.entries = entries}).needs;
   try {
-    return bench.read(paths, all);
+    return read(all);
   } catch (const Error &) {
-    std::vector<int> absent = findAbsentColumns(bench, all);
+    std::vector<int> absent = findAbsentColumns(job, all);
     std::erase_if(absent, [&](int c) { return !isRequired(schema, c); });
     if (absent.empty())
       throw;
     Needs served;
     std::vector<std::string> warnings;
     for (int entry : entries) {
-      const Needs &needs = bench.module->program({.entries = {entry}}).needs;
+      const Needs &needs =
+          job.session.module().program({.entries = {entry}}).needs;
       auto lacking =
           std::ranges::find_if(absent, [&](int c) { return needs.columns[c]; });
       if (lacking == absent.end())
         addNeeds(served, needs);
       else
         warnings.push_back("warning: the data cannot serve the " +
-                           nameOf(schema.entries[entry]) + ": it has no '" +
-                           schema.columns[*lacking].name + "'");
+                           report::titleOf(schema.entries[entry]) +
+                           ": it has no '" + schema.columns[*lacking].name +
+                           "'");
     }
     if (warnings.size() == entries.size())
       throw;
-    Dataset data = bench.read(paths, served);
+    Dataset data = read(served);
     for (const std::string &warning : warnings)
-      bench.warn(warning);
+      printDiagnostic(warning);
     return data;
   }
 }
 
-/// A table's rows stay -1 until its vocabulary has texts.
-Shape knownShape(const Workbench &bench, const ParameterDecl &parameter) {
-  Shape shape = parameter.shape;
-  if (int v = parameter.tableVocabulary;
-      v >= 0 && bench.vocabularies[v].settled())
-    shape[0] = bench.vocabularies[v].size();
-  return shape;
-}
-
-std::string describeModel(const Workbench &bench) {
-  const Schema &schema = bench.schema();
-  std::vector<std::vector<std::string>> rows;
-  int64_t trained = 0;
-  bool countsAll = true;
-  for (const ParameterDecl &parameter : schema.parameters) {
-    Shape shape = knownShape(bench, parameter);
-    std::string type = typeName(shape), size;
-    if (int64_t elements = elementsOf(shape); elements >= 0) {
-      size = std::to_string(elements);
-      trained += parameter.frozen ? 0 : elements;
-    } else {
-      const std::string &rowName =
-          schema.vocabularies[parameter.tableVocabulary].name;
-      type.replace(type.find("-1"), 2, rowName);
-      size = std::to_string(-elements) + " for each " + rowName;
-      countsAll &= parameter.frozen;
-    }
-    rows.push_back(
-        {parameter.frozen ? "frozen" : "param", parameter.name, type, size});
-  }
-  std::string text = tabulate(rows) + counted(trained, "trained weight") +
-                     (countsAll ? "" : " besides the tables") + ", in " +
-                     (schema.precision == Precision::F32 ? "f32" : "f64") +
-                     "\n";
-  for (size_t e = 0; e < schema.entries.size(); ++e)
-    text += (e == 0 ? "entry points: " : ", ") + nameOf(schema.entries[e]);
-  return schema.entries.empty() ? text : text + "\n";
-}
-
-std::string toJson(const Workbench &bench,
-                   const std::optional<DataSummary> &summary) {
-  const Schema &schema = bench.schema();
-  Json json;
-  json.beginObject().key("parameters").beginObject();
-  for (const ParameterDecl &parameter : schema.parameters) {
-    json.key(parameter.name).beginObject().key("shape").beginArray();
-    for (int64_t size : knownShape(bench, parameter))
-      size < 0 ? json.null() : json.integer(size);
-    json.endArray().key("frozen").boolean(parameter.frozen).endObject();
-  }
-  json.endObject().key("entries").beginArray();
-  for (const EntryDecl &entry : schema.entries)
-    json.string(nameOf(entry));
-  json.endArray();
-  if (summary)
-    json.key("data").raw(summary->toJson());
-  return json.endObject().takeLine();
-}
-
 } // namespace
 
-int runCheck(Workbench &bench) {
-  std::optional<DataSummary> summary;
-  if (!bench.invocation.data.empty()) {
-    Dataset data = readForEntries(bench);
-    summary = summarize(bench.schema(), data, bench.vocabularies, bench.report);
-  }
-  if (bench.weights || (summary && !bench.settings.vectors.empty()))
-    bench.makeModel();
-
-  if (bench.settings.json)
-    printResult(toJson(bench, summary));
-  else
-    printResult(describeModel(bench) +
-                (summary ? "\n" + summary->toText() : ""));
+int runCheck(const Job &given) {
+  Settings settings = given.settings;
+  settings.read.mixSplits = true;
+  Job job = {given.host, given.invocation, given.session, settings};
+  ReadReport read;
+  std::optional<Dataset> data;
+  if (!job.invocation.data.empty())
+    data = readForEntries(job, read);
+  // Making the parameters reads the vectors.
+  if (data && !job.settings.vectors.empty())
+    job.session.state().reading();
+  job.session.state().view([&](const ModelState::View &view) {
+    std::optional<DataSummary> summary;
+    if (data)
+      summary = summarize(job.schema, *data, view.vocabularies, read);
+    auto describe =
+        job.settings.json ? report::checkAsJson : report::checkAsText;
+    printResult(
+        describe(job.schema, view.vocabularies, summary ? &*summary : nullptr));
+  });
   return 0;
 }
 

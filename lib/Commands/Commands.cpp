@@ -2,11 +2,8 @@
 
 #include "espalier/Commands/Commands.h"
 
-#include "Arguments.h"
-#include "Console.h"
-#include "Executable.h"
-#include "ProfileReport.h"
-#include "Workbench.h"
+#include "Job.h"
+#include "espalier/Report/Description.h"
 #include "espalier/Support/Text.h"
 
 #include <csignal>
@@ -16,42 +13,51 @@ namespace {
 
 using namespace commands;
 
-int runCommand(Workbench &bench) {
-  switch (bench.invocation.command) {
+int runCommand(const Job &job) {
+  switch (job.invocation.command) {
   case Command::Check:
-    return runCheck(bench);
+    return runCheck(job);
   case Command::Train:
-    return runTrain(bench);
+    return runTrain(job);
   case Command::Eval:
-    return runEval(bench);
+    return runEval(job);
   case Command::Predict:
-    return runPredict(bench);
+    return runPredict(job);
   case Command::Grad:
-    return runGrad(bench);
+    return runGrad(job);
   case Command::Inspect:
-    return runInspect(bench);
+    return runInspect(job);
   case Command::Build:
-    return runBuild(bench);
+    return runBuild(job);
   case Command::Devices:
     break;
   }
   return 1;
 }
 
+class Terminal final : public Observer {
+  void warn(const std::string &text) override { printDiagnostic(text); }
+  void note(const std::string &text) override { printDiagnostic(text); }
+};
+
 int runInvocation(const Host &host, const Invocation &invocation) {
   if (invocation.command == Command::Devices)
     return runDevices(invocation);
-  if (host.builtWith)
-    refuseRecompiling(*host.builtWith, invocation);
+  if (host.checkFlags)
+    host.checkFlags(invocation.command, invocation.flags);
+  const std::string &path = invocation.model;
+  ModelSource source = host.builtIn.value_or(
+      ModelSource{path, path, std::bind_front(host.load, path)});
   try {
-    Workbench bench(host, invocation);
-    int status = runCommand(bench);
-    if (bench.profile)
-      printDiagnostic(describeProfile(*bench.profile, invocation.model));
+    Terminal terminal;
+    Session session(source, invocation.command, invocation.flags, terminal);
+    int status = runCommand({host, invocation, session});
+    if (const Profile *profile = session.profile())
+      printDiagnostic(report::describeProfile(*profile, source.name));
     return status;
   } catch (const InvalidOption &error) {
     // The flags are well formed by now, so it is the model that does not fit.
-    throw Error(printable(invocation.model) + ": error: " + error.what());
+    throw Error(printable(source.name) + ": error: " + error.what());
   }
 }
 

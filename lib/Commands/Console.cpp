@@ -2,7 +2,6 @@
 
 #include "Console.h"
 
-#include "Capture.h"
 #include "espalier/Support/Error.h"
 
 #include <algorithm>
@@ -39,10 +38,6 @@ size_t terminalWidth() {
 } // namespace
 
 void printResult(std::string_view text) {
-  if (Capture::current) {
-    Capture::current->results += text;
-    return;
-  }
   eraseBar();
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() ||
       std::fflush(stdout) != 0)
@@ -53,19 +48,13 @@ void printResult(std::string_view text) {
 void printDiagnostic(std::string_view text) {
   if (text.empty())
     return;
-  if (Capture::current) {
-    Capture::current->diagnostics.append(text).append(
-        text.ends_with('\n') ? "" : "\n");
-    return;
-  }
   eraseBar();
   std::fwrite(text.data(), 1, text.size(), stderr);
   if (!text.ends_with('\n'))
     std::fputc('\n', stderr);
 }
 
-ProgressBar::ProgressBar(bool wanted)
-    : shown(wanted && !Capture::current && errorsGoToTerminal()) {}
+ProgressBar::ProgressBar(bool wanted) : shown(wanted && errorsGoToTerminal()) {}
 
 ProgressBar::~ProgressBar() {
   if (shown)

@@ -1,9 +1,9 @@
 // `devices`: what each GPU target could run on here, or why it has nothing.
 
-#include "Console.h"
-#include "Json.h"
-#include "Workbench.h"
+#include "Job.h"
+
 #include "espalier/Runtime/Device.h"
+#include "espalier/Support/JsonWriter.h"
 #include "espalier/Support/Text.h"
 
 namespace espalier::commands {
@@ -52,7 +52,7 @@ std::string toText(std::span<const Listing> listings) {
 }
 
 std::string toJson(std::span<const Listing> listings) {
-  Json json;
+  JsonWriter json;
   auto textOrNull = [&](const char *key, const std::string &text) {
     text.empty() ? json.key(key).null() : json.key(key).string(text);
   };
@@ -78,7 +78,7 @@ std::string toJson(std::span<const Listing> listings) {
 } // namespace
 
 int runDevices(const Invocation &invocation) {
-  bool json = makeSettings(invocation, {}).json;
+  bool json = makeSettings(invocation.command, invocation.flags).json;
   Listing listings[] = {list(Target::CUDA), list(Target::OpenCL)};
   printResult(json ? toJson(listings) : toText(listings));
   return 0;

@@ -1,7 +1,5 @@
 // The `main` of an emitted executable: the commands, on the model in its image.
 
-#include "Executable.h"
-
 #include "Console.h"
 #include "espalier/Commands/Commands.h"
 #include "espalier/Model/Image.h"
@@ -11,25 +9,8 @@
 namespace espalier::commands {
 namespace {
 
-/// Weights bring their constants along, and a compiler would have used them.
-void checkConstants(const Descriptor &descriptor,
-                    const CompileOptions &options) {
-  const Options &built = descriptor.modules.front().schema.constants;
-  for (const auto &[name, stored] : options.storedConstants) {
-    auto own = built.find(name);
-    if (own != built.end() && own->second != stored &&
-        !descriptor.options.defines.contains(name) &&
-        !options.defines.contains(name))
-      throw Error("error: the weights were made with " + name + " = " +
-                  inQuotes(stored) + ", but this executable was built with " +
-                  inQuotes(own->second) +
-                  "; build it again with these --weights");
-  }
-}
-
 std::unique_ptr<Module> load(const Descriptor &descriptor,
                              const CompileOptions &options) {
-  checkConstants(descriptor, options);
   for (const ModuleDescriptor &module : descriptor.modules)
     if (!options.precision || options.precision == module.schema.precision)
       return makeBuiltModule(module);
@@ -46,33 +27,10 @@ CompileOptions settledOptions(const Descriptor &descriptor) {
   return options;
 }
 
-int run(const Image &image, int argc, const char *const *argv) {
-  std::string path = argc > 0 && *argv[0] ? argv[0] : "model";
-  std::string name = printable(path.substr(path.rfind('/') + 1));
-  Descriptor descriptor;
-  try {
-    descriptor = openImage(image);
-  } catch (const Error &error) {
-    printDiagnostic(name + ": " + error.what());
-    return 1;
-  }
-  CompileOptions built = settledOptions(descriptor);
-  Host host = {
-      .name = name,
-      .builtInModel = path,
-      .builtWith = &built,
-      .builtInWeights = image.weightsFile(),
-      .load = [&](const std::string &, const CompileOptions &options,
-                  const Host::Warn &) { return load(descriptor, options); }};
-  return runCommandLine(host, argc, argv);
-}
-
-} // namespace
-
-void refuseRecompiling(const CompileOptions &built,
-                       const Invocation &invocation) {
-  bool checks = makeSettings(invocation, {}).check;
-  for (const auto &[flag, text] : invocation.flags) {
+void refuseRecompiling(const CompileOptions &built, Command command,
+                       const FlagUses &flags) {
+  bool checks = makeSettings(command, flags).check;
+  for (const auto &[flag, text] : flags) {
     Settings settings = {.compile = built};
     flag->apply(settings, text);
     if (checks)
@@ -85,6 +43,33 @@ void refuseRecompiling(const CompileOptions &built,
           "do; give the flag to 'espalier build'");
   }
 }
+
+int run(const Image &image, int argc, const char *const *argv) {
+  std::string path = argc > 0 && *argv[0] ? argv[0] : "model";
+  std::string name = printable(path.substr(path.rfind('/') + 1));
+  Descriptor descriptor;
+  try {
+    descriptor = openImage(image);
+  } catch (const Error &error) {
+    printDiagnostic(name + ": " + error.what());
+    return 1;
+  }
+  Host host = {.name = name,
+               .builtIn = ModelSource{.name = path,
+                                      .file = "/proc/self/exe",
+                                      .load =
+                                          [&](const CompileOptions &options,
+                                              const Host::Warn &) {
+                                            return load(descriptor, options);
+                                          },
+                                      .builtWith = descriptor.options,
+                                      .builtInWeights = image.weightsFile()},
+               .checkFlags = std::bind_front(refuseRecompiling,
+                                             settledOptions(descriptor))};
+  return runCommandLine(host, argc, argv);
+}
+
+} // namespace
 
 } // namespace espalier::commands
 

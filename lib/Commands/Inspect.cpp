@@ -1,8 +1,8 @@
 // `inspect`: one example's tree, with its values, losses and gradient.
 
-#include "Console.h"
-#include "Picture.h"
-#include "Workbench.h"
+#include "Job.h"
+
+#include "espalier/Report/Picture.h"
 #include "espalier/Support/Files.h"
 #include "espalier/Support/Text.h"
 
@@ -12,6 +12,8 @@
 
 namespace espalier::commands {
 namespace {
+
+using namespace report;
 
 constexpr int32_t mostNodesDrawn = 20'000;
 
@@ -49,16 +51,16 @@ struct Original {
 };
 
 /// Nothing if the files cannot be read again, or not in full.
-std::optional<Original> readOriginal(const Workbench &bench, Needs needs,
+std::optional<Original> readOriginal(const Job &job, Needs needs,
                                      const Dataset &bound) {
-  const Settings &settings = bench.settings;
-  for (const auto *paths : {&bench.invocation.data, &settings.read.attach})
+  const Settings &settings = job.settings;
+  for (const auto *paths : {&job.invocation.data, &settings.read.attach})
     for (const std::string &path : *paths)
       if (std::error_code ignored;
           path == "-" || std::filesystem::is_other(path, ignored))
         return std::nullopt;
 
-  Original original = {bench.schema()};
+  Original original = {job.schema};
   for (VocabularyDecl &vocabulary : original.schema.vocabularies)
     if (vocabulary.kind != VocabularyDecl::Kind::Closed)
       vocabulary = {vocabulary.name};
@@ -72,7 +74,7 @@ std::optional<Original> readOriginal(const Workbench &bench, Needs needs,
   original.vocabularies = makeVocabularies(original.schema);
   try {
     ReadReport report;
-    original.data = readDataset(original.schema, needs, bench.invocation.data,
+    original.data = readDataset(original.schema, needs, job.invocation.data,
                                 settings.read, original.vocabularies, report);
   } catch (const Error &) {
     return std::nullopt;
@@ -113,14 +115,13 @@ int namedParameter(const Schema &schema, const std::string &name) {
   return p;
 }
 
-int32_t chosenExample(const Workbench &bench, const Dataset &data,
-                      const Form &form) {
-  int64_t number = bench.settings.example;
+int32_t chosenExample(const Job &job, const Dataset &data, const Form &form) {
+  int64_t number = job.settings.example;
   if (number > data.numExamples)
     throw Error("error: there is no example " + std::to_string(number) +
                 ": the data has " + counted(data.numExamples, "example"));
   auto example = int32_t(number - 1);
-  int32_t size = nodesOf(bench.schema(), data, example).size();
+  int32_t size = nodesOf(job.schema, data, example).size();
   if (size == 0)
     throw Error(placeOf(data, example) +
                 ": error: this example has no tree to draw");
@@ -141,28 +142,29 @@ bool isFinite(const Inspection &numbers) {
 
 } // namespace
 
-int runInspect(Workbench &bench) {
-  const Settings &settings = bench.settings;
-  const Schema &schema = bench.schema();
+int runInspect(const Job &job) {
+  const Settings &settings = job.settings;
+  const Schema &schema = job.schema;
   bool prints = settings.output.empty() || settings.output == "-";
   const Form &form = formOf(settings, prints);
-  if (!prints)
-    bench.checkOutput(settings.output);
   std::vector<int> parameters = gradientRequest(schema, {}).parameters;
   int named = namedParameter(schema, settings.parameter);
 
-  Needs needs = needsOfInspection(*bench.module);
-  Dataset data = bench.read(bench.invocation.data, needs);
-  int32_t example = chosenExample(bench, data, form);
-  std::unique_ptr<Model> model = bench.makeModel();
-  bench.noteIfUntrained();
+  Needs needs = needsOfInspection(job.session.module());
+  Dataset data =
+      job.session.readFiles(settings, job.invocation.data, needs).data;
+  if (!prints)
+    job.session.checkOutput(settings.output);
+  int32_t example = chosenExample(job, data, form);
+  std::shared_ptr<Model> model = job.session.state().reading().model;
+  job.session.warnIfUntrained(model->untrained.names());
   Inspection numbers = inspectExample(*model, data, example, parameters);
   for (int p : numbers.leftOut)
     printDiagnostic("warning: the contributions to " +
                     schema.parameters[p].name +
                     " are left out: a copy of it for each node is too large");
 
-  std::optional<Original> original = readOriginal(bench, needs, data);
+  std::optional<Original> original = readOriginal(job, needs, data);
   Outline outline = original
                         ? Outline(original->schema, original->vocabularies,
                                   original->data, example)

@@ -28,5 +28,6 @@ espalier_runtime_library(EspalierData
   Vocabulary/Vocabulary.cpp
   Vocabulary/WordLog.cpp
   Weights/Safetensors.cpp
+  Weights/SafetensorsWriter.cpp
   LINK EspalierSupport)
 target_include_directories(EspalierData PRIVATE .)

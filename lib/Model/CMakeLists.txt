@@ -1,4 +1,5 @@
 espalier_runtime_library(EspalierModel
   Image.cpp
   InstructionSet.cpp
+  Requests.cpp
   LINK EspalierSupport)

@@ -286,7 +286,7 @@ std::span<const int32_t> Context::resultRows(int result, int32_t example) {
     listSet(entry, anchor);
   if (decl.selected >= 0)
     std::erase_if(rows, [&](int32_t row) {
-      return !integer(decl.selected, row, ValueType::Kind::Bool);
+      return !flag(decl.selected, row) && !flag(decl.selectionUndefined, row);
     });
   return rows;
 }

@@ -3,6 +3,7 @@ find_library(ESPALIER_ZLIB libz.a REQUIRED)
 find_library(ESPALIER_UTF8PROC libutf8proc.a REQUIRED)
 
 espalier_runtime_library(EspalierSupport
+  Checksum.cpp
   Diagnostic.cpp
   Files.cpp
   Gzip.cpp

@@ -27,15 +27,6 @@ namespace {
                                std::generic_category().message(code)));
 }
 
-/// The file that a chain of symbolic links ends at, which need not exist.
-fs::path followLinks(fs::path path) {
-  constexpr int mostLinks = 40;
-  std::error_code error;
-  for (int i = 0; i < mostLinks && fs::is_symlink(path, error); ++i)
-    path = path.parent_path() / fs::read_symlink(path, error);
-  return path;
-}
-
 bool isSpecial(const std::string &path) {
   std::error_code error;
   return fs::is_other(path, error);
@@ -53,6 +44,21 @@ void syncFolderOf(const fs::path &file) {
 }
 
 } // namespace
+
+std::string followLinks(const std::string &link) {
+  constexpr int mostLinks = 40;
+  fs::path path = link;
+  std::error_code error;
+  for (int i = 0; i < mostLinks && fs::is_symlink(path, error); ++i)
+    path = path.parent_path() / fs::read_symlink(path, error);
+  return path;
+}
+
+bool isStream(const std::string &path) {
+  std::error_code error;
+  return isSpecial(path) || fs::equivalent(path, "/dev/stdout", error) ||
+         fs::equivalent(path, "/dev/stderr", error);
+}
 
 InputFile::InputFile(std::string file)
     : path(std::move(file)),
@@ -136,6 +142,15 @@ AtomicFile::AtomicFile(std::string file, bool executable)
   if (exists && ::access(target.c_str(), W_OK) != 0 && errno != ETXTBSY)
     fail();
 
+  // In a folder such as /tmp, only a file's owner may rename over it.
+  if (struct stat folder{};
+      exists && ::geteuid() != 0 && old.st_uid != ::geteuid() &&
+      ::stat((real.parent_path() / ".").c_str(), &folder) == 0 &&
+      (folder.st_mode & S_ISVTX) && folder.st_uid != ::geteuid()) {
+    errno = EPERM;
+    fail();
+  }
+
   static std::atomic<unsigned> serial = 0;
   do {
     temporary = real.parent_path() /
@@ -170,14 +185,21 @@ void AtomicFile::write(const void *data, size_t size) {
   }
 }
 
-void AtomicFile::commit() {
+void AtomicFile::reserve(uint64_t bytes) {
+  // Not every file system can say in advance.
+  if (bytes > 0 && ::fallocate(descriptor, 0, 0, off_t(bytes)) != 0 &&
+      (errno == ENOSPC || errno == EDQUOT || errno == EFBIG))
+    fail();
+}
+
+void AtomicFile::commit(const std::string &suffix) {
   if (!temporary.empty() && ::fsync(descriptor) != 0 && errno != EINVAL)
     fail();
   if (::close(std::exchange(descriptor, -1)) != 0 && errno != EINTR)
     fail();
   if (temporary.empty())
     return;
-  if (::rename(temporary.c_str(), target.c_str()) != 0)
+  if (::rename(temporary.c_str(), (target + suffix).c_str()) != 0)
     fail();
   temporary.clear();
   syncFolderOf(target);
@@ -190,10 +212,10 @@ void writeFileAtomically(const std::string &path, std::string_view contents,
   file.commit();
 }
 
-void checkWritable(const std::string &path) {
+void checkWritable(const std::string &path, uint64_t bytes) {
   // Opening a pipe and closing it again would end its reader.
   if (!isSpecial(path))
-    AtomicFile trial(path);
+    AtomicFile(path).reserve(bytes);
   else if (::access(path.c_str(), W_OK) != 0)
     failWithErrno(path, "write");
 }

@@ -1,7 +1,9 @@
 espalier_runtime_library(EspalierTraining
   Checkpoint.cpp
+  Criterion.cpp
   DeviceOptimizer.cpp
   DeviceStepper.cpp
+  EntryValues.cpp
   Evaluator.cpp
   Gradient.cpp
   GradientCheck.cpp
@@ -12,8 +14,10 @@ espalier_runtime_library(EspalierTraining
   Optimizer.cpp
   Options.cpp
   Outline.cpp
+  RunRecord.cpp
   Stepper.cpp
   Trainer.cpp
+  Untrained.cpp
   Weights.cpp
   LINK EspalierRuntime EspalierData)
 

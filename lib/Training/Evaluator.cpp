@@ -39,12 +39,16 @@ Moments measure(const BoundProgram &bound, Context &context, int result,
                 int32_t example) {
   const ResultDecl &decl = bound.program.results[result];
   const std::vector<ValueType> &types = bound.schema.entries[decl.entry].types;
+  if (context.flag(decl.anchorUndefined, example))
+    return {.count = 1, .sumX = NAN};
   Moments moments;
   for (int32_t row : context.resultRows(result, example)) {
-    auto value = [&](size_t v) {
-      return v < types.size()
-                 ? context.number(decl.values[v], row, types[v].kind)
-                 : 0;
+    auto value = [&](size_t v) -> double {
+      if (v >= types.size())
+        return 0;
+      return isUndefined(context, decl, v, row)
+                 ? NAN
+                 : context.number(decl.values[v], row, types[v].kind);
     };
     moments.merge({.count = 1, .sumX = value(0), .sumY = value(1)});
   }
@@ -57,11 +61,12 @@ Evaluator::Evaluator(Model &model, ThreadPool &pool)
     : executor(model.module, evaluationRequest(model.schema), model.parameters,
                pool) {}
 
-Evaluation Evaluator::evaluate(const Dataset &data, Reduction reduction,
-                               int64_t batchSize) {
+Scores Evaluator::evaluate(const Dataset &data, Reduction reduction,
+                           int64_t batchSize) {
   const BoundProgram &bound = executor.bound();
   size_t numResults = bound.program.results.size();
   std::vector<Moments> totals(numResults), byExample;
+  Scores scores = {.examples = data.numExamples};
   forEachBatch(data, batchSize, [&](std::span<const int32_t> batch) {
     byExample.resize(batch.size() * numResults);
     executor.run(data, batch, {}, [&](const Chunk &chunk) {
@@ -70,23 +75,25 @@ Evaluation Evaluator::evaluate(const Dataset &data, Reduction reduction,
           byExample[chunk.places[row] * numResults + r] =
               measure(bound, chunk.context, int(r), row);
     });
-    for (size_t i = 0; i < byExample.size(); ++i)
+    for (size_t i = 0; i < byExample.size(); ++i) {
       totals[i % numResults].merge(byExample[i]);
+      if (std::isnan(byExample[i].sumX) || std::isnan(byExample[i].sumY))
+        scores.undefined.add(batch[i / numResults],
+                             bound.request.entries[i % numResults]);
+    }
   });
 
-  Evaluation evaluation = {.examples = data.numExamples};
   for (size_t r = 0; r < numResults; ++r) {
     const EntryDecl &entry = bound.schema.entries[bound.request.entries[r]];
     const Moments &total = totals[r];
     if (entry.kind == EntryDecl::Kind::Loss)
-      evaluation.loss =
-          reduction == Reduction::Mean ? total.mean() : total.sumX;
+      scores.loss = reduction == Reduction::Mean ? total.mean() : total.sumX;
     else
-      evaluation.metrics.push_back({entry.name, entry.types.size() == 2
-                                                    ? total.correlation()
-                                                    : total.mean()});
+      scores.metrics.push_back({&entry, entry.types.size() == 2
+                                            ? total.correlation()
+                                            : total.mean()});
   }
-  return evaluation;
+  return scores;
 }
 
 } // namespace espalier

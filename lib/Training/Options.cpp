@@ -52,7 +52,7 @@ int parseChoice(std::string_view text,
 void OptimizerOptions::set(std::string_view name, std::string_view text) {
   if (name == "optimizer")
     kind =
-        OptimizerKind(parseChoice(text, {"sgd", "adagrad", "adam", "adamw"}));
+        OptimizerKind(parseChoice(text, {std::begin(names), std::end(names)}));
   else if (name == "lr")
     lr = parseAmount(text);
   else if (name == "momentum")

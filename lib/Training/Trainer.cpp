@@ -12,11 +12,11 @@
 #include <cmath>
 #include <exception>
 #include <numeric>
+#include <utility>
 
 namespace espalier {
 namespace {
 
-constexpr int64_t defaultEpochs = 10;
 /// Past this many examples, skipped steps are only counted.
 constexpr size_t mostReports = 10;
 
@@ -38,47 +38,14 @@ std::string describeFault(const Schema &schema, double loss,
 
 } // namespace
 
-Criterion::Criterion(const Schema &schema, const TrainingOptions &options,
-                     bool hasDev) {
-  std::string_view name = options.keepBest;
-  if (name.empty())
-    return;
-  std::optional<bool> lowest;
-  if (name.starts_with("min:") || name.starts_with("max:")) {
-    lowest = name.starts_with("min:");
-    name.remove_prefix(4);
-  }
-  std::vector<std::string> names = {"loss"};
-  for (int entry : entriesOf(schema, EntryDecl::Kind::Metric))
-    names.push_back(schema.entries[entry].name);
-  try {
-    metric = parseChoice(name, names) - 1;
-  } catch (const InvalidOption &error) {
-    throw InvalidOption(std::string("--keep-best: ") + error.what());
-  }
-  falls = lowest.value_or(metric < 0);
-  if (metric >= 0 && !hasDev)
-    throw InvalidOption("the metric " + inQuotes(name) +
-                        " is measured on development data; give it with --dev");
-}
-
-double Criterion::score(const EpochRecord &record) const {
-  double value = record.loss;
-  if (record.dev)
-    value = metric < 0 ? record.dev->loss.value_or(NAN)
-                       : record.dev->metrics[metric].value;
-  return falls ? -value : value;
-}
-
 Trainer::Trainer(Model &model, const Dataset &data, const Dataset *dev,
                  TrainingOptions given, ThreadPool &pool)
     : model(model), data(data), dev(dev), options(std::move(given)),
       request(gradientRequest(model.schema, options.freeze)),
-      criterion(model.schema, options, dev != nullptr),
+      criterion(model.schema, options.keepBest),
       stepper(makeStepper(model, request, options, pool)),
       order(data.numExamples) {
-  if (!options.epochs && !options.steps)
-    options.epochs = defaultEpochs;
+  criterion.requireData(dev != nullptr);
   if (dev)
     evaluator.emplace(model, pool);
   state.numExamples = data.numExamples;
@@ -87,14 +54,11 @@ Trainer::Trainer(Model &model, const Dataset &data, const Dataset *dev,
 
 int64_t Trainer::plannedSteps() const {
   int64_t perEpoch = (data.numExamples + options.batch - 1) / options.batch;
-  return std::min(
-      options.steps.value_or(INT64_MAX),
-      saturatingProduct(options.epochs.value_or(INT64_MAX), perEpoch));
+  return std::min(options.stepLimit(),
+                  saturatingProduct(options.epochLimit(), perEpoch));
 }
 
-bool Trainer::outOfSteps() const {
-  return options.steps && state.steps >= *options.steps;
-}
+bool Trainer::outOfSteps() const { return state.steps >= options.stepLimit(); }
 
 bool Trainer::outOfPatience() const {
   return options.patience &&
@@ -122,9 +86,10 @@ Trainer::Outcome Trainer::run(TrainingObserver &observer) {
 Trainer::Outcome Trainer::runEpochs(TrainingObserver &observer) {
   using Clock = std::chrono::steady_clock;
   Progress::Epoch &epoch = state.epoch;
-  while (state.epochs < options.epochs.value_or(INT64_MAX)) {
-    // A run that was saved after an epoch's last step has yet to close it.
-    if (outOfSteps() && epoch.position < data.numExamples)
+  while (state.epochs < options.epochLimit()) {
+    // A run that was saved after its last step has yet to close that epoch.
+    if (outOfSteps() &&
+        (epoch.position == 0 || std::ssize(records) > state.epochs))
       break;
     if (outOfPatience())
       return Outcome::OutOfPatience;
@@ -160,6 +125,8 @@ std::span<const int32_t> Trainer::batchAt(int64_t position) const {
 
 StepRecord Trainer::step(TrainingObserver &observer) {
   Progress::Epoch &epoch = state.epoch;
+  // A resumed run may have the record of this epoch, cut short.
+  records.resize(state.epochs);
   std::span<const int32_t> batch = batchAt(epoch.position);
   int64_t size = std::ssize(batch);
   RunMode mode = {
@@ -189,9 +156,10 @@ StepRecord Trainer::step(TrainingObserver &observer) {
   }
 
   if (!std::isfinite(record.updateNorm))
-    throw Error("error: training diverged: update " +
-                std::to_string(update.number) +
-                " overflowed; lower --lr, or set --clip");
+    throw Divergence("error: training diverged: update " +
+                     std::to_string(update.number) +
+                     " overflowed; lower --lr, or set --clip");
+  model.untrained.clear();
   ++state.steps;
   ++epoch.steps;
   epoch.position += size;
@@ -243,9 +211,10 @@ EpochRecord Trainer::closeEpoch(int64_t examples, double seconds,
                                 TrainingObserver &observer) {
   Progress::Epoch &epoch = state.epoch;
   if (epoch.steps == 0)
-    throw Error("error: no step of epoch " + std::to_string(state.epochs + 1) +
-                " had a finite loss and gradient; check the examples named "
-                "above, or lower --lr");
+    throw Divergence(
+        "error: no step of epoch " + std::to_string(state.epochs + 1) +
+        " had a finite loss and gradient; check the examples named "
+        "above, or lower --lr");
   EpochRecord record = {.epoch = state.epochs + 1,
                         .loss =
                             epoch.lossSum *
@@ -259,12 +228,14 @@ EpochRecord Trainer::closeEpoch(int64_t examples, double seconds,
     stepper->fetchWeights();
   if (evaluator)
     record.dev = evaluator->evaluate(*dev, options.reduction);
-  judge(record);
-  // This replaces the record of an earlier run that ended within the epoch.
-  records.resize(state.epochs);
+  if (record.dev && !record.dev->undefined.empty() &&
+      !std::exchange(reportedDev, true))
+    observer.warn(
+        record.dev->undefined.describe(model.schema, *dev, "warning"));
   records.push_back(record);
 
   if (epoch.position == data.numExamples) {
+    judge(record);
     warnOfZeroGradients(observer);
     ++state.epochs;
     epoch = {.normSums = std::vector<double>(model.parameters.size())};
@@ -272,12 +243,35 @@ EpochRecord Trainer::closeEpoch(int64_t examples, double seconds,
   return record;
 }
 
+/// The higher the better; NaN if it is not known.
+double Trainer::scoreOf(const EpochRecord &record) const {
+  double value = dev ? NAN : record.loss;
+  if (record.dev)
+    value = criterion.metric < 0 ? record.dev->loss.value_or(NAN)
+                                 : record.dev->metrics[criterion.metric].value;
+  return criterion.falls ? -value : value;
+}
+
+bool Trainer::beatsBest(const EpochRecord &record) const {
+  double score = scoreOf(record);
+  return state.bestEpoch > 0 ? score > state.bestScore : !std::isnan(score);
+}
+
+bool Trainer::cutEpochIsBest() const {
+  return std::ssize(records) > state.epochs && beatsBest(records.back());
+}
+
+int64_t Trainer::keptEpoch() const {
+  if (options.keepBest.empty())
+    return 0;
+  return cutEpochIsBest() ? state.epochs + 1 : state.bestEpoch;
+}
+
 void Trainer::judge(const EpochRecord &record) {
-  double score = criterion.score(record);
-  if (std::isnan(score) || (state.bestEpoch > 0 && score <= state.bestScore))
+  if (!beatsBest(record))
     return;
   state.bestEpoch = record.epoch;
-  state.bestScore = score;
+  state.bestScore = scoreOf(record);
   if (best)
     best->assign(model.parameters);
   else if (!options.keepBest.empty())

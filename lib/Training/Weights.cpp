@@ -1,4 +1,4 @@
-// Checks a safetensors file against a model, loads it and saves it.
+// Checks a safetensors file against a model, loads it and lays one out.
 
 #include "espalier/Training/Weights.h"
 
@@ -6,45 +6,122 @@
 #include "espalier/Support/Text.h"
 
 #include <algorithm>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <list>
 
 namespace espalier {
 namespace {
 
 constexpr const char *formatKey = "espalier.format";
+/// The names of the constants that came from `-D`, with commas between them.
+constexpr const char *definesKey = "espalier.defines";
 constexpr const char *vocabularyPrefix = "vocab.";
-constexpr std::string_view constantPrefix = "const.";
+constexpr const char *constantPrefix = "const.";
 /// The tensor in which the `state_dict` of a PyTorch module has its
 /// vocabularies: the bytes of a weights file that has only metadata.
 constexpr const char *extraStateName = "_extra_state";
 
+std::string optionKey(const VocabularyDecl &decl, const char *option) {
+  return fmt::format("vocab_options.{}.{}", decl.name, option);
+}
+
+Metadata describe(const Vocabularies &vocabularies) {
+  constexpr const char *kinds[] = {"open", "sized", "closed"};
+  Metadata metadata = {{formatKey, std::to_string(weightsFormat)}};
+  for (const Vocabulary &vocabulary : vocabularies) {
+    const VocabularyDecl &decl = vocabulary.decl();
+    metadata[vocabularyPrefix + decl.name] = vocabulary.toJson();
+    metadata[optionKey(decl, "kind")] = kinds[int(decl.kind)];
+    if (vocabulary.closed())
+      continue;
+    metadata[optionKey(decl, "lowercase")] = fmt::to_string(decl.lowercase);
+    metadata[optionKey(decl, "min_count")] = fmt::to_string(decl.minCount);
+    if (decl.kind == VocabularyDecl::Kind::Sized)
+      metadata[optionKey(decl, "size")] = fmt::to_string(decl.size);
+  }
+  return metadata;
+}
+
 } // namespace
 
 std::string typeName(const Shape &shape) {
-  std::string name = "real";
-  for (size_t d = 0; d < shape.size(); ++d)
-    name += (d == 0 ? "[" : ", ") + std::to_string(shape[d]);
-  return shape.empty() ? name : name + "]";
+  return shape.empty() ? "real"
+                       : fmt::format("real[{}]", fmt::join(shape, ", "));
 }
 
 WeightsFile::WeightsFile(SafetensorsReader opened) : reader(std::move(opened)) {
-  auto format = reader.metadata().find(formatKey);
-  std::string known = std::to_string(weightsFormat);
-  if (format != reader.metadata().end() && format->second != known)
-    fail("the file has format " + inQuotes(format->second) +
-         ", but this version of Espalier reads format " + known +
-         "; use the version that wrote it");
+  const std::string *format = reader.text(formatKey);
+  bool known = !format;
+  for (int number = 1; number <= weightsFormat; ++number)
+    known = known || *format == std::to_string(number);
+  if (!known)
+    fail(fmt::format("the file has format {}, but this version of Espalier "
+                     "reads formats 1 to {}; use the version that wrote it",
+                     inQuotes(*format), weightsFormat));
 }
 
 void WeightsFile::fail(const std::string &cause) const {
   throw Error(printable(reader.name()) + ": error: " + cause);
 }
 
-Options WeightsFile::constants() const {
-  Options constants;
+Options WeightsFile::section(std::string_view prefix) const {
+  Options found;
   for (const auto &[key, value] : reader.metadata())
-    if (key.starts_with(constantPrefix))
-      constants[key.substr(constantPrefix.size())] = value;
+    if (key.starts_with(prefix))
+      found[key.substr(prefix.size())] = value;
+  return found;
+}
+
+bool WeightsFile::knowsDefines() const { return reader.text(definesKey); }
+
+Options WeightsFile::constantsToRestore() const {
+  Options constants = section(constantPrefix);
+  if (const std::string *names = reader.text(definesKey))
+    std::erase_if(constants, [list = "," + *names + ","](const auto &constant) {
+      return list.find("," + constant.first + ",") == std::string::npos;
+    });
   return constants;
+}
+
+std::optional<std::string>
+WeightsFile::constantAtOdds(const Schema &schema,
+                            const Options &defines) const {
+  Options restored = constantsToRestore();
+  for (const auto &[name, stored] : section(constantPrefix)) {
+    auto own = schema.constants.find(name);
+    // Other weights may have overridden a constant that these leave alone.
+    if (own != schema.constants.end() && own->second != stored &&
+        !defines.contains(name) &&
+        (restored.contains(name) ||
+         std::ranges::count(schema.overridden, name)))
+      return fmt::format("the weights were made with {} = {}, but the model "
+                         "was compiled with {}",
+                         name, inQuotes(stored), inQuotes(own->second));
+  }
+  return std::nullopt;
+}
+
+/// Texts may come or go at the end: where that matters, a shape changes.
+void WeightsFile::checkClosed(const VocabularyDecl &decl,
+                              const std::string &json) const {
+  std::vector<std::string> stored = textsOfJson(json, decl.name, reader.name());
+  auto [was, is] = std::ranges::mismatch(stored, decl.texts);
+  if (was != stored.end() && is != decl.texts.end())
+    fail(fmt::format("the weights were made with {} as text {} of the "
+                     "vocabulary {}, but the model has {} there; list its "
+                     "texts as they were, or train again",
+                     inQuotes(*was), was - stored.begin(), decl.name,
+                     inQuotes(*is)));
+}
+
+void WeightsFile::checkCase(const VocabularyDecl &decl) const {
+  const std::string *stored = reader.text(optionKey(decl, "lowercase"));
+  if (stored && *stored != fmt::to_string(decl.lowercase))
+    fail(fmt::format("the weights were made with lowercase = {} for the "
+                     "vocabulary {}, but the model has {}, which gives texts "
+                     "other rows; declare it as it was, or train again",
+                     printable(*stored), decl.name, decl.lowercase));
 }
 
 void WeightsFile::loadVocabularies(Vocabularies &vocabularies) const {
@@ -56,22 +133,25 @@ void WeightsFile::loadVocabularies(Vocabularies &vocabularies) const {
       WeightsFile(std::move(inner)).loadVocabularies(vocabularies);
   }
   for (Vocabulary &vocabulary : vocabularies) {
-    if (vocabulary.closed())
-      continue;
-    const std::string &name = vocabulary.decl().name;
-    auto json = reader.metadata().find(vocabularyPrefix + name);
-    if (json == reader.metadata().end()) {
+    const VocabularyDecl &decl = vocabulary.decl();
+    const std::string *json = reader.text(vocabularyPrefix + decl.name);
+    if (!json) {
       if (!vocabulary.settled())
-        fail(
-            "the metadata has no key 'vocab." + name +
-            "' for the vocabulary's texts; add it, or give them with --vocab " +
-            name + "=FILE");
+        fail(fmt::format("the metadata has no key 'vocab.{0}' for the "
+                         "vocabulary's texts; add it, or give them with "
+                         "--vocab {0}=FILE",
+                         decl.name));
       continue;
     }
-    Vocabulary stored(vocabulary.decl());
-    stored.settleFromJson(json->second, reader.name());
+    checkCase(decl);
+    if (vocabulary.closed()) {
+      checkClosed(decl, *json);
+      continue;
+    }
+    Vocabulary stored(decl);
+    stored.settle(textsOfJson(*json, decl.name, reader.name()), reader.name());
     if (vocabulary.settled() && vocabulary.texts() != stored.texts())
-      fail("the weights were made for other texts of " + name +
+      fail("the weights were made for other texts of " + decl.name +
            " than --vocab gives; leave --vocab out");
     vocabulary = std::move(stored);
   }
@@ -100,7 +180,8 @@ void WeightsFile::loadParameters(Parameters &parameters) const {
     loadTensor(schema.parameters[p].name, parameters.shape(p), schema.precision,
                parameters.edit(p).at());
   for (const SafetensorsReader::Tensor &tensor : reader.tensors())
-    if (!tensor.name.starts_with("state.") && tensor.name != extraStateName &&
+    if (!tensor.name.starts_with(statePrefix) &&
+        tensor.name != extraStateName &&
         !std::ranges::count(schema.parameters, tensor.name,
                             &ParameterDecl::name))
       fail("tensor " + inQuotes(tensor.name) +
@@ -108,28 +189,38 @@ void WeightsFile::loadParameters(Parameters &parameters) const {
            "weights?");
 }
 
-std::string encodeVocabularies(const Vocabularies &vocabularies) {
-  Metadata metadata = {{formatKey, std::to_string(weightsFormat)}};
-  for (const Vocabulary &vocabulary : vocabularies)
-    metadata[vocabularyPrefix + vocabulary.decl().name] = vocabulary.toJson();
-  return encodeSafetensors({}, metadata);
+std::string WeightsFile::withoutTrainingState() const {
+  SafetensorsView file = {.metadata = reader.metadata()};
+  std::erase_if(file.metadata, [](const auto &text) {
+    return text.first.starts_with(runPrefix);
+  });
+  std::list<std::string> contents;
+  for (const SafetensorsReader::Tensor &tensor : reader.tensors()) {
+    if (tensor.name.starts_with(statePrefix))
+      continue;
+    char *bytes = contents.emplace_back(tensor.bytes, '\0').data();
+    reader.readBytes(tensor, bytes);
+    file.tensors.push_back({tensor.name, tensor.dtype, tensor.shape, bytes});
+  }
+  return file.encode();
 }
 
-void saveWeights(const std::string &path, const Model &model,
-                 const Parameters &parameters, std::vector<TensorView> state) {
-  const Schema &schema = model.schema;
-  Metadata metadata = {{formatKey, std::to_string(weightsFormat)}};
-  for (const auto &[name, value] : schema.constants)
-    metadata[std::string(constantPrefix) + name] = value;
-  for (const Vocabulary &vocabulary : model.vocabularies)
-    if (!vocabulary.closed())
-      metadata[vocabularyPrefix + vocabulary.decl().name] = vocabulary.toJson();
+std::string encodeVocabularies(const Vocabularies &vocabularies) {
+  return SafetensorsView{.metadata = describe(vocabularies)}.encode();
+}
 
-  std::vector<TensorView> tensors = std::move(state);
+SafetensorsView viewOfWeights(const Model &model,
+                              const Parameters &parameters) {
+  const Schema &schema = model.schema;
+  SafetensorsView file = {.metadata = describe(model.vocabularies)};
+  file.metadata[definesKey] = fmt::to_string(fmt::join(schema.overridden, ","));
+  for (const auto &[name, value] : schema.constants)
+    file.metadata[constantPrefix + name] = value;
   for (int p = 0; p < parameters.size(); ++p)
-    tensors.push_back({schema.parameters[p].name, dtypeOf(schema.precision),
-                       parameters.shape(p), parameters.values(p).at()});
-  writeSafetensors(path, tensors, metadata);
+    file.tensors.push_back({schema.parameters[p].name,
+                            dtypeOf(schema.precision), parameters.shape(p),
+                            parameters.values(p).at()});
+  return file;
 }
 
 } // namespace espalier

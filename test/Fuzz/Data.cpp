@@ -186,7 +186,8 @@ bool weights(std::string_view input) {
       accepts([&] { reader.readReals(tensor, Precision::F64, reals.data()); });
     }
     WeightsFile file(std::move(reader));
-    file.constants();
+    file.constantsToRestore();
+    file.contents().verify();
     Vocabularies vocabularies = makeVocabularies(schema);
     file.loadVocabularies(vocabularies);
     const int64_t sizes[] = {vocabularies[0].size()};

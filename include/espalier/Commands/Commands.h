@@ -4,8 +4,7 @@
 #define ESPALIER_COMMANDS_COMMANDS_H
 
 #include "espalier/Model/Binary.h"
-#include "espalier/Model/CompileOptions.h"
-#include "espalier/Model/Module.h"
+#include "espalier/Session/Session.h"
 
 #include <functional>
 #include <memory>
@@ -24,16 +23,13 @@ enum class EmitStage : uint8_t {
 
 /// The program that the commands run in.
 struct Host {
-  using Warn = std::function<void(const std::string &)>;
+  using Warn = ModelSource::Warn;
 
   std::string name; ///< As the user types it.
-  /// If empty, each command begins with MODEL.esp. Otherwise the model is built
-  /// in, and diagnostics call it this.
-  std::string builtInModel;
-  /// Of a built-in model. Flags that would change them are refused.
-  const CompileOptions *builtWith = nullptr;
-  /// A safetensors file that stands in for `--weights`, or no bytes.
-  std::string_view builtInWeights;
+  /// Without one, each command begins with MODEL.esp.
+  std::optional<ModelSource> builtIn;
+  /// Throws UsageError for a flag that the built-in model cannot obey.
+  std::function<void(Command, const FlagUses &)> checkFlags;
 
   /// These throw `Error`.
   std::function<std::unique_ptr<Module>(

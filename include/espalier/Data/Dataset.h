@@ -22,6 +22,13 @@ struct Column {
   std::vector<std::byte> pool;
 };
 
+/// The size of an entry of a column's pool.
+inline size_t bytesOf(const ValueType &type, Precision precision) {
+  return type.kind == ValueType::Kind::Real
+             ? elementsOf(type.shape) * bytesOf(precision)
+             : sizeof(int64_t);
+}
+
 /// Nodes are numbered example after example, tree after tree, in pre-order; a
 /// shared node stands at its first place. So a tree is a range of nodes that
 /// begins with its root.

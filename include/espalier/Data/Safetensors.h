@@ -4,6 +4,8 @@
 #define ESPALIER_DATA_SAFETENSORS_H
 
 #include "espalier/Model/Schema.h"
+#include "espalier/Support/Checksum.h"
+#include "espalier/Support/Files.h"
 
 #include <cstddef>
 #include <cstdint>
@@ -42,10 +44,19 @@ public:
 
   const std::string &name() const { return fileName; }
   const Metadata &metadata() const { return texts; }
+  /// The metadata of this key; null if there is none.
+  const std::string *text(const std::string &key) const;
   /// In name order.
   const std::vector<Tensor> &tensors() const { return index; }
   /// Null if there is none.
   const Tensor *find(std::string_view name) const;
+
+  /// Of all their bytes, in the file's order.
+  Checksum checksumOfTensors() const;
+  /// Throws if the header is as Espalier wrote it, and the tensors are not.
+  /// False if it is Espalier's header with some bytes changed. Neither a file
+  /// that another program wrote or rewrote nor bytes in memory are checked.
+  bool verify() const;
 
   /// Fills `out` with the tensor's `bytes` bytes.
   void readBytes(const Tensor &tensor, void *out) const;
@@ -60,6 +71,10 @@ private:
   std::string fileName;
   std::unique_ptr<Storage> storage;
   Metadata texts;
+  uint64_t tensorsBegin = 0;
+  /// What an untouched header of Espalier's gives as `checksumOfTensors`.
+  std::string promisedChecksum;
+  bool headerWasChanged = false;
   std::vector<Tensor> index;
 };
 
@@ -71,14 +86,16 @@ struct TensorView {
   const void *data = nullptr; ///< Row-major.
 };
 
-/// Atomic, like AtomicFile. Equal arguments give equal bytes.
-void writeSafetensors(const std::string &path,
-                      const std::vector<TensorView> &tensors,
-                      const Metadata &metadata);
+/// A file to write. Equal contents give equal bytes.
+struct SafetensorsView {
+  std::vector<TensorView> tensors;
+  Metadata metadata;
 
-/// The same bytes in memory.
-std::string encodeSafetensors(const std::vector<TensorView> &tensors,
-                              const Metadata &metadata);
+  /// Throws, for the file `name`, if the header would be past its limit.
+  uint64_t size(const std::string &name) const;
+  void writeTo(AtomicFile &file) const;
+  std::string encode() const;
+};
 
 } // namespace espalier
 

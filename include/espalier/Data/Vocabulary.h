@@ -44,7 +44,6 @@ public:
 
   /// The texts as a JSON array: the value of a weights file's `vocab.NAME`.
   std::string toJson() const;
-  void settleFromJson(std::string_view json, const std::string &source);
 
 private:
   VocabularyDecl declaration;
@@ -52,6 +51,11 @@ private:
   TextIndex numbers;
   bool isSettled = false;
 };
+
+/// The reverse of `toJson`, for the vocabulary `name` in the file `source`.
+std::vector<std::string> textsOfJson(std::string_view json,
+                                     const std::string &name,
+                                     const std::string &source);
 
 /// By the schema's vocabularies.
 using Vocabularies = std::vector<Vocabulary>;

@@ -87,8 +87,9 @@ public:
                    const RunMode &mode);
 
   /// The rows that hold the values of result number `result` for the example
-  /// in row `example`: that one row or, with `over`, the selected nodes' rows.
-  /// They last until the next call.
+  /// in row `example`: that one row or, with `over`, the rows of the nodes that
+  /// are selected, or whose selection a NaN decided. They last until the next
+  /// call.
   std::span<const int32_t> resultRows(int result, int32_t example);
 
   /// Sets every seed to zero.
@@ -119,6 +120,10 @@ public:
   /// Element `i` of a row of reals, or else the row's integer or bool.
   double number(int buffer, int64_t row, ValueType::Kind kind,
                 int64_t i = 0) const;
+  /// A row of a buffer of bools; false for the buffer -1.
+  bool flag(int buffer, int64_t row) const {
+    return buffer >= 0 && *address(buffer, row) != std::byte();
+  }
   /// Of any type that is not real.
   int64_t integer(int buffer, int64_t row, ValueType::Kind kind) const;
 

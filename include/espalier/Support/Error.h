@@ -1,4 +1,4 @@
-// The one exception that the runtime half throws.
+// The exceptions that the runtime half throws.
 
 #ifndef ESPALIER_SUPPORT_ERROR_H
 #define ESPALIER_SUPPORT_ERROR_H
@@ -14,6 +14,13 @@ namespace espalier {
 class Error : public std::runtime_error {
 public:
   using std::runtime_error::runtime_error;
+};
+
+/// An option that cannot be used. `what()` is the cause alone, since only the
+/// caller knows where the option was written.
+class InvalidOption : public Error {
+public:
+  using Error::Error;
 };
 
 } // namespace espalier

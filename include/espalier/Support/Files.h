@@ -35,6 +35,13 @@ private:
 /// The bytes of a file as they are, or of standard input for `-`.
 std::string readFile(const std::string &path);
 
+/// The file that a chain of symbolic links ends at, which need not exist.
+std::string followLinks(const std::string &path);
+
+/// Whether what is written there flows on and replaces nothing: a device, a
+/// pipe, or whatever this process's standard output or error goes to.
+bool isStream(const std::string &path);
+
 /// Writes under a temporary name; `commit` syncs and renames. Until then, and
 /// after any failure, an earlier file stays whole. A symbolic link is followed,
 /// and a target that is no regular file (`/dev/null`, a pipe) is written in
@@ -50,7 +57,12 @@ public:
   /// Unbuffered.
   void write(const void *data, size_t size);
   void write(std::string_view text) { write(text.data(), text.size()); }
-  void commit();
+  /// Takes the room for so many bytes now, or fails as writing them would.
+  void reserve(uint64_t bytes);
+  /// With a suffix, the file gets that longer name, and replaces nothing else.
+  void commit(const std::string &suffix = "");
+
+  const std::string &name() const { return path; }
 
 private:
   [[noreturn]] void fail() const;
@@ -62,8 +74,9 @@ private:
 void writeFileAtomically(const std::string &path, std::string_view contents,
                          bool executable = false);
 
-/// Throws the error that writing `path` would. Changes nothing.
-void checkWritable(const std::string &path);
+/// Throws the error that writing so many bytes to `path` would. Changes
+/// nothing.
+void checkWritable(const std::string &path, uint64_t bytes = 0);
 
 } // namespace espalier
 

@@ -3,7 +3,7 @@
 #ifndef ESPALIER_TRAINING_EVALUATOR_H
 #define ESPALIER_TRAINING_EVALUATOR_H
 
-#include "espalier/Runtime/Executor.h"
+#include "espalier/Training/EntryValues.h"
 #include "espalier/Training/Model.h"
 #include "espalier/Training/Options.h"
 
@@ -13,22 +13,26 @@ namespace espalier {
 /// busy, few enough for results to flow.
 inline constexpr int64_t inferenceBatch = 2048;
 
-struct Evaluation {
+struct Scores {
   struct Metric {
-    std::string name;
-    double value; ///< NaN if it is over nothing.
+    const EntryDecl *entry;
+    double value; ///< NaN if it is over nothing, or over a NaN.
+
+    /// Of two values; a metric of one is its mean.
+    bool isCorrelation() const { return entry->types.size() == 2; }
   };
   int64_t examples = 0;
   std::optional<double> loss;
   std::vector<Metric> metrics;
+  UndefinedResults undefined;
 };
 
 class Evaluator {
 public:
   Evaluator(Model &model, ThreadPool &pool);
 
-  Evaluation evaluate(const Dataset &data, Reduction reduction,
-                      int64_t batch = inferenceBatch);
+  Scores evaluate(const Dataset &data, Reduction reduction,
+                  int64_t batch = inferenceBatch);
 
 private:
   Executor executor;

@@ -1,13 +1,13 @@
-// A module with its vocabularies and weights, and the programs that each kind
-// of work asks of it.
+// A module with its vocabularies and weights.
 
 #ifndef ESPALIER_TRAINING_MODEL_H
 #define ESPALIER_TRAINING_MODEL_H
 
 #include "espalier/Data/Dataset.h"
 #include "espalier/Data/Vocabulary.h"
-#include "espalier/Model/Module.h"
+#include "espalier/Model/Requests.h"
 #include "espalier/Runtime/Parameters.h"
+#include "espalier/Training/Untrained.h"
 
 namespace espalier {
 
@@ -22,20 +22,8 @@ struct Model {
   const Schema &schema;
   Vocabularies vocabularies;
   Parameters parameters;
+  Untrained untrained;
 };
-
-/// The entries of one kind, in the schema's order.
-std::vector<int> entriesOf(const Schema &schema, EntryDecl::Kind kind);
-
-// These throw InvalidOption if the model has nothing of the kind.
-
-int findParameter(const Schema &schema, std::string_view name);
-/// The loss, with its gradient for each parameter that is not frozen.
-ProgramRequest gradientRequest(const Schema &schema,
-                               const std::vector<std::string> &freeze);
-/// The loss, if there is one, then the metrics.
-ProgramRequest evaluationRequest(const Schema &schema);
-ProgramRequest predictionRequest(const Schema &schema);
 
 /// "file:line", where the example was read.
 std::string placeOf(const Dataset &data, int32_t example);

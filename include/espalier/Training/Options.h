@@ -12,13 +12,6 @@
 
 namespace espalier {
 
-/// An option that cannot be used. `what()` is the cause alone, since only the
-/// caller knows where the option was written.
-class InvalidOption : public Error {
-public:
-  using Error::Error;
-};
-
 int64_t parseInteger(std::string_view text, int64_t least,
                      int64_t most = INT32_MAX);
 /// Finite, and not negative.
@@ -30,6 +23,8 @@ enum class OptimizerKind : uint8_t { Sgd, Adagrad, Adam, AdamW };
 
 /// What is left unset takes PyTorch's default for the kind.
 struct OptimizerOptions {
+  static constexpr const char *names[] = {"sgd", "adagrad", "adam", "adamw"};
+
   OptimizerKind kind = OptimizerKind::Adam;
   std::optional<double> lr, decay;
   double momentum = 0;
@@ -46,11 +41,16 @@ struct OptimizerOptions {
 /// Scales every parameter's learning rate as the run goes on.
 struct Schedule {
   enum class Kind : uint8_t { Constant, Step, Cosine, Linear };
+  static constexpr const char *names[] = {"constant", "step", "cosine",
+                                          "linear"};
+
   Kind kind = Kind::Constant;
   int64_t warmup = 0;   ///< Updates.
   int64_t stepSize = 1; ///< Epochs between the drops of Kind::Step.
   double gamma = 0.1;   ///< What each drop multiplies by.
 
+  /// Whether every update's factor depends on how many there will be.
+  bool spansRun() const { return kind == Kind::Cosine || kind == Kind::Linear; }
   /// For the update that follows `step` earlier ones and `epoch` whole epochs.
   double factor(int64_t step, int64_t epoch, int64_t totalSteps) const;
 };
@@ -84,6 +84,9 @@ struct TrainingOptions {
   std::string keepBest;
   /// Stop after this many epochs that do not improve `keepBest`, or the loss.
   std::optional<int64_t> patience;
+
+  int64_t stepLimit() const { return steps.value_or(INT64_MAX); }
+  int64_t epochLimit() const { return epochs.value_or(steps ? INT64_MAX : 10); }
 };
 
 } // namespace espalier

@@ -3,6 +3,7 @@
 #ifndef ESPALIER_TRAINING_TRAINER_H
 #define ESPALIER_TRAINING_TRAINER_H
 
+#include "espalier/Training/Criterion.h"
 #include "espalier/Training/Evaluator.h"
 #include "espalier/Training/Stepper.h"
 #include "espalier/Training/Weights.h"
@@ -27,8 +28,16 @@ struct Progress {
     std::vector<double> normSums; ///< By parameter.
   } epoch;
 
-  int64_t bestEpoch = 0; ///< From 1; 0 before there is one.
+  /// From 1; 0 before there is one. An epoch that the limit on steps cut short
+  /// does not count, since a run that goes further would never have judged it.
+  int64_t bestEpoch = 0;
   double bestScore = 0;
+
+  int64_t epochsBegun() const { return epochs + (epoch.position > 0); }
+  /// Whether a run with these limits would have ended before it came this far.
+  bool isPast(const TrainingOptions &options) const {
+    return steps > options.stepLimit() || epochsBegun() > options.epochLimit();
+  }
 };
 
 struct StepRecord {
@@ -46,7 +55,7 @@ struct EpochRecord {
   int64_t skipped = 0;
   /// By parameter: its gradient's norm, averaged over the steps.
   std::vector<double> gradientNorms;
-  std::optional<Evaluation> dev;
+  std::optional<Scores> dev;
 };
 
 /// The trainer may be saved from within any of these.
@@ -69,18 +78,10 @@ public:
   using Error::Error;
 };
 
-/// The number by which `keepBest` and `patience` judge an epoch.
-class Criterion {
+/// The latest weights are of no use, and nothing can go on from them.
+class Divergence : public Error {
 public:
-  /// Throws InvalidOption.
-  Criterion(const Schema &schema, const TrainingOptions &options, bool hasDev);
-
-  /// The higher the better.
-  double score(const EpochRecord &record) const;
-
-private:
-  int metric = -1; ///< Among the metrics; -1 is the loss.
-  bool falls = true;
+  using Error::Error;
 };
 
 class Trainer {
@@ -93,9 +94,12 @@ public:
 
   Outcome run(TrainingObserver &observer);
 
-  /// Writes the weights (the best, with `keepBest`) and what `resume` needs.
-  void save(const std::string &path) const;
-  /// Goes on from a file of `save`, whose parameters the model has loaded.
+  /// Shows `use` a file of the kept weights and of what `resume` needs.
+  void withCheckpoint(FunctionRef<SafetensorsView &> use) const;
+  /// By how much a checkpoint's tensors may yet grow.
+  uint64_t checkpointGrowth() const;
+  /// Goes on from a checkpoint whose parameters the model has loaded. Refuses
+  /// one that an unbroken run with these limits would not have passed through.
   void resume(const WeightsFile &file);
 
   const Progress &progress() const { return state; }
@@ -107,8 +111,12 @@ public:
   /// The best weights so far with `keepBest`, else the latest.
   const Parameters &keptParameters() const {
     stepper->fetchWeights();
-    return best ? *best : model.parameters;
+    return best && !cutEpochIsBest() ? *best : model.parameters;
   }
+  /// The epoch that they are from, or 0 if none has been chosen.
+  int64_t keptEpoch() const;
+  /// With `keepBest`, those of the best whole epoch; null before there is one.
+  const Parameters *bestParameters() const { return best ? &*best : nullptr; }
   /// How many updates the whole run has, if none is skipped.
   int64_t plannedSteps() const;
 
@@ -123,10 +131,15 @@ private:
                   TrainingObserver &observer);
   EpochRecord closeEpoch(int64_t examples, double seconds,
                          TrainingObserver &observer);
+  double scoreOf(const EpochRecord &record) const;
+  bool beatsBest(const EpochRecord &record) const;
+  bool cutEpochIsBest() const;
   void judge(const EpochRecord &record);
   void warnOfZeroGradients(TrainingObserver &observer);
   void resumeProgress(const WeightsFile &file);
   void resumeHistory(const WeightsFile &file);
+  void resumeBest(const WeightsFile &file);
+  void checkLimits(const WeightsFile &file) const;
 
   Model &model;
   const Dataset &data;
@@ -138,12 +151,18 @@ private:
   std::optional<Evaluator> evaluator;
 
   Progress state;
+  /// One for each whole epoch and, at the limit on steps, for the one cut
+  /// short.
   std::vector<EpochRecord> records;
   std::optional<Parameters> best;
   std::vector<int32_t> order;
   /// What has been warned about, so that it is said once.
   std::set<int32_t> reportedExamples, reportedParameters;
+  bool reportedDev = false;
 };
+
+/// Nothing for a file that holds no training state.
+std::optional<Progress> progressOf(const WeightsFile &file);
 
 } // namespace espalier
 

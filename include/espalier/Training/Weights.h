@@ -9,7 +9,7 @@
 namespace espalier {
 
 /// The newest format that this version reads, and the one that it writes.
-inline constexpr int weightsFormat = 1;
+inline constexpr int weightsFormat = 2;
 
 /// Loading goes in three stages, since constants decide the schema, and
 /// vocabularies the shapes. Everything throws an `Error` that names the file.
@@ -17,12 +17,27 @@ class WeightsFile {
 public:
   explicit WeightsFile(SafetensorsReader reader);
 
-  Options constants() const;
+  const SafetensorsReader &contents() const { return reader; }
+  /// The metadata whose keys begin with `prefix`, less that prefix.
+  Options section(std::string_view prefix) const;
+
+  /// Whether the file says which of its constants came from `-D`.
+  bool knowsDefines() const;
+  /// Those that came from `-D` or, if the file does not say, all.
+  Options constantsToRestore() const;
+  /// For a model that was compiled without this file: a sentence on a constant
+  /// that the file would have given another value, or nothing.
+  std::optional<std::string> constantAtOdds(const Schema &schema,
+                                            const Options &defines) const;
+
   /// Settles each open or sized vocabulary. One that is settled already must
-  /// agree with the file, or else be missing from it.
+  /// agree with the file, or else be missing from it. Refuses a declaration
+  /// that would give a text another row than it had.
   void loadVocabularies(Vocabularies &vocabularies) const;
   /// Any tensor that is neither a parameter nor `state.*` is an error.
   void loadParameters(Parameters &parameters) const;
+  /// The file, less what only `--resume` reads.
+  std::string withoutTrainingState() const;
 
   /// Null if there is none.
   const Shape *shapeOf(const std::string &tensor) const;
@@ -32,14 +47,18 @@ public:
   [[noreturn]] void fail(const std::string &cause) const;
 
 private:
+  void checkClosed(const VocabularyDecl &decl, const std::string &json) const;
+  void checkCase(const VocabularyDecl &decl) const;
+
   SafetensorsReader reader;
 };
 
-/// Writes `parameters`, with the model's vocabularies and constants, and the
-/// `state.*` tensors. An earlier file is replaced only by a whole new one.
-void saveWeights(const std::string &path, const Model &model,
-                 const Parameters &parameters,
-                 std::vector<TensorView> state = {});
+/// What the names of a checkpoint's own tensors and metadata begin with.
+inline constexpr std::string_view statePrefix = "state.", runPrefix = "run.";
+
+/// A file of `parameters`, with the model's vocabularies and constants. It
+/// points into the parameters.
+SafetensorsView viewOfWeights(const Model &model, const Parameters &parameters);
 
 /// The bytes of a weights file that has these vocabularies and nothing else.
 std::string encodeVocabularies(const Vocabularies &vocabularies);

@@ -1,6 +1,6 @@
 // The one call of the C API that needs the compiler.
 
-#include "espalier/Bindings/Handles.h"
+#include "Handles.h"
 #include "espalier/Compiler/Compiler.h"
 
 using namespace espalier;
@@ -10,11 +10,13 @@ espalier_status espalier_compile(int abi, const char *path,
                                  const char *const *options,
                                  espalier_model **model) {
   return openModel(abi, model, [&] {
-    std::shared_ptr<LoadedModel> loaded;
-    inNameOf(given(path, "path"), [&] {
-      loaded = std::make_shared<LoadedModel>(
-          Host{.name = "espalier", .load = compileModel}, path, options);
+    std::shared_ptr<SharedModel> shared;
+    std::string file = given(path, "path");
+    inNameOf(file, [&] {
+      shared = std::make_shared<SharedModel>(
+          ModelSource{file, file, std::bind_front(compileModel, file)},
+          parseOptions(textsOf(options)));
     });
-    return new espalier_model{loaded};
+    return new espalier_model{shared};
   });
 }

@@ -1,63 +1,63 @@
 // The C API's contexts: one caller's threads and workspace for prediction, and
-// for forward and backward passes.
+// for forward and backward evaluations.
 
-#include "CallOptions.h"
-#include "Commands/Work.h"
-#include "espalier/Bindings/Handles.h"
-#include "espalier/Bindings/Pass.h"
+#include "Evaluation.h"
+#include "Handles.h"
+#include "espalier/Report/Results.h"
 
 #include <algorithm>
 #include <list>
+#include <utility>
 
 using namespace espalier;
 using namespace espalier::bindings;
-using commands::Command;
 
 struct espalier_context {
-  espalier_context(std::shared_ptr<LoadedModel> loaded, int threads)
-      : loaded(std::move(loaded)), pool(threads) {}
+  espalier_context(std::shared_ptr<SharedModel> shared, int threads)
+      : shared(std::move(shared)), pool(threads) {}
 
   /// Drops whatever was made for parameters that have been replaced.
   void follow(const std::shared_ptr<Model> &current) {
     if (model == current)
       return;
     latest = nullptr;
-    passes.clear();
-    predictor.reset();
+    evaluations.clear();
+    hasWarned = false;
     model = current;
   }
 
-  Pass &passFor(const Pass::Plan &plan) {
-    auto known = std::ranges::find(passes, plan, &Pass::plan);
-    return known != passes.end() ? *known
-                                 : passes.emplace_back(model, plan, pool);
+  Evaluation &evaluationFor(const Evaluation::Plan &plan) {
+    auto known = std::ranges::find(evaluations, plan, &Evaluation::plan);
+    return known != evaluations.end()
+               ? *known
+               : evaluations.emplace_back(model, plan, pool);
   }
 
-  Pass &latestPass() const {
+  Evaluation &latestEvaluation() const {
     if (!latest)
       refuse("the context has no result; a forward call must succeed first");
     return *latest;
   }
 
-  std::shared_ptr<LoadedModel> loaded;
+  std::shared_ptr<SharedModel> shared;
   ThreadPool pool;
   std::shared_ptr<Model> model;
-  std::optional<Executor> predictor;
-  std::list<Pass> passes;
-  Pass *latest = nullptr;
+  Predictor predictor{pool};
+  std::list<Evaluation> evaluations;
+  Evaluation *latest = nullptr;
   uint64_t changesAtForward = 0;
+  bool hasWarned = false; ///< Of parameters that nobody trained.
 };
 
 espalier_status espalier_context_new(espalier_model *model, int threads,
                                      espalier_context **context) {
-  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+  return guardHandle(model, "model", [&](SharedModel &shared) {
     espalier_context *&out = cleared(context, "context");
     std::vector<std::string> flags;
     if (threads != 0)
       flags.push_back("threads=" + std::to_string(threads));
     out = new espalier_context(
-        model->loaded,
-        loaded.settings(loaded.invocation(Command::Predict, flags)).threads);
+        model->shared, shared.settingsFor(Command::Predict, flags).threads);
   });
 }
 
@@ -67,87 +67,86 @@ espalier_status espalier_predict(espalier_context *context,
                                  const espalier_data *data,
                                  const char *const *options,
                                  espalier_result **result) {
-  return guardHandle(context, "context", [&](LoadedModel &loaded) {
-    espalier_result *&out = cleared(result, "result");
+  return guardHandle(context, "context", [&](SharedModel &shared) {
+    ResultCall call(options, result);
     const Examples &examples = *given(data, "data")->examples;
-    out = captureResult(options, [&](const std::vector<std::string> &flags) {
-      commands::Invocation call = loaded.invocation(Command::Predict, flags);
-      refuseUnused(flags, decidesReading, "the data is read already");
-      refuseUnused(
-          flags,
-          [](const auto &flag) { return isOneOf(flag, {"reduce", "threads"}); },
-          "it has no loss to reduce, and runs on its context's threads");
-      int64_t batch = loaded.settings(call).training.batch;
-      LoadedModel::Reading access = loaded.reading(&call);
-      loaded.checkOwn(examples);
-      context->follow(access.model);
-      if (!context->predictor)
-        context->predictor.emplace(loaded.module(),
-                                   predictionRequest(loaded.schema()),
-                                   access.model->parameters, context->pool);
-      examples.require(context->predictor->bound().program.needs);
-      commands::printPredictions(*access.model, *context->predictor,
-                                 examples.data,
-                                 call.has("batch") ? batch : inferenceBatch);
-    });
+    Settings settings = shared.settingsFor(Command::Predict, call.options);
+    refuseUnused(call.options, decidesReading, "the data is read already");
+    refuseUnused(
+        call.options,
+        [](const auto &flag) { return isOneOf(flag, {"reduce", "threads"}); },
+        "it has no loss to reduce, and runs on its context's threads");
+    std::string lines;
+    UndefinedResults undefined = shared.predict(
+        settings, examples, context->predictor, [&](const Predictions &batch) {
+          lines += report::toJson(batch, call.rawTensors());
+        });
+    callMessages().warn(
+        undefined.describe(shared.schema(), examples.data, "warning"));
+    call.finish(std::move(lines));
   });
 }
 
 espalier_status espalier_forward(espalier_context *context,
                                  const espalier_data *data,
                                  const espalier_call *call) {
-  return guardHandle(context, "context", [&](LoadedModel &loaded) {
+  return guardHandle(context, "context", [&](SharedModel &shared) {
     context->latest = nullptr;
     given(data, "data");
     given(call, "call");
     std::span fields = givenArray(call->fields, call->num_fields, "fields");
     std::span parameters =
         givenArray(call->parameters, call->num_parameters, "parameters");
-    Pass::Plan plan = {findEntry(loaded.schema(), given(call->entry, "entry")),
-                       call->backward != 0, textsOf(call->wrt),
-                       textsOf(call->freeze), !parameters.empty()};
-    LoadedModel::Reading access = loaded.reading();
-    loaded.checkOwn(*data->examples);
+    Evaluation::Plan plan = {
+        findEntry(shared.schema(), given(call->entry, "entry")),
+        call->backward != 0, textsOf(call->wrt), textsOf(call->freeze),
+        !parameters.empty()};
+    ModelState::Reading access = shared.state().reading();
+    shared.state().checkOwn(*data->examples);
     context->follow(access.model);
-    Pass &pass = context->passFor(plan);
-    pass.forward(data->examples, fields,
-                 {call->training != 0, call->dropout_key}, parameters);
-    context->latest = &pass;
-    context->changesAtForward = loaded.changes();
+    Evaluation &evaluation = context->evaluationFor(plan);
+    evaluation.forward(data->examples, fields,
+                       {call->training != 0, call->dropout_key}, parameters);
+    // A call for the parameters' gradients is how the caller trains them.
+    if (evaluation.trained().empty() && !call->training && parameters.empty() &&
+        !std::exchange(context->hasWarned, true))
+      shared.warnIfUntrained(access.model->untrained.names());
+    context->latest = &evaluation;
+    context->changesAtForward = shared.state().changes();
   });
 }
 
 espalier_status espalier_output(espalier_context *context, int32_t index,
                                 espalier_tensor *view) {
-  return guardHandle(context, "context", [&](LoadedModel &) {
-    *given(view, "view") = context->latestPass().value(index);
+  return guardHandle(context, "context", [&](SharedModel &) {
+    *given(view, "view") = context->latestEvaluation().value(index);
   });
 }
 
 espalier_status espalier_output_offsets(espalier_context *context,
                                         espalier_tensor *view) {
-  return guardHandle(context, "context", [&](LoadedModel &) {
-    *given(view, "view") = context->latestPass().offsets();
+  return guardHandle(context, "context", [&](SharedModel &) {
+    *given(view, "view") = context->latestEvaluation().offsets();
   });
 }
 
 espalier_status espalier_backward(espalier_context *context,
                                   const espalier_tensor *seeds, int32_t count) {
-  return guardHandle(context, "context", [&](LoadedModel &loaded) {
-    Pass &pass = context->latestPass();
-    LoadedModel::Reading access = loaded.reading();
-    if (loaded.changes() != context->changesAtForward)
+  return guardHandle(context, "context", [&](SharedModel &shared) {
+    Evaluation &evaluation = context->latestEvaluation();
+    ModelState::Reading access = shared.state().reading();
+    if (shared.state().changes() != context->changesAtForward)
       refuse(
           "the parameters have changed since the forward call; run it again");
-    pass.backward(givenArray(seeds, count, "seeds"));
+    evaluation.backward(givenArray(seeds, count, "seeds"));
   });
 }
 
 espalier_status espalier_reaches(espalier_context *context, const char *name,
                                  int32_t *reaches) {
-  return guardHandle(context, "context", [&](LoadedModel &loaded) {
-    int p = findParameter(loaded.schema(), given(name, "name"));
-    *given(reaches, "reaches") = context->latestPass().reaches(p);
+  return guardHandle(context, "context", [&](SharedModel &shared) {
+    int p = findParameter(shared.schema(), given(name, "name"));
+    *given(reaches, "reaches") = context->latestEvaluation().reaches(p);
   });
 }
 
@@ -155,17 +154,18 @@ espalier_status espalier_parameter_gradient(espalier_context *context,
                                             const char *name,
                                             espalier_tensor *view,
                                             espalier_tensor *rows) {
-  return guardHandle(context, "context", [&](LoadedModel &loaded) {
-    int p = findParameter(loaded.schema(), given(name, "name"));
-    *given(view, "view") = context->latestPass().parameterGradient(p, rows);
+  return guardHandle(context, "context", [&](SharedModel &shared) {
+    int p = findParameter(shared.schema(), given(name, "name"));
+    *given(view, "view") =
+        context->latestEvaluation().parameterGradient(p, rows);
   });
 }
 
 espalier_status espalier_field_gradient(espalier_context *context,
                                         const char *name,
                                         espalier_tensor *view) {
-  return guardHandle(context, "context", [&](LoadedModel &) {
+  return guardHandle(context, "context", [&](SharedModel &) {
     *given(view, "view") =
-        context->latestPass().fieldGradient(given(name, "name"));
+        context->latestEvaluation().fieldGradient(given(name, "name"));
   });
 }

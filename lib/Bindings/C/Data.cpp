@@ -1,8 +1,7 @@
 // The C API's data: from files, from text and from flat arrays.
 
-#include "CallOptions.h"
-#include "Commands/Console.h"
-#include "espalier/Bindings/Handles.h"
+#include "ArrayTrees.h"
+#include "Handles.h"
 #include "espalier/Support/Text.h"
 
 #include <algorithm>
@@ -10,8 +9,6 @@
 
 using namespace espalier;
 using namespace espalier::bindings;
-using commands::Command;
-using Claim = LoadedModel::Claim;
 
 namespace {
 
@@ -33,41 +30,11 @@ Command commandNamed(const std::optional<std::string> &name) {
   return Command::Predict;
 }
 
-/// Nothing, for all that the data has.
-std::optional<ProgramRequest> requestOf(const Schema &schema, Command command,
-                                        const commands::Settings &settings) {
-  if (command == Command::Train)
-    return gradientRequest(schema, settings.training.freeze);
-  if (command == Command::Eval)
-    return evaluationRequest(schema);
-  if (command == Command::Predict)
-    return predictionRequest(schema);
-  if (command == Command::Grad && settings.wrt.empty() && !settings.byNode)
-    return gradientRequest(schema, {});
-  return std::nullopt;
-}
-
 /// Whether it decides which fields the command needs, or their texts.
-bool bearsOnData(const commands::Flag &flag) {
+bool bearsOnData(const Flag &flag) {
   return decidesReading(flag) ||
-         isOneOf(flag, {"freeze", "resume", "output", "wrt", "by_node"});
-}
-
-/// Only where every text of the data would have had a number is that known.
-std::vector<int> outgrownBy(const ReadReport &report,
-                            const Vocabularies &vocabularies) {
-  std::vector<int> outgrown;
-  for (int v = 0; v < std::ssize(vocabularies); ++v) {
-    const Vocabulary &vocabulary = vocabularies[v];
-    bool isFull = vocabulary.decl().kind != VocabularyDecl::Kind::Open &&
-                  std::ssize(vocabulary.texts()) == vocabulary.size();
-    if (!isFull && vocabulary.decl().minCount <= 1 &&
-        std::ranges::any_of(
-            report.words[v].commonestUnknown,
-            [&](const std::string &text) { return !vocabulary.find(text); }))
-      outgrown.push_back(v);
-  }
-  return outgrown;
+         isOneOf(flag, {"freeze", "resume", "output", "dev", "log", "wrt",
+                        "by_node"});
 }
 
 /// A read from a pipe or a terminal may wait for the child of a fork.
@@ -78,8 +45,8 @@ bool mayBlock(const std::string &path) {
 
 espalier_data *readFrom(const espalier_model &model, const char *const *options,
                         const Source &source) {
-  LoadedModel &loaded = *model.loaded;
-  const Schema &schema = loaded.schema();
+  SharedModel &shared = *model.shared;
+  const Schema &schema = shared.schema();
   std::vector<std::string> flags = textsOf(options);
   Command command = commandNamed(takeOption(flags, "for"));
   std::optional<std::string> count = takeOption(flags, "examples");
@@ -88,29 +55,27 @@ espalier_data *readFrom(const espalier_model &model, const char *const *options,
                     : Claim::Evaluation;
   if (std::optional<std::string> settle = takeOption(flags, "settle"))
     claim = *settle == "false" ? Claim::Evaluation : Claim::Training;
-  commands::Invocation call = loaded.invocation(command, flags);
+  std::vector<std::string> heldOut;
+  while (std::optional<std::string> path = takeOption(flags, "without"))
+    heldOut.push_back(*path);
+  Settings settings = shared.settingsFor(command, flags);
+  settings.dev.insert(settings.dev.end(), heldOut.begin(), heldOut.end());
   refuseUnused(flags, std::not_fn(bearsOnData),
                "give it to the call that uses the data");
-  commands::Settings settings = loaded.settings(call);
-  std::optional<ProgramRequest> request = requestOf(schema, command, settings);
-  ReadReport report;
-  Examples examples = loaded.read(call, claim, [&](Vocabularies &vocabularies) {
-    auto reader = [&](const Needs &needs) {
-      return source(needs, settings.read, vocabularies, report);
-    };
-    Examples read =
-        request ? Examples::read(
-                      schema, loaded.module().program(*request).needs, reader)
-                : Examples::readAvailable(schema, reader);
+  std::optional<Needs> needs;
+  if (command != Command::Check)
+    needs = shared.needsOf(settings);
+  Examples examples = shared.read(settings, claim, [&](auto &...how) {
+    auto reader = [&](const Needs &some) { return source(some, how...); };
+    Examples read = needs ? Examples::of(schema, *needs, reader(*needs))
+                          : Examples::readAvailable(schema, reader);
     if (count && *count != std::to_string(read.data.numExamples))
       throw Error("error: expected " + printable(*count) +
                   " examples, but the data holds " +
                   std::to_string(read.data.numExamples));
-    read.outgrown = outgrownBy(report, vocabularies);
     return read;
   });
-  commands::printDiagnostic(warningsOf(report));
-  return new espalier_data{model.loaded,
+  return new espalier_data{model.shared,
                            std::make_shared<Examples>(std::move(examples))};
 }
 
@@ -120,7 +85,7 @@ espalier_status espalier_read_files(espalier_model *model,
                                     const char *const *paths, size_t count,
                                     const char *const *options,
                                     espalier_data **data) {
-  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+  return guardHandle(model, "model", [&](SharedModel &shared) {
     espalier_data *&out = cleared(data, "data");
     std::vector<std::string> files;
     for (const char *path : givenArray(paths, int64_t(count), "paths"))
@@ -129,7 +94,7 @@ espalier_status espalier_read_files(espalier_model *model,
       std::optional<ForkWindow> window;
       if (std::ranges::any_of(files, mayBlock))
         window.emplace();
-      return readDataset(loaded.schema(), needs, files, rest...);
+      return readDataset(shared.schema(), needs, files, rest...);
     });
   });
 }
@@ -138,11 +103,11 @@ espalier_status espalier_read_text(espalier_model *model, const char *text,
                                    size_t bytes, const char *name,
                                    const char *const *options,
                                    espalier_data **data) {
-  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+  return guardHandle(model, "model", [&](SharedModel &shared) {
     espalier_data *&out = cleared(data, "data");
     std::string_view contents(given(text, "text"), bytes);
     out = readFrom(*model, options, [&](const Needs &needs, auto &...rest) {
-      return readDatasetFromText(loaded.schema(), needs, contents,
+      return readDatasetFromText(shared.schema(), needs, contents,
                                  name ? name : "<text>", rest...);
     });
   });
@@ -151,14 +116,13 @@ espalier_status espalier_read_text(espalier_model *model, const char *text,
 espalier_status espalier_read_arrays(espalier_model *model,
                                      const espalier_arrays *arrays,
                                      espalier_data **data) {
-  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+  return guardHandle(model, "model", [&](SharedModel &shared) {
     espalier_data *&out = cleared(data, "data");
     Examples examples =
-        loaded.read({}, Claim::Read, [&](Vocabularies &vocabularies) {
-          return Examples::fromArrays(loaded.schema(), *given(arrays, "arrays"),
-                                      vocabularies);
+        shared.read({}, Claim::Read, [&](auto &, auto &...rest) {
+          return readArrays(shared.schema(), *given(arrays, "arrays"), rest...);
         });
-    out = new espalier_data{model->loaded,
+    out = new espalier_data{model->shared,
                             std::make_shared<Examples>(std::move(examples))};
   });
 }
@@ -166,10 +130,10 @@ espalier_status espalier_read_arrays(espalier_model *model,
 espalier_status espalier_data_select(const espalier_data *data,
                                      const int64_t *examples, size_t count,
                                      espalier_data **selection) {
-  return guardHandle(data, "data", [&](LoadedModel &) {
+  return guardHandle(data, "data", [&](SharedModel &) {
     espalier_data *&out = cleared(selection, "selection");
     out = new espalier_data{
-        data->loaded, std::make_shared<Examples>(data->examples->select(
+        data->shared, std::make_shared<Examples>(data->examples->select(
                           givenArray(examples, int64_t(count), "examples")))};
   });
 }

@@ -1,7 +1,7 @@
 // The C API's learners.
 
+#include "Handles.h"
 #include "LearnModel.h"
-#include "espalier/Bindings/Handles.h"
 #include "espalier/Learners/Basic.h"
 #include "espalier/Learners/Boundary.h"
 
@@ -65,8 +65,8 @@ espalier_status espalier_learner_of_model(espalier_model *model,
                                           espalier_learner **learner) {
   return create(learner, [&] {
     std::unique_ptr<Learner> made;
-    inNameOf(given(model, "model")->loaded->name(), [&] {
-      made = makeModelLearner(model->loaded, input, output, ruleOf(options));
+    inNameOf(given(model, "model")->shared->name(), [&] {
+      made = makeModelLearner(model->shared, input, output, ruleOf(options));
     });
     return made;
   });

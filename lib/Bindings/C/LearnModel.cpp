@@ -3,11 +3,9 @@
 
 #include "LearnModel.h"
 
-#include "Commands/Capture.h"
-#include "Commands/Flags.h"
+#include "Evaluation.h"
+#include "Handles.h"
 #include "Training/Kernels.h"
-#include "espalier/Bindings/Handles.h"
-#include "espalier/Bindings/Pass.h"
 #include "espalier/Runtime/Denormals.h"
 #include "espalier/Support/Text.h"
 #include "espalier/Training/Gradient.h"
@@ -45,7 +43,7 @@ std::shared_ptr<Workers> workersFor(int count) {
 
 /// What the uses of one learner have in common.
 struct Definition {
-  std::shared_ptr<LoadedModel> loaded;
+  std::shared_ptr<SharedModel> shared;
   int entry = -1;
   std::optional<std::string> input;
   std::vector<int> inputColumns;
@@ -57,8 +55,7 @@ std::optional<Column> defaultColumn(const Schema &schema,
                                     const FieldDecl &field, int32_t count) {
   const ValueType &type = schema.columns[field.column].type;
   bool isReal = type.kind == ValueType::Kind::Real;
-  size_t bytes = isReal ? elementsOf(type.shape) * bytesOf(schema.precision)
-                        : sizeof(int64_t);
+  size_t bytes = bytesOf(type, schema.precision);
   if (!field.fallback && field.arity != FieldDecl::Arity::Optional)
     return std::nullopt;
   Column column = {std::vector<int32_t>(count, field.fallback ? 1 : 0),
@@ -108,10 +105,10 @@ std::shared_ptr<const Examples> bareExamples(const Schema &schema,
 class ModelLearner final : public Differentiable {
 public:
   ModelLearner(Signature signature, double step,
-               std::shared_ptr<const Definition> shared)
+               std::shared_ptr<const Definition> given)
       : Differentiable(std::move(signature), step),
-        definition(std::move(shared)), loaded(*definition->loaded),
-        schema(loaded.schema()) {}
+        definition(std::move(given)), shared(*definition->shared),
+        schema(shared.schema()) {}
 
   std::unique_ptr<Learner> clone() const override {
     return std::make_unique<ModelLearner>(signature, step, definition);
@@ -125,7 +122,7 @@ private:
 
   template <typename Body>
   void inOwnName(Body body) const;
-  Pass &passFor(const std::shared_ptr<Model> &model);
+  Evaluation &passFor(const std::shared_ptr<Model> &model);
   std::shared_ptr<const Examples> examplesFor(const Batch &batch,
                                               const Rows &input) const;
   void checkUpdate() const;
@@ -136,11 +133,11 @@ private:
   }
 
   std::shared_ptr<const Definition> definition;
-  LoadedModel &loaded;
+  SharedModel &shared;
   const Schema &schema;
   std::shared_ptr<Workers> workers;
-  std::optional<Pass> passes[2]; ///< Forward only, and with a way back.
-  Pass *pass = nullptr;
+  std::optional<Evaluation> passes[2]; ///< Forward only, and with a way back.
+  Evaluation *pass = nullptr;
   uint64_t changesAtForward = 0;
   std::vector<Matrix> seeds;        ///< By the entry's values.
   std::vector<std::byte *> weights; ///< By parameter, during `commit`.
@@ -149,15 +146,12 @@ private:
 /// The caller may be another library, whose `guard` does not cover this one.
 template <typename Body>
 void ModelLearner::inOwnName(Body body) const {
-  std::optional<commands::Capture> quiet;
-  if (!commands::Capture::current)
-    quiet.emplace();
   auto noted = [&](const Error &error) {
     return error.what() +
            ("\nnote: in the learner " + printable(signature.name));
   };
   try {
-    inNameOf(loaded.name(), body);
+    inNameOf(shared.name(), body);
   } catch (const Refusal &error) {
     throw Fault(error.status, noted(error));
   } catch (const Error &error) {
@@ -165,12 +159,12 @@ void ModelLearner::inOwnName(Body body) const {
   }
 }
 
-Pass &ModelLearner::passFor(const std::shared_ptr<Model> &model) {
+Evaluation &ModelLearner::passFor(const std::shared_ptr<Model> &model) {
   bool backward = purpose() != Purpose::Output;
-  std::optional<Pass> &kept = passes[backward ? 1 : 0];
+  std::optional<Evaluation> &kept = passes[backward ? 1 : 0];
   if (kept && kept->model == model)
     return *kept;
-  Pass::Plan plan = {definition->entry, backward};
+  Evaluation::Plan plan = {definition->entry, backward};
   if (backward && definition->input)
     plan.wrt = {*definition->input};
   if (backward && step == 0)
@@ -190,7 +184,7 @@ ModelLearner::examplesFor(const Batch &batch, const Rows &input) const {
         given(item.part, "a context's part")->origin != origin())
       continue;
     const auto &examples = given(item.data, "a context's data")->examples;
-    loaded.checkOwn(*examples);
+    shared.state().checkOwn(*examples);
     if (examples->data.numExamples != batch.examples)
       refuse("the context has " + std::to_string(examples->data.numExamples) +
              " examples, but the batch has " + std::to_string(batch.examples));
@@ -210,19 +204,17 @@ void ModelLearner::evaluate(const Batch &batch, const Rows &input,
                             Matrix &output) {
   inOwnName([&] {
     if (!workers)
-      workers = workersFor(
-          loaded.settings(loaded.invocation(commands::Command::Predict, {}))
-              .threads);
+      workers = workersFor(shared.settingsFor(Command::Predict).threads);
     Shape shape = stacked(input.count, definition->inputShape);
     std::vector<espalier_tensor> fields;
     if (definition->input)
       fields.push_back({definition->input->c_str(), ESPALIER_F64,
                         int32_t(shape.size()), shape.data(), input.values});
-    LoadedModel::Reading access = loaded.reading();
+    ModelState::Reading access = shared.state().reading();
     std::scoped_lock turn(workers->turn);
     pass = &passFor(access.model);
     pass->forward(examplesFor(batch, input), fields);
-    changesAtForward = loaded.changes();
+    changesAtForward = shared.state().changes();
   });
 
   int64_t rows = pass->value(0).shape[0], begin = 0;
@@ -251,8 +243,8 @@ void ModelLearner::pullBack(const Rows &, const Rows &seed, Matrix &gradient) {
     begin += width;
   }
   inOwnName([&] {
-    LoadedModel::Reading access = loaded.reading();
-    if (loaded.changes() != changesAtForward)
+    ModelState::Reading access = shared.state().reading();
+    if (shared.state().changes() != changesAtForward)
       refuse("the parameters were changed during the step; take it again");
     std::scoped_lock turn(workers->turn);
     pass->backward(tensors);
@@ -304,7 +296,7 @@ void ModelLearner::descend(int p, int thread, int numThreads) const {
 void ModelLearner::commit() noexcept {
   if (!updates() || pass->trained().empty())
     return;
-  LoadedModel::Writing access = loaded.writing();
+  ModelState::Writing access = shared.state().writing();
   std::scoped_lock turn(workers->turn);
   Parameters &parameters = pass->model->parameters;
   for (int p : pass->trained())
@@ -331,8 +323,8 @@ int64_t widthOf(const EntryDecl &entry) {
 }
 
 bool readsContext(const Definition &definition) {
-  const Schema &schema = definition.loaded->schema();
-  Needs needs = definition.loaded->module()
+  const Schema &schema = definition.shared->schema();
+  Needs needs = definition.shared->module()
                     .program({.entries = {definition.entry}})
                     .needs;
   for (int column : definition.inputColumns)
@@ -343,14 +335,14 @@ bool readsContext(const Definition &definition) {
 
 } // namespace
 
-std::unique_ptr<Learner> makeModelLearner(std::shared_ptr<LoadedModel> loaded,
+std::unique_ptr<Learner> makeModelLearner(std::shared_ptr<SharedModel> shared,
                                           const char *input, const char *output,
                                           const Rule &rule) {
-  const Schema &schema = loaded->schema();
+  const Schema &schema = shared->schema();
   std::string entry = output ? output : "loss";
-  std::string file = loaded->name().substr(loaded->name().rfind('/') + 1);
+  std::string file = shared->name().substr(shared->name().rfind('/') + 1);
   auto definition = std::make_shared<Definition>(
-      Definition{std::move(loaded), findEntry(schema, entry)});
+      Definition{std::move(shared), findEntry(schema, entry)});
   if (input) {
     definition->input = input;
     definition->inputColumns = findInputs(schema, input);

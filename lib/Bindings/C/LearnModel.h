@@ -3,14 +3,14 @@
 #ifndef ESPALIER_LIB_BINDINGS_C_LEARNMODEL_H
 #define ESPALIER_LIB_BINDINGS_C_LEARNMODEL_H
 
-#include "espalier/Bindings/LoadedModel.h"
+#include "Handles.h"
 #include "espalier/Learners/Differentiable.h"
 
 namespace espalier::bindings {
 
 /// With no `input` it takes nothing; with no `output` it ends with the loss.
 std::unique_ptr<learn::Learner>
-makeModelLearner(std::shared_ptr<LoadedModel> loaded, const char *input,
+makeModelLearner(std::shared_ptr<SharedModel> shared, const char *input,
                  const char *output, const learn::Rule &rule);
 
 } // namespace espalier::bindings

@@ -1,18 +1,14 @@
 // The C API's models: opening and describing them, and their parameters.
 
-#include "CallOptions.h"
-#include "Commands/Console.h"
-#include "Commands/Json.h"
-#include "espalier/Bindings/Handles.h"
+#include "Handles.h"
+#include "espalier/Report/Results.h"
 #include "espalier/Support/Text.h"
-#include "espalier/Training/Options.h"
-#include "espalier/Training/Weights.h"
 
 #include <algorithm>
+#include <dlfcn.h>
 
 using namespace espalier;
 using namespace espalier::bindings;
-using commands::Json;
 
 espalier_status
 espalier::openModel(int abi, espalier_model **model,
@@ -29,24 +25,31 @@ espalier::openModel(int abi, espalier_model **model,
   });
 }
 
-espalier_model *espalier::wrapModule(std::unique_ptr<Module> module,
-                                     std::string_view embeddedWeights) {
-  std::shared_ptr<Module> shared = std::move(module);
-  Host host = {.name = "espalier", .builtInWeights = embeddedWeights};
-  host.load = [shared](const auto &...) { return borrow(*shared); };
-  return new espalier_model{
-      std::make_shared<LoadedModel>(host, "model", nullptr)};
+espalier_model *espalier::openBuiltModel(const Image &image) {
+  Descriptor descriptor = openImage(image);
+  Dl_info binary = {};
+  ModelSource source = {.name = "model",
+                        .file = dladdr(&image, &binary) ? binary.dli_fname : "",
+                        .load =
+                            [&](const auto &...) {
+                              return makeBuiltModule(
+                                  descriptor.modules.front());
+                            },
+                        .builtWith = descriptor.options,
+                        .builtInWeights = image.weightsFile()};
+  return new espalier_model{std::make_shared<SharedModel>(source, FlagUses())};
 }
 
 espalier_status espalier_configure(espalier_model *model,
                                    const char *const *options) {
-  return guardHandle(model, "model",
-                     [&](LoadedModel &loaded) { loaded.configure(options); });
+  return guardHandle(model, "model", [&](SharedModel &shared) {
+    shared.configure(textsOf(options));
+  });
 }
 
 void espalier_model_free(espalier_model *model) { dispose(model); }
 
-static void writeShape(Json &json, const Shape &shape) {
+static void writeShape(JsonWriter &json, const Shape &shape) {
   json.key("shape").beginArray();
   for (int64_t size : shape)
     json.integer(size);
@@ -54,7 +57,7 @@ static void writeShape(Json &json, const Shape &shape) {
 }
 
 /// A tuple is an array, and a value an object.
-static void writeType(Json &json, const Schema &schema,
+static void writeType(JsonWriter &json, const Schema &schema,
                       const ResultFormat &format, const ValueType *&next) {
   if (format.tuple) {
     json.beginArray();
@@ -72,19 +75,19 @@ static void writeType(Json &json, const Schema &schema,
   json.endObject();
 }
 
-static std::string describe(LoadedModel &loaded,
-                            const LoadedModel::State &state) {
-  const Schema &schema = loaded.schema();
+static std::string describe(SharedModel &shared,
+                            const ModelState::View &state) {
+  const Schema &schema = shared.schema();
   const Vocabularies &vocabularies = state.vocabularies;
-  Json json;
+  JsonWriter json;
   json.beginObject()
       .key("precision")
       .string(schema.precision == Precision::F32 ? "f32" : "f64");
   json.key("has_values").boolean(state.hasValues);
   json.key("numbering").integer(state.numbering);
   json.key("options").beginArray();
-  commands::Invocation call = loaded.invocation(commands::Command::Train, {});
-  for (const commands::Flag &flag : commands::allFlags())
+  Settings call = shared.settingsFor(Command::Train);
+  for (const Flag &flag : allFlags())
     if (call.has(flag.key()) || schema.defaults.contains(flag.key()))
       json.string(flag.key());
   json.endArray().key("parameters").beginObject();
@@ -126,41 +129,34 @@ static std::string describe(LoadedModel &loaded,
 
 espalier_status espalier_describe(espalier_model *model,
                                   espalier_result **result) {
-  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+  return guardHandle(model, "model", [&](SharedModel &shared) {
     espalier_result *&out = cleared(result, "result");
-    loaded.withState([&](const LoadedModel::State &state) {
-      out = new espalier_result{describe(loaded, state)};
+    shared.state().view([&](const ModelState::View &state) {
+      out = new espalier_result{describe(shared, state)};
     });
   });
 }
 
-[[noreturn]] static void failToFind(const char *kind, const std::string &name,
-                                    const std::vector<std::string> &names) {
-  throw InvalidOption(
-      std::string("the model has no ") + kind + " " + inQuotes(name) +
-      (names.empty() ? "" : "; expected " + listAlternatives(names)));
-}
-
 espalier_status espalier_vocabulary(espalier_model *model, const char *name,
                                     espalier_result **result) {
-  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+  return guardHandle(model, "model", [&](SharedModel &shared) {
     espalier_result *&out = cleared(result, "result");
     given(name, "name");
-    loaded.withState([&](const LoadedModel::State &state) {
+    shared.state().view([&](const ModelState::View &state) {
       std::vector<std::string> names;
       for (const Vocabulary &vocabulary : state.vocabularies)
         if (names.emplace_back(vocabulary.decl().name) == name)
           out = new espalier_result{vocabulary.toJson() + "\n"};
       if (!out)
-        failToFind("vocabulary", name, names);
+        throw InvalidOption(modelLacks("vocabulary", name, names));
     });
   });
 }
 
 espalier_status espalier_constructor(espalier_model *model, const char *name,
                                      int32_t *number) {
-  return guardHandle(model, "model", [&](LoadedModel &loaded) {
-    const Schema &schema = loaded.schema();
+  return guardHandle(model, "model", [&](SharedModel &shared) {
+    const Schema &schema = shared.schema();
     std::string wanted = given(name, "name");
     std::vector<std::string> names;
     std::vector<int32_t> found;
@@ -171,72 +167,83 @@ espalier_status espalier_constructor(espalier_model *model, const char *name,
         found.push_back(int32_t(names.size() - 1));
     }
     if (found.size() != 1)
-      failToFind(found.empty() ? "constructor" : "single constructor", wanted,
-                 names);
+      throw InvalidOption(modelLacks(
+          found.empty() ? "constructor" : "single constructor", wanted, names));
     *given(number, "number") = found[0];
   });
 }
 
 espalier_status espalier_parameter(espalier_model *model, const char *name,
                                    espalier_tensor *view) {
-  return guardHandle(model, "model", [&](LoadedModel &loaded) {
-    *given(view, "view") = loaded.expose(given(name, "name"));
+  return guardHandle(model, "model", [&](SharedModel &shared) {
+    int p = findParameter(shared.schema(), given(name, "name"));
+    const Parameters &parameters = shared.state().expose().parameters;
+    const Shape &shape = parameters.shape(p);
+    *given(view, "view") = {shared.schema().parameters[p].name.c_str(),
+                            typeOf(shared.schema().precision),
+                            int32_t(shape.size()), shape.data(),
+                            parameters.values(p).at()};
   });
 }
 
 espalier_status espalier_parameters_changed(espalier_model *model) {
   return guardHandle(model, "model",
-                     [](LoadedModel &loaded) { loaded.touch(); });
+                     [](SharedModel &shared) { shared.state().touch(); });
 }
 
 espalier_status espalier_set_parameter(espalier_model *model,
                                        const espalier_tensor *values) {
-  return guardHandle(model, "model", [&](LoadedModel &loaded) {
-    loaded.setParameter(*given(values, "values"));
+  return guardHandle(model, "model", [&](SharedModel &shared) {
+    std::string name =
+        given(given(values, "values")->name, "the parameter's name");
+    auto write = [&](const Shape &shape, Reals &own) {
+      Precision precision =
+          checkReals(*values, shape, "the parameter " + inQuotes(name));
+      if (own.at() != values->data)
+        own.assign(values->data, precision);
+    };
+    shared.state().setParameter(findParameter(shared.schema(), name), write);
   });
 }
 
 espalier_status espalier_initial_values(espalier_model *model,
                                         const char *const *options,
                                         espalier_result **result) {
-  return guardHandle(model, "model", [&](LoadedModel &loaded) {
-    espalier_result *&out = cleared(result, "result");
-    out = captureResult(options, [&](const std::vector<std::string> &flags) {
-      refuseUnused(
-          flags, [](const auto &flag) { return flag.key() != "seed"; },
-          "it takes only 'seed'");
-      std::shared_ptr<Model> made = loaded.initialModel(
-          loaded.invocation(commands::Command::Check, flags));
-      const Parameters &parameters = made->parameters;
-      Json json;
-      json.beginObject();
-      for (int p = 0; p < parameters.size(); ++p)
-        json.key(made->schema.parameters[p].name)
-            .tensor(parameters.values(p).at(), made->schema.precision,
-                    parameters.shape(p));
-      commands::printResult(json.endObject().takeLine());
-    });
+  return guardHandle(model, "model", [&](SharedModel &shared) {
+    ResultCall call(options, result);
+    refuseUnused(
+        call.options, [](const auto &flag) { return flag.key() != "seed"; },
+        "it takes only 'seed'");
+    std::shared_ptr<Model> made = shared.state().initialModel(
+        shared.settingsFor(Command::Check, call.options).training.seed);
+    const Parameters &parameters = made->parameters;
+    JsonWriter json;
+    json.beginObject();
+    for (int p = 0; p < parameters.size(); ++p)
+      report::writeTensor(json.key(made->schema.parameters[p].name),
+                          parameters.values(p).at(), made->schema.precision,
+                          parameters.shape(p), call.rawTensors());
+    call.finish(json.endObject().takeLine());
   });
 }
 
 espalier_status espalier_load_weights(espalier_model *model, const char *path) {
-  return guardHandle(model, "model", [&](LoadedModel &loaded) {
-    loaded.loadWeights(given(path, "path"));
+  return guardHandle(model, "model", [&](SharedModel &shared) {
+    shared.loadWeights(given(path, "path"));
   });
 }
 
 espalier_status espalier_save_weights(espalier_model *model, const char *path) {
-  return guardHandle(model, "model", [&](LoadedModel &loaded) {
-    LoadedModel::Reading access = loaded.reading();
-    saveWeights(given(path, "path"), *access.model, access.model->parameters);
+  return guardHandle(model, "model", [&](SharedModel &shared) {
+    shared.saveWeights(given(path, "path"));
   });
 }
 
 espalier_status espalier_save_vocabularies(espalier_model *model,
                                            espalier_result **result) {
-  return guardHandle(model, "model", [&](LoadedModel &loaded) {
+  return guardHandle(model, "model", [&](SharedModel &shared) {
     espalier_result *&out = cleared(result, "result");
-    loaded.withState([&](const LoadedModel::State &state) {
+    shared.state().view([&](const ModelState::View &state) {
       out = new espalier_result{"", encodeVocabularies(state.vocabularies)};
     });
   });
@@ -244,8 +251,8 @@ espalier_status espalier_save_vocabularies(espalier_model *model,
 
 espalier_status espalier_load_vocabularies(espalier_model *model,
                                            const void *bytes, size_t size) {
-  return guardHandle(model, "model", [&](LoadedModel &loaded) {
-    loaded.loadVocabularies(WeightsFile(
+  return guardHandle(model, "model", [&](SharedModel &shared) {
+    shared.state().loadVocabularies(WeightsFile(
         SafetensorsReader(givenArray(static_cast<const std::byte *>(bytes),
                                      int64_t(size), "bytes"),
                           "the saved vocabularies")));

@@ -1,14 +1,41 @@
-// The edge of the library: exceptions and printed text end here.
+// The edge of the library: exceptions and warnings end here.
 
-#include "CallOptions.h"
-#include "Commands/Capture.h"
-#include "espalier/Bindings/Handles.h"
+#include "Handles.h"
 #include "espalier/Support/Text.h"
+
+#include <utility>
 
 using namespace espalier;
 using namespace espalier::bindings;
 
 static thread_local std::string lastMessage;
+/// Those of the thread's innermost call, or null outside a call.
+static thread_local std::string *warnings = nullptr;
+
+namespace {
+
+class Messages final : public Observer {
+  void warn(const std::string &text) override {
+    if (warnings && !text.empty())
+      warnings->append(warnings->empty() ? "" : "\n")
+          .append(text, 0, text.size() - text.ends_with('\n'));
+  }
+  void note(const std::string &text) override { warn(text); }
+};
+
+struct WarningScope {
+  ~WarningScope() { warnings = outer; }
+
+  std::string text;
+  std::string *outer = std::exchange(warnings, &text);
+};
+
+} // namespace
+
+Observer &bindings::callMessages() {
+  static Messages messages;
+  return messages;
+}
 
 const char *espalier_version() { return ESPALIER_VERSION; }
 
@@ -37,7 +64,7 @@ void espalier_result_free(espalier_result *result) { delete result; }
 
 /// The volatile call goes to the definition that the program's own calls of
 /// `espalier_message` go to, which may be another library's.
-static espalier_status report(espalier_status status, const char *message) {
+static espalier_status conclude(espalier_status status, const char *message) {
   auto *volatile set = espalier_set_message;
   set(message);
   return status;
@@ -50,28 +77,22 @@ espalier_status espalier::guard(FunctionRef<> body) noexcept {
       throw Error("error: this process was forked during another thread's "
                   "long call, and cannot use the library; fork between calls, "
                   "or start the child afresh");
-    commands::Capture capture;
-    try {
-      body();
-    } catch (const commands::UsageError &error) {
-      refuse(error.what());
-    }
-    if (!capture.diagnostics.empty())
-      capture.diagnostics.pop_back();
-    return report(ESPALIER_OK, capture.diagnostics.c_str());
+    WarningScope scope;
+    body();
+    return conclude(ESPALIER_OK, scope.text.c_str());
   } catch (const Refusal &error) {
-    return report(error.status, error.what());
+    return conclude(error.status, error.what());
   } catch (const std::bad_alloc &) {
-    return report(ESPALIER_OUT_OF_MEMORY,
-                  "error: out of memory; use less data, a smaller model or "
-                  "fewer threads");
+    return conclude(ESPALIER_OUT_OF_MEMORY,
+                    "error: out of memory; use less data, a smaller model or "
+                    "fewer threads");
   } catch (const std::exception &error) {
     bool isMemory =
         std::string_view(error.what()).starts_with("error: out of memory");
-    return report(isMemory ? ESPALIER_OUT_OF_MEMORY : ESPALIER_ERROR,
-                  error.what());
+    return conclude(isMemory ? ESPALIER_OUT_OF_MEMORY : ESPALIER_ERROR,
+                    error.what());
   } catch (...) {
-    return report(ESPALIER_ERROR, "error: an unknown exception was thrown");
+    return conclude(ESPALIER_ERROR, "error: an unknown exception was thrown");
   }
 }
 
@@ -80,18 +101,7 @@ void bindings::inNameOf(const std::string &model, FunctionRef<> body) {
     body();
   } catch (const InvalidOption &error) {
     throw Error(printable(model) + ": error: " + error.what());
+  } catch (const UsageError &error) {
+    refuse(error.what());
   }
-}
-
-espalier_result *
-bindings::captureResult(const char *const *options,
-                        FunctionRef<const std::vector<std::string> &> command) {
-  std::vector<std::string> flags = textsOf(options);
-  commands::Capture &capture = *commands::Capture::current;
-  commands::RawTensors tensors;
-  capture.tensors = takeOption(flags, "raw_tensors") ? &tensors : nullptr;
-  command(flags);
-  capture.tensors = nullptr;
-  return new espalier_result{std::move(capture.results),
-                             std::move(tensors.bytes)};
 }

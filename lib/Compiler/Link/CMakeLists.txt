@@ -8,7 +8,7 @@ target_include_directories(EspalierEmit PRIVATE ..)
 # All that emitted binaries link, in the place where the tool looks for it.
 set(runtime_dir ${PROJECT_BINARY_DIR}/lib/espalier)
 add_library(espalier-runtime STATIC OpenImage.cpp)
-foreach(part Support Model Data Runtime Training Commands Learners CAPI)
+foreach(part Support Model Data Runtime Training Session Report Commands Learners CAPI)
   target_sources(espalier-runtime PRIVATE $<TARGET_OBJECTS:Espalier${part}>)
 endforeach()
 # utf8proc's one object joins the archive, so that its users need not name it.

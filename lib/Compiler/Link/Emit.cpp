@@ -7,9 +7,8 @@
 #include "OutOfMemory.h"
 #include "Toolchain.h"
 
-#include "espalier/Bindings/Embedding.h"
+#include "espalier/Model/Requests.h"
 #include "espalier/Support/Error.h"
-#include "espalier/Training/Model.h"
 
 #include <numeric>
 

@@ -12,10 +12,7 @@ extern "C" {
 /// with the rest of that library's API.
 espalier_status espalierOpenOwnImage(const Image *image, int abi,
                                      espalier_model **model) {
-  return openModel(abi, model, [&] {
-    return wrapModule(makeBuiltModule(openImage(*image).modules.front()),
-                      image->weightsFile());
-  });
+  return openModel(abi, model, [&] { return openBuiltModel(*image); });
 }
 
 /// For `NAME_open`. In a program that links several libraries, the dynamic

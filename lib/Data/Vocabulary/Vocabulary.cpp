@@ -68,8 +68,9 @@ std::string Vocabulary::toJson() const {
   return json.endArray().take();
 }
 
-void Vocabulary::settleFromJson(std::string_view json,
-                                const std::string &source) {
+std::vector<std::string> textsOfJson(std::string_view json,
+                                     const std::string &name,
+                                     const std::string &source) {
   std::vector<std::string> texts;
   try {
     Keys keys;
@@ -86,10 +87,10 @@ void Vocabulary::settleFromJson(std::string_view json,
     failInFile(
         source,
         fmt::format(
-            "the metadata 'vocab.{}' must be a JSON array of strings: {}",
-            declaration.name, error.message));
+            "the metadata 'vocab.{}' must be a JSON array of strings: {}", name,
+            error.message));
   }
-  settle(std::move(texts), source);
+  return texts;
 }
 
 Vocabularies makeVocabularies(const Schema &schema) {

@@ -1,55 +1,25 @@
-// Reads and writes safetensors files: the size of a JSON header in 8 bytes, the
-// header, and the tensors' bytes end to end.
+// Reads safetensors files, and checks those that Espalier wrote for damage.
 
 #include "espalier/Data/Safetensors.h"
 
 #include "Readers/Readers.h"
 #include "Text/Numbers.h"
-#include "espalier/Support/Files.h"
+#include "Weights/Layout.h"
 
-#include "espalier/Support/Files.h"
 #include "espalier/Support/Text.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <charconv>
 #include <cmath>
 #include <cstring>
-#include <functional>
 
 namespace espalier {
 using namespace data;
-static_assert(std::endian::native == std::endian::little);
+using namespace safetensors;
 namespace {
 
 using Tensor = SafetensorsReader::Tensor;
-constexpr uint64_t prefixBytes = 8;
-constexpr std::string_view metadataKey = "__metadata__";
-
-/// 0 if the type is not known.
-uint64_t elementBytes(std::string_view dtype) {
-  constexpr auto types =
-      std::to_array<std::pair<std::string_view, int>>({{"F64", 8},
-                                                       {"I64", 8},
-                                                       {"U64", 8},
-                                                       {"F32", 4},
-                                                       {"I32", 4},
-                                                       {"U32", 4},
-                                                       {"F16", 2},
-                                                       {"BF16", 2},
-                                                       {"I16", 2},
-                                                       {"U16", 2},
-                                                       {"I8", 1},
-                                                       {"U8", 1},
-                                                       {"BOOL", 1},
-                                                       {"F8_E4M3", 1},
-                                                       {"F8_E5M2", 1}});
-  for (auto [name, bytes] : types)
-    if (name == dtype)
-      return bytes;
-  return 0;
-}
 
 bool isString(const Value &value) { return *value.place == '"'; }
 
@@ -160,60 +130,13 @@ double (*decoderOf(std::string_view dtype))(const std::byte *) {
   return nullptr;
 }
 
-std::string_view bytesOfView(const TensorView &tensor) {
-  return {static_cast<const char *>(tensor.data),
-          elementsOf(tensor.shape) * elementBytes(tensor.dtype)};
-}
-
-/// Gives the file to `write` piece by piece.
-void encode(const std::string &name, std::vector<TensorView> tensors,
-            const Metadata &metadata,
-            const std::function<void(std::string_view)> &write) {
-  // The widest elements go first, so that every tensor is aligned.
-  std::ranges::sort(tensors, [](const TensorView &a, const TensorView &b) {
-    return std::pair(elementBytes(b.dtype), std::string_view(a.name)) <
-           std::pair(elementBytes(a.dtype), std::string_view(b.name));
-  });
-  std::string header = fmt::format("{{\"{}\":{{", metadataKey);
-  for (const auto &[key, text] : metadata)
-    header += fmt::format("{}{}:{}", header.ends_with('{') ? "" : ",",
-                          jsonString(key), jsonString(text));
-  header += '}';
-  uint64_t offset = 0;
-  for (const TensorView &tensor : tensors) {
-    if (elementBytes(tensor.dtype) == 0 || tensor.name == metadataKey)
-      failInFile(name,
-                 fmt::format("cannot write a tensor {} of dtype {}",
-                             inQuotes(tensor.name), inQuotes(tensor.dtype)));
-    uint64_t end = offset + bytesOfView(tensor).size();
-    header += fmt::format(
-        ",{}:{{\"dtype\":\"{}\",\"shape\":{},\"data_offsets\":[{},{}]}}",
-        jsonString(tensor.name), tensor.dtype, shapeText(tensor.shape), offset,
-        end);
-    offset = end;
-  }
-  header += '}';
-  header.append(-header.size() % prefixBytes, ' ');
-  if (header.size() > limits::weightsHeaderBytes)
-    failInFile(name,
-               fmt::format("the header, with its vocabularies, would pass the "
-                           "limit of {} bytes; raise a vocabulary's min_count",
-                           limits::weightsHeaderBytes));
-  auto prefix = std::bit_cast<std::array<char, prefixBytes>>(
-      static_cast<uint64_t>(header.size()));
-  write({prefix.data(), prefix.size()});
-  write(header);
-  for (const TensorView &tensor : tensors)
-    write(bytesOfView(tensor));
-}
-
 } // namespace
 
 /// A regular file, or else bytes in memory.
 class SafetensorsReader::Storage {
 public:
   explicit Storage(std::span<const std::byte> bytes)
-      : size(bytes.size()), memory(bytes) {}
+      : size(bytes.size()), isBorrowed(true), memory(bytes) {}
   explicit Storage(const std::string &path) : file(std::in_place, path) {
     if (std::optional<uint64_t> known = file->size()) {
       size = *known;
@@ -233,6 +156,7 @@ public:
   }
 
   uint64_t size = 0;
+  bool isBorrowed = false;
 
 private:
   std::optional<InputFile> file;
@@ -280,6 +204,14 @@ void SafetensorsReader::readHeader() try {
     fail(nullptr, "the file is cut short inside its header");
   std::string json(size, '\0');
   storage->read(prefixBytes, size, json.data());
+  tensorsBegin = prefixBytes + size;
+  if (json.starts_with(sealOpening) && size > sealedFrom) {
+    std::string_view sealed = std::string_view(json).substr(sealedFrom);
+    headerWasChanged = json.substr(sealOpening.size(), Checksum::digits) !=
+                       Checksum().add(sealed).text();
+    if (!headerWasChanged)
+      promisedChecksum = sealed.substr(0, Checksum::digits);
+  }
 
   Keys keys;
   Record header(keys);
@@ -292,12 +224,13 @@ void SafetensorsReader::readHeader() try {
   }
   for (Ref ref = header[root].attributes; ref != none; ref = header[ref].next) {
     std::string name = keys.nameOf(header[ref].key);
-    if (name == metadataKey)
+    if (name == "__metadata__")
       addMetadata(header, ref, texts);
     else
       index.push_back(tensorOf(header, ref, name));
   }
-  placeTensors(index, prefixBytes + size, storage->size);
+  texts.erase("espalier.checksum");
+  placeTensors(index, tensorsBegin, storage->size);
   std::ranges::sort(index, {}, &Tensor::name);
   if (auto twin = std::ranges::adjacent_find(index, {}, &Tensor::name);
       twin != index.end())
@@ -306,6 +239,30 @@ void SafetensorsReader::readHeader() try {
   failInFile(fileName, error.message);
 } catch (const std::bad_alloc &) {
   failInFile(fileName, "there is not enough memory to read the header");
+}
+
+const std::string *SafetensorsReader::text(const std::string &key) const {
+  auto found = texts.find(key);
+  return found == texts.end() ? nullptr : &found->second;
+}
+
+Checksum SafetensorsReader::checksumOfTensors() const {
+  Checksum sum;
+  std::vector<std::byte> piece(1 << 18);
+  for (uint64_t at = tensorsBegin; at < storage->size; at += piece.size()) {
+    piece.resize(std::min<uint64_t>(piece.size(), storage->size - at));
+    storage->read(at, piece.size(), piece.data());
+    sum.add(piece);
+  }
+  return sum;
+}
+
+bool SafetensorsReader::verify() const {
+  if (!storage->isBorrowed && !promisedChecksum.empty() &&
+      checksumOfTensors().text() != promisedChecksum)
+    failInFile(fileName, "the file is damaged: its numbers are not those that "
+                         "were saved; use another copy");
+  return !headerWasChanged;
 }
 
 const Tensor *SafetensorsReader::find(std::string_view name) const {
@@ -336,23 +293,6 @@ void SafetensorsReader::readReals(const Tensor &tensor, Precision precision,
     for (uint64_t at = 0; at < count; at += width)
       storeReal(out, element++, precision, decode(&chunk[at]));
   }
-}
-
-void writeSafetensors(const std::string &path,
-                      const std::vector<TensorView> &tensors,
-                      const Metadata &metadata) {
-  AtomicFile file(path);
-  encode(path, tensors, metadata,
-         [&](std::string_view piece) { file.write(piece); });
-  file.commit();
-}
-
-std::string encodeSafetensors(const std::vector<TensorView> &tensors,
-                              const Metadata &metadata) {
-  std::string bytes;
-  encode("<weights>", tensors, metadata,
-         [&](std::string_view piece) { bytes += piece; });
-  return bytes;
 }
 
 } // namespace espalier

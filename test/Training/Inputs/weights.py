@@ -1,6 +1,10 @@
-"""Reads a safetensors file. As a script, prints its metadata and its tensors."""
+"""Reads a safetensors file. As a script, prints its metadata and its tensors.
+
+Given two files, it checks that their parameters are the same but for rounding.
+"""
 
 import json
+import math
 import struct
 import sys
 from pathlib import Path
@@ -19,7 +23,17 @@ def read(path):
     return metadata, tensors
 
 
-if __name__ == "__main__":
+def compare(path, other):
+    ours, theirs = read(path)[1], read(other)[1]
+    for name in ours.keys() | theirs.keys():
+        if not name.startswith("state."):
+            for x, y in zip(ours[name], theirs[name], strict=True):
+                assert math.isclose(x, y, rel_tol=1e-4, abs_tol=1e-6), (name, x, y)
+
+
+if __name__ == "__main__" and len(sys.argv) == 3:
+    compare(*sys.argv[1:])
+elif __name__ == "__main__":
     texts, arrays = read(sys.argv[1])
     for key, text in sorted(texts.items()):
         print(f"{key}: {text}")

@@ -52,9 +52,12 @@ TEST(Safetensors, ReadsWhatItWrote) {
   double scalar = 0.25;
   std::string path = scratch.path + "/w";
   Metadata metadata = {{"vocab.Word", R"(["<unk>","\"é"])"}};
-  writeSafetensors(
-      path, {{"a", "F32", {3, 1}, single.data()}, {"b", "F64", {}, &scalar}},
-      metadata);
+  AtomicFile file(path);
+  SafetensorsView{
+      {{"a", "F32", {3, 1}, single.data()}, {"b", "F64", {}, &scalar}},
+      metadata}
+      .writeTo(file);
+  file.commit();
   SafetensorsReader reader(path);
   EXPECT_EQ(reader.metadata(), metadata);
   EXPECT_EQ(reader.find("a")->shape, (Shape{3, 1}));
@@ -65,11 +68,10 @@ TEST(Safetensors, ReadsWhatItWrote) {
   EXPECT_EQ(wide, (std::array<double, 3>{1, -2, 0.1F}));
 
   Vocabulary words({"Word"});
-  words.settleFromJson(reader.metadata().at("vocab.Word"), path);
+  words.settle(textsOfJson(*reader.text("vocab.Word"), "Word", path), path);
   EXPECT_EQ(words.find("\"é"), 1);
-  EXPECT_SAYS(
-      errorOf([&] { words.settleFromJson(R"(["<unk>","a","a"])", "w"); }),
-      "lists 'a' twice");
+  EXPECT_SAYS(errorOf([&] { words.settle({"<unk>", "a", "a"}, "w"); }),
+              "lists 'a' twice");
 }
 
 TEST(Safetensors, WidensHalves) {
@@ -84,9 +86,9 @@ TEST(Safetensors, WidensHalves) {
 
 TEST(Safetensors, SurvivesDamageAtEveryByte) {
   std::array<float, 4> values{};
-  std::string good = encodeSafetensors(
+  std::string good = SafetensorsView{
       {{"a", "F32", {2, 2}, values.data()}, {"b", "F32", {1}, values.data()}},
-      {{"k", "v"}});
+      {{"k", "v"}}}.encode();
   EXPECT_EQ(loadError(good), "");
   EXPECT_SAYS(loadError(good.substr(0, good.size() - 1)),
               "cut short inside the tensor 'b'");

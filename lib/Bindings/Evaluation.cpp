@@ -1,0 +1,317 @@
+// Moves values and seeds between a caller's rows and the threads' own.
+
+#include "Evaluation.h"
+
+#include "espalier/Support/Text.h"
+#include "espalier/Training/Gradient.h"
+
+#include <algorithm>
+#include <cstring>
+#include <mutex>
+#include <numeric>
+#include <utility>
+
+namespace espalier::bindings {
+namespace {
+
+bool isReal(const ValueType &type) {
+  return type.kind == ValueType::Kind::Real;
+}
+
+bool hasGradients(const ProgramRequest &request) {
+  return !request.parameters.empty() || !request.inputs.empty();
+}
+
+ProgramRequest requestFor(const Schema &schema, const Evaluation::Plan &plan) {
+  const EntryDecl &entry = schema.entries[plan.entry];
+  if (!plan.backward)
+    return {.entries = {plan.entry}};
+  if (std::ranges::none_of(entry.types, isReal))
+    throw InvalidOption("the output " + inQuotes(entry.name) +
+                        " has no real value, and so no gradient");
+  ProgramRequest request = gradientRequest(schema, plan.entry, plan.freeze);
+  for (const std::string &name : plan.wrt)
+    for (int column : findInputs(schema, name))
+      if (!std::ranges::count(request.inputs, column))
+        request.inputs.push_back(column);
+  return hasGradients(request) ? request
+                               : ProgramRequest{.entries = {plan.entry}};
+}
+
+int32_t tensorTypeOf(const ValueType &type, Precision precision) {
+  if (isReal(type))
+    return typeOf(precision);
+  return type.kind == ValueType::Kind::Bool ? ESPALIER_BOOL : ESPALIER_I64;
+}
+
+} // namespace
+
+/// Backward needs the state of every example, so a thread has a single chunk.
+Evaluation::Evaluation(std::shared_ptr<Model> shared, Plan wanted,
+                       ThreadPool &pool)
+    : model(std::move(shared)), plan(std::move(wanted)), schema(model->schema),
+      ownParameters(plan.ownParameters
+                        ? std::optional(model->parameters.clone())
+                        : std::nullopt),
+      request(requestFor(schema, plan)),
+      executor(model->module, request,
+               ownParameters ? *ownParameters : model->parameters, pool,
+               {.single = plan.backward}),
+      chunks(pool.size()), staged(executor.bound(), 0),
+      values(entry().types.size()), fieldGradients(plan.wrt.size()),
+      tableValues(schema.parameters.size()),
+      tableRows(schema.parameters.size()) {
+  if (hasGradients(request))
+    sum.emplace(executor);
+}
+
+void Evaluation::requireStage(Stage least) const {
+  if (stage < least)
+    refuse(least == Stage::Forward
+               ? "there is no result; a forward call must succeed first"
+               : "there is no gradient; a backward call must succeed first");
+}
+
+void Evaluation::setParameters(std::span<const espalier_tensor> parameters) {
+  std::vector<bool> replaced(schema.parameters.size());
+  for (const espalier_tensor &tensor : parameters) {
+    int p = findParameter(schema, given(tensor.name, "a parameter's name"));
+    Precision precision = checkReals(tensor, ownParameters->shape(p),
+                                     "the parameter " + inQuotes(tensor.name));
+    ownParameters->edit(p).assign(tensor.data, precision);
+    replaced[p] = true;
+  }
+  for (int p = 0; p < ownParameters->size(); ++p)
+    if (!replaced[p])
+      ownParameters->edit(p).assign(model->parameters.values(p).at(),
+                                    schema.precision);
+}
+
+void Evaluation::run(FunctionRef<const Chunk &> visit) {
+  for (std::optional<Chunk> &chunk : chunks)
+    chunk.reset();
+  std::mutex mutex;
+  size_t count = 0;
+  executor.run(examples->data, batch, mode, [&](const Chunk &chunk) {
+    visit(chunk);
+    std::scoped_lock lock(mutex);
+    if (plan.backward)
+      chunks.at(count++).emplace(chunk);
+  });
+}
+
+void Evaluation::joinValues() {
+  for (size_t v = 0; v < values.size(); ++v) {
+    values[v].type = tensorTypeOf(entry().types[v], schema.precision);
+    values[v].bytes.clear();
+  }
+  rowBegin.assign(1, 0);
+  for (int32_t example : batch) {
+    // An array has no null, and only its reals have a NaN.
+    bool whole = staged.numRows(example) >= 0;
+    for (int64_t row = 0; row < staged.numRows(example); ++row)
+      for (size_t v = 0; v < values.size(); ++v) {
+        std::vector<std::byte> &bytes = values[v].bytes;
+        const std::byte *value = staged.value(example, row, v);
+        if (value)
+          bytes.insert(bytes.end(), value, value + staged.bytesOfValue(v));
+        whole = whole && value;
+      }
+    if (!whole)
+      throw Error(placeOf(examples->data, example) + ": error: a NaN decides " +
+                  inQuotes(entry().name) + " for this example");
+    rowBegin.push_back(rowBegin.back() + staged.numRows(example));
+  }
+  numOffsets = std::ssize(rowBegin);
+  for (size_t v = 0; v < values.size(); ++v)
+    values[v].shape = stacked(rowBegin.back(), entry().types[v].shape);
+}
+
+void Evaluation::forward(std::shared_ptr<const Examples> input,
+                         std::span<const espalier_tensor> fields,
+                         const RunMode &runMode,
+                         std::span<const espalier_tensor> parameters) {
+  stage = Stage::Nothing;
+  if (!fields.empty()) {
+    auto supplied = std::make_shared<Examples>(*input);
+    for (const espalier_tensor &field : fields)
+      supply(*supplied, field);
+    input = std::move(supplied);
+  }
+  input->require(executor.bound().program.needs);
+  if (ownParameters)
+    setParameters(parameters);
+  examples = std::move(input);
+  mode = runMode;
+  batch.resize(examples->data.numExamples);
+  std::iota(batch.begin(), batch.end(), 0);
+  staged.resize(batch.size());
+  run([&](const Chunk &chunk) { staged.take(chunk); });
+  joinValues();
+  stage = Stage::Forward;
+}
+
+espalier_tensor Evaluation::value(int index) const {
+  requireStage(Stage::Forward);
+  if (index < 0 || index >= std::ssize(values))
+    refuse(inQuotes(entry().name) + " has no value " + std::to_string(index) +
+           "; expected 0 to " + std::to_string(values.size() - 1));
+  return values[index].view(entry().name.c_str());
+}
+
+espalier_tensor Evaluation::offsets() const {
+  requireStage(Stage::Forward);
+  return {entry().name.c_str(), ESPALIER_I64, 1, &numOffsets, rowBegin.data()};
+}
+
+void Evaluation::seed(const Chunk &chunk,
+                      std::span<const espalier_tensor> seeds) const {
+  chunk.context.clearSeeds();
+  std::vector<double> adjoint;
+  for (int32_t example = 0; example < std::ssize(chunk.places); ++example) {
+    int64_t next = rowBegin[chunk.places[example]];
+    for (int32_t row : chunk.context.resultRows(0, example)) {
+      for (int v = 0; v < std::ssize(seeds); ++v) {
+        if (seeds[v].type == 0)
+          continue;
+        adjoint.resize(elementsOf(entry().types[v].shape));
+        for (int64_t i = 0; i < std::ssize(adjoint); ++i)
+          adjoint[i] = loadReal(seeds[v].data, precisionOf(seeds[v]),
+                                next * std::ssize(adjoint) + i);
+        chunk.context.addSeed(v, row, adjoint);
+      }
+      ++next;
+    }
+  }
+}
+
+void Evaluation::collectFieldGradient(size_t field) {
+  std::vector<int> columns = findInputs(schema, plan.wrt[field]);
+  const Shape &shape = fieldShape(schema, columns);
+  bool perExample = schema.columns[columns[0]].perExample;
+  std::vector<FieldRow> rows = rowsOf(*examples, columns);
+  std::vector<int32_t> rowOfOwner(
+      perExample ? examples->data.numExamples : examples->data.numNodes(), -1);
+  for (int32_t r = 0; r < std::ssize(rows); ++r)
+    rowOfOwner[rows[r].owner] = r;
+
+  size_t bytes = elementsOf(shape) * bytesOf(schema.precision);
+  OwnedTensor &gradient = fieldGradients[field];
+  gradient.type = typeOf(schema.precision);
+  gradient.shape = stacked(std::ssize(rows), shape);
+  gradient.bytes.assign(rows.size() * bytes, {});
+  for (const std::optional<Chunk> &chunk : chunks) {
+    if (!chunk)
+      break;
+    const abi::Frame &frame = chunk->context.frame();
+    std::span owners = perExample
+                           ? std::span(frame.exampleSource, frame.numExamples)
+                           : std::span(frame.source, frame.numNodes);
+    for (int64_t own = 0; own < std::ssize(owners); ++own) {
+      int32_t r = rowOfOwner[owners[own]];
+      if (r < 0)
+        continue;
+      size_t input = std::ranges::find(request.inputs, rows[r].column) -
+                     request.inputs.begin();
+      if (int buffer = executor.bound().program.inputGradients[input];
+          buffer >= 0)
+        std::memcpy(&gradient.bytes[r * bytes],
+                    chunk->context.address(buffer, own), bytes);
+    }
+  }
+}
+
+void Evaluation::backward(std::span<const espalier_tensor> seeds) {
+  requireStage(Stage::Forward);
+  if (!plan.backward)
+    refuse("the forward call kept nothing to go back over; set its 'backward'");
+  if (seeds.size() != values.size())
+    refuse("expected a seed for each of the " + std::to_string(values.size()) +
+           " values of " + inQuotes(entry().name) + ", found " +
+           std::to_string(seeds.size()));
+  for (size_t v = 0; v < seeds.size(); ++v) {
+    std::string what = "seed " + std::to_string(v);
+    if (seeds[v].type == 0)
+      continue;
+    if (!isReal(entry().types[v]))
+      refuse(what + " is for a value that is not real; give it the type 0");
+    checkReals(seeds[v], values[v].shape, what, ", that of its value");
+  }
+  bool again = std::exchange(stage, Stage::Nothing) == Stage::Backward;
+  if (sum) {
+    // Going back uses up the forward state.
+    if (again)
+      run([](const Chunk &) {});
+    executor.context(0).gradients().clear();
+    auto count =
+        int(std::ranges::count(chunks, true, &std::optional<Chunk>::has_value));
+    executor.threads().run(count, [&](int thread) {
+      seed(*chunks[thread], seeds);
+      if (executor.bound().hasBackward())
+        chunks[thread]->context.backward();
+    });
+    sum->gather(executor.numActive());
+    for (size_t field = 0; field < plan.wrt.size(); ++field)
+      collectFieldGradient(field);
+  }
+  stage = Stage::Backward;
+}
+
+Gradients &Evaluation::gradients() {
+  requireStage(Stage::Backward);
+  return executor.context(0).gradients();
+}
+
+bool Evaluation::reaches(int p) const {
+  return std::ranges::count(trained(), p) > 0 &&
+         std::ranges::count(executor.bound().program.reached, p) > 0;
+}
+
+espalier_tensor Evaluation::parameterGradient(int p, espalier_tensor *rows) {
+  const Gradients &all = gradients();
+  const Parameters &parameters = model->parameters;
+  const char *name = schema.parameters[p].name.c_str();
+  const Shape &shape = parameters.shape(p);
+  if (!std::ranges::count(trained(), p))
+    refuse("the parameter " + inQuotes(name) +
+           " is frozen, and has no gradient");
+  if (!parameters.isTable(p)) {
+    if (rows)
+      refuse("the gradient of " + inQuotes(name) +
+             " is dense; only the table of an open vocabulary has 'rows'");
+    return {name, typeOf(schema.precision), int32_t(shape.size()), shape.data(),
+            all.values(p).at()};
+  }
+
+  std::vector<int64_t> read(all[p].rowOfSlot,
+                            all[p].rowOfSlot + all[p].numSlots);
+  std::ranges::sort(read);
+  int64_t width = parameters.rowSize(p);
+  size_t bytes = width * bytesOf(schema.precision);
+  OwnedTensor &table = tableValues[p];
+  table.type = typeOf(schema.precision);
+  table.shape = shape;
+  table.shape[0] = rows ? std::ssize(read) : shape[0];
+  table.bytes.assign(table.shape[0] * bytes, {});
+  for (int64_t r = 0; r < std::ssize(read); ++r)
+    std::memcpy(&table.bytes[(rows ? r : read[r]) * bytes],
+                all.values(p).at(all[p].slotOfRow[read[r]] * width), bytes);
+  if (rows) {
+    std::span numbers = std::as_bytes(std::span(read));
+    tableRows[p] = {
+        ESPALIER_I64, {std::ssize(read)}, {numbers.begin(), numbers.end()}};
+    *rows = tableRows[p].view(name);
+  }
+  return table.view(name);
+}
+
+espalier_tensor Evaluation::fieldGradient(const std::string &name) const {
+  requireStage(Stage::Backward);
+  auto field = std::ranges::find(plan.wrt, name);
+  if (field == plan.wrt.end())
+    refuse("the field " + inQuotes(name) +
+           " has no gradient; name it in the forward call's 'wrt'");
+  return fieldGradients[field - plan.wrt.begin()].view(field->c_str());
+}
+
+} // namespace espalier::bindings

@@ -1,0 +1,91 @@
+// Runs one entry point forward, keeps its state, and runs backward from a seed.
+
+#ifndef ESPALIER_LIB_BINDINGS_EVALUATION_H
+#define ESPALIER_LIB_BINDINGS_EVALUATION_H
+
+#include "Fields.h"
+#include "espalier/Training/EntryValues.h"
+#include "espalier/Training/Objective.h"
+
+namespace espalier::bindings {
+
+/// It is made once and run many times. The caller holds an access to the
+/// model during each call, and sees to it that the parameters do not change
+/// between `forward` and `backward`.
+class Evaluation {
+public:
+  struct Plan {
+    int entry = -1;
+    bool backward = false;
+    std::vector<std::string> wrt;    ///< Real fields that get a gradient.
+    std::vector<std::string> freeze; ///< Parameters that get none.
+    /// Whether `forward` may be given parameters in place of the model's.
+    bool ownParameters = false;
+
+    bool operator==(const Plan &) const = default;
+  };
+
+  Evaluation(std::shared_ptr<Model> model, Plan plan, ThreadPool &pool);
+
+  /// `fields` are as for `supply`, and leave `examples` as they are.
+  void forward(std::shared_ptr<const Examples> examples,
+               std::span<const espalier_tensor> fields = {},
+               const RunMode &mode = {},
+               std::span<const espalier_tensor> parameters = {});
+
+  /// One of the entry's values, with a row for each example or selected node.
+  espalier_tensor value(int index) const;
+  /// Where each example's rows begin, and where the last's end.
+  espalier_tensor offsets() const;
+
+  /// A seed for each value; one of type 0 is zero. It may be called again, and
+  /// each call's gradients replace the last's.
+  void backward(std::span<const espalier_tensor> seeds);
+
+  /// After `backward`: the sum over the examples, for `trained()` parameters.
+  Gradients &gradients();
+  const std::vector<int> &trained() const { return request.parameters; }
+  /// Whether the gradient can reach the parameter, for any data.
+  bool reaches(int p) const;
+  /// In the parameter's shape or, with `rows`, the rows of a table that were
+  /// read.
+  espalier_tensor parameterGradient(int p, espalier_tensor *rows = nullptr);
+  /// By `rowsOf`.
+  espalier_tensor fieldGradient(const std::string &name) const;
+
+  const std::shared_ptr<Model> model;
+  const Plan plan;
+
+private:
+  enum class Stage : uint8_t { Nothing, Forward, Backward };
+
+  const EntryDecl &entry() const { return schema.entries[plan.entry]; }
+  void requireStage(Stage least) const;
+  void setParameters(std::span<const espalier_tensor> parameters);
+  void run(FunctionRef<const Chunk &> visit);
+  void joinValues();
+  void seed(const Chunk &chunk, std::span<const espalier_tensor> seeds) const;
+  void collectFieldGradient(size_t field);
+
+  const Schema &schema;
+  std::optional<Parameters> ownParameters;
+  ProgramRequest request;
+  Executor executor;
+  std::optional<GradientSum> sum;
+
+  Stage stage = Stage::Nothing;
+  std::shared_ptr<const Examples> examples;
+  RunMode mode;
+  std::vector<int32_t> batch;
+  /// With `plan.backward` each thread has one, whose state stays.
+  std::vector<std::optional<Chunk>> chunks;
+  EntryValues staged;
+  std::vector<int64_t> rowBegin;
+  int64_t numOffsets = 0;
+  std::vector<OwnedTensor> values, fieldGradients;
+  std::vector<OwnedTensor> tableValues, tableRows; ///< By parameter.
+};
+
+} // namespace espalier::bindings
+
+#endif

@@ -1,0 +1,12 @@
+espalier_runtime_library(EspalierSession
+  Calls.cpp
+  Examples.cpp
+  Flags.cpp
+  ModelState.cpp
+  Outputs.cpp
+  Pretrained.cpp
+  Reading.cpp
+  RunFiles.cpp
+  Session.cpp
+  TrainingRun.cpp
+  LINK EspalierTraining)

@@ -1,0 +1,189 @@
+// A session's evaluation, prediction, differentiation and training.
+
+#include "espalier/Session/Session.h"
+
+#include "TrainingRun.h"
+
+#include <algorithm>
+
+namespace espalier {
+namespace {
+
+/// The examples at a time for a command that does not train.
+int64_t batchOf(const Settings &settings) {
+  return settings.has("batch") ? settings.training.batch : inferenceBatch;
+}
+
+/// The request and the inputs of a result that is yet to be computed.
+GradientResult planGradient(const Schema &schema, const Settings &settings) {
+  GradientResult plan = {gradientRequest(schema, {})};
+  ProgramRequest &request = plan.request;
+  request.byNode = settings.byNode;
+  if (request.byNode &&
+      std::ranges::none_of(
+          std::span(schema.arguments).first(schema.numLossArguments),
+          [](const FieldDecl &argument) { return argument.tree >= 0; }))
+    throw InvalidOption("--by-node credits the gradient to a tree's nodes, but "
+                        "the loss takes no tree; leave the flag out");
+  for (const std::string &name : settings.wrt) {
+    if (std::ranges::count(plan.inputs, name, &GradientResult::Input::name))
+      continue;
+    plan.inputs.push_back({name});
+    for (int column : findInputs(schema, name)) {
+      size_t place =
+          std::ranges::find(request.inputs, column) - request.inputs.begin();
+      if (place == request.inputs.size())
+        request.inputs.push_back(column);
+      plan.inputs.back().places.push_back(place);
+    }
+  }
+  return plan;
+}
+
+ProgramRequest planTraining(const Schema &schema, const Settings &settings) {
+  ProgramRequest request = gradientRequest(schema, settings.training.freeze);
+  if (request.parameters.empty())
+    throw InvalidOption("there is nothing to train: the model has no 'param' "
+                        "that is not frozen");
+  // A caller may yet bring development data that no flag names.
+  Criterion(schema, settings.training.keepBest).requireData(/*hasDev=*/true);
+  return request;
+}
+
+} // namespace
+
+bool GradientResult::passed() const {
+  return !checks || std::ranges::all_of(*checks, [](const auto &check) {
+    return check.failures.empty();
+  });
+}
+
+void Session::checkRun(const Settings &settings) {
+  std::scoped_lock lock(noting);
+  inputs.add(settings);
+  checkRunOutputs(settings, inputs);
+}
+
+Needs Session::needsOf(const Settings &settings) {
+  switch (settings.command) {
+  case Command::Train:
+    checkRun(settings);
+    return module().program(planTraining(schema(), settings)).needs;
+  case Command::Eval:
+    return module().program(evaluationRequest(schema())).needs;
+  case Command::Predict:
+    return module().program(predictionRequest(schema())).needs;
+  case Command::Grad:
+    return espalier::needsOf(module(),
+                             {planGradient(schema(), settings).request});
+  default:
+    return needEverything(schema());
+  }
+}
+
+Scores Session::evaluate(const Settings &settings, const Examples &examples) {
+  ModelState::Reading access = current->reading(&settings);
+  const Dataset &data = current->dataOf(examples, needsOf(settings));
+  warnIfUntrained(access.model->untrained.names());
+  ThreadPool pool(settings.threads);
+  return Evaluator(*access.model, pool)
+      .evaluate(data, settings.training.reduction, batchOf(settings));
+}
+
+UndefinedResults Session::predict(const Settings &settings,
+                                  const Examples &examples,
+                                  Predictor &predictor,
+                                  FunctionRef<const Predictions &> take) {
+  ModelState::Reading access = current->reading(&settings);
+  auto &[pool, model, executor, outputs] = predictor;
+  if (model != access.model) {
+    model.reset();
+    outputs.clear();
+    executor.emplace(module(), predictionRequest(schema()),
+                     access.model->parameters, pool);
+    for (int r = 0; r < std::ssize(executor->bound().program.results); ++r)
+      outputs.emplace_back(executor->bound(), r);
+    model = access.model;
+  }
+  const Dataset &data =
+      current->dataOf(examples, executor->bound().program.needs);
+  warnIfUntrained(model->untrained.names());
+
+  UndefinedResults undefined;
+  forEachBatch(data, batchOf(settings), [&](std::span<const int32_t> batch) {
+    for (EntryValues &output : outputs)
+      output.resize(batch.size());
+    executor->run(data, batch, {}, [&](const Chunk &chunk) {
+      for (EntryValues &output : outputs)
+        output.take(chunk);
+    });
+    for (size_t place = 0; place < batch.size(); ++place)
+      for (const EntryValues &output : outputs)
+        if (output.hasUndefined(place))
+          undefined.add(batch[place], output.result.entry);
+    take({*model, outputs, batch.size(), pool});
+  });
+  return undefined;
+}
+
+GradientResult Session::differentiate(const Settings &settings,
+                                      const Examples &examples) {
+  if (settings.check && schema().precision != Precision::F64)
+    throw UsageError(
+        "'check' works in f64; compile the model with that precision");
+  GradientResult result = planGradient(schema(), settings);
+  GradientOptions options = {result.request, settings.training.reduction,
+                             batchOf(settings)};
+  ModelState::Reading access = current->reading(&settings);
+  Model &model = *access.model;
+  const Dataset &data = current->dataOf(examples, needsOf(settings));
+  warnIfUntrained(model.untrained.names());
+  ThreadPool pool(settings.threads);
+  result.gradient = espalier::differentiate(model, data, options, pool);
+  for (int p : result.request.parameters)
+    result.shapes.push_back(model.parameters.shape(p));
+  if (settings.check) {
+    // The check moves the parameters, which other threads may be reading.
+    Model copy(module(), model.vocabularies);
+    copy.parameters.assign(model.parameters);
+    result.checks = checkGradient(copy, data, options, result.gradient,
+                                  settings.training.seed, pool);
+  }
+  return result;
+}
+
+TrainingResult Session::train(const Settings &given, const Examples &examples,
+                              const Examples *dev, RunObserver &watcher) {
+  Settings settings = given;
+  Settings judging = {.command = Command::Eval, .read = settings.read};
+  std::optional<Examples> held;
+  if (!dev && !settings.dev.empty())
+    dev = &held.emplace(readFiles(judging, settings.dev, needsOf(judging)));
+  Needs needs = needsOf(settings);
+
+  RunFiles files(settings);
+  std::optional<WeightsFile> checkpoint = findCheckpoint(settings, &schema());
+  ModelState::Writing access = checkpoint ? current->writingFrom(*checkpoint)
+                                          : current->writing(&settings);
+  const Dataset &data = current->dataOf(examples, needs);
+  current->checkTrainingData(examples);
+  settings.training.firstEpoch = current->nextEpoch;
+  TrainingRun run(settings, *access.model, data,
+                  dev ? &current->dataOf(*dev, needsOf(judging)) : nullptr,
+                  checkpoint ? &*checkpoint : nullptr, files, observer);
+  auto keep = [&] {
+    current->nextEpoch = run.nextEpoch();
+    if (checkpoint)
+      current->install(access.model);
+  };
+  try {
+    TrainingResult result = run.complete(watcher);
+    keep();
+    return result;
+  } catch (...) {
+    keep();
+    throw;
+  }
+}
+
+} // namespace espalier
