@@ -225,7 +225,8 @@ Expr Tensors::element(Value value, const Point &point) {
   if (!isa<ShapedType>(value.getType()))
     return scalar(value);
   SmallVector<intptr_t> key = {
-      reinterpret_cast<intptr_t>(value.getAsOpaquePointer()), point.axis};
+      reinterpret_cast<intptr_t>(value.getAsOpaquePointer()), point.axis,
+      point.lanes};
   for (Index index : point.indices)
     key.append(
         {reinterpret_cast<intptr_t>(Value(index.counter).getAsOpaquePointer()),
