@@ -43,12 +43,18 @@ void Pullback::add(Value value, const Share &share) {
   // nothing has to be carried out. So does a weight from a product, so that
   // each outer product stays a sum over rows that can be deferred.
   Operation *read = value.getDefiningOp();
-  bool product = isa_and_nonnull<ParamOp>(read) &&
+  bool product = (isa_and_nonnull<ParamOp>(read) || asWeight(value)) &&
                  Value(share.value).getDefiningOp<ContractOp>();
-  if (isRead(read) && (read->getBlock() != block || product))
-    accumulate(read, sumShares(share, value.getType()));
-  else
-    pending[value].push_back(share);
+  if (!product && (!isRead(read) || read->getBlock() == block))
+    return pending[value].push_back(share);
+  Share whole = sumShares(share, value.getType());
+  while (auto part = dyn_cast<SliceOp>(read)) {
+    whole.axis = part.getAxisAttr().getInt();
+    whole.offset = part.getOffsetAttr().getInt();
+    whole = sumShares(whole, part.getInput().getType());
+    read = part.getInput().getDefiningOp();
+  }
+  accumulate(read, whole);
 }
 
 Share Pullback::take(Value value) {

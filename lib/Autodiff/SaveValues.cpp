@@ -43,7 +43,9 @@ static bool isShortProduct(Operation *op) {
 }
 
 static bool isWorthSaving(Operation *op) {
-  if (isa<AtOp, ParamOp, FieldOp>(op) || op->hasTrait<OpTrait::ConstantLike>())
+  if (isa<AtOp, ParamOp, FieldOp>(op) ||
+      op->hasTrait<OpTrait::ConstantLike>() ||
+      (isa<SliceOp>(op) && asWeight(op->getResult(0))))
     return false;
   // A product's input is stored anyway, and its weight gradient needs it again.
   auto feedsProduct = [](Operation *user) {

@@ -50,7 +50,7 @@ struct Packer {
     auto copy = [&](Expr output, int64_t count) {
       auto [place, pitch] = placeOf(output);
       (place + input * pitch)
-          .store((source + input * weight.outputs + output).load(count));
+          .store((source + input * weight.source.pitch + output).load(count));
     };
     code.repeat(weight.outputs / lanes,
                 [&](Expr v) { copy(v * lanes, lanes); });
@@ -66,7 +66,7 @@ struct Packer {
     auto gather = [&](Expr input, int64_t count) {
       return llvm::map_to_vector(llvm::seq(lanes), [&](int64_t i) {
         Expr output = min(first + i, code.integer(weight.outputs - 1));
-        return (source + output * weight.inputs + input).load(count);
+        return (source + output * weight.source.pitch + input).load(count);
       });
     };
     if (weight.inputs < lanes)
@@ -99,8 +99,7 @@ void emitPacking(FrameCode &code, Value derived) {
       Expr matrix = unit / code.integer(each), within = unit - matrix * each;
       Packer packer{code, weight,
                     code.weightsOf(weight.parameter) +
-                        (matrix + weight.first) *
-                            (weight.inputs * weight.outputs),
+                        (matrix * weight.source.stride + weight.source.start),
                     code.panelsOf(weight) + matrix * (weight.inputs * outputs)};
       if (weight.transposed)
         packer.copyInput(within);

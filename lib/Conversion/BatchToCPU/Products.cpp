@@ -123,6 +123,7 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
   Ptr matrices = gradient ? code.gradient(code.workspace.parameterOf(
                                 gradient.getParameterAttr()))
                           : code.rowOf(op.getGradient(), code.integer(0));
+  batch::Matrices place = batch::matricesOf(op);
 
   auto addRows = [&](Ptr sum, Ptr list, Expr count) {
     forEachBlock(code, width, machine.panelWidth(),
@@ -138,13 +139,14 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
                    [&](Expr column, int64_t n) {
                      addTile(code, machine, rows, n, packedLhs,
                              packedRhs + column * count, count,
-                             sum + row * width + column, code.integer(width));
+                             sum + row * place.pitch + column,
+                             code.integer(place.pitch));
                    });
     });
   };
   Expr rows = forEachMatrix(
       code, op, op.getLhs(), [&](Expr matrix, Ptr list, Expr count) {
-        Ptr sum = matrices + (matrix + op.getFirst()) * (height * width);
+        Ptr sum = matrices + (matrix * place.stride + place.start);
         code.pieces(code.integer(0), count, depth, 1,
                     [&](Expr begin, Expr end) {
                       addRows(sum, list + begin, end - begin);

@@ -118,11 +118,11 @@ const PackedWeight &Workspace::packedFor(batch::ProductOp product) {
                       product.getTransposed(),
                       batch::widthOf(product.getInput()),
                       batch::widthOf(product.getOutput()),
-                      static_cast<int64_t>(product.getFirst()),
+                      batch::matricesOf(product),
                       static_cast<int64_t>(product.getCount()),
                       program.packedBytes / machine.realBytes};
   auto identity = [](const PackedWeight &w) {
-    return std::tie(w.parameter, w.transposed, w.inputs, w.outputs, w.first,
+    return std::tie(w.parameter, w.transposed, w.inputs, w.outputs, w.source,
                     w.count);
   };
   for (const PackedWeight &known : packed)

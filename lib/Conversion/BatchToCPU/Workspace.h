@@ -55,7 +55,8 @@ struct PackedWeight {
   int parameter;
   bool transposed;
   int64_t inputs, outputs;
-  int64_t first, count;
+  batch::Matrices source;
+  int64_t count;
   int64_t offset;  ///< In elements of `Frame::packed`.
   int buffer = -1; ///< In place of that, for a derived parameter.
 };

@@ -59,11 +59,14 @@ void emitOuterSum(TaskCode &code, batch::OuterSumOp op) {
                               : add(tile.zeros(), code.narrow(vectors.count()),
                                     [&](Expr i) { return code.widen(i); });
 
+  batch::Matrices place = batch::matricesOf(op);
   Ptr corner = code.gradient(parameterOf(code, op.getGradient())) +
-               (matrix + op.getFirst()) * (height * width) + firstColumn;
+               (matrix * place.stride + place.start) + firstColumn;
   tile.forSums(
       sums, code.small(height) - firstRow, code.small(width) - firstColumn,
-      [&](Expr row) { return corner + code.widen(firstRow + row) * width; },
+      [&](Expr row) {
+        return corner + code.widen(firstRow + row) * place.pitch;
+      },
       addTo);
 }
 

@@ -73,17 +73,19 @@ void ProductCode::runEpilogue(Expr rows, VectorAt vectorAt) {
 
 /// Lines beyond the tile's edge repeat the last one, and are never stored.
 void ProductCode::multiply(Expr matrix, Expr rows, VectorAt vectorAt) {
+  batch::Matrices place = batch::matricesOf(op);
   Ptr weights = code.parameter(code.layout.parameterOf(op.getParameterAttr())) +
-                (matrix + op.getFirst()) * (inputs * outputs);
+                (matrix * place.stride + place.start);
   bool transposed = op.getTransposed();
   auto openRow = [&](Expr line) {
     return openInput(vectorAt(min(line, rows - 1)));
   };
   auto openColumn = [&](Expr line) -> Factor::Line {
     Expr column = code.widen(firstColumn + min(line, columns - 1));
-    Ptr first = weights + column * (transposed ? 1 : inputs);
+    Ptr first = weights + column * (transposed ? 1 : place.pitch);
     return [=, this](Expr depth) {
-      return (first + code.widen(depth) * (transposed ? outputs : 1)).load();
+      return (first + code.widen(depth) * (transposed ? place.pitch : 1))
+          .load();
     };
   };
   Tile tile(code, inputs);

@@ -244,6 +244,7 @@ static LogicalResult verifyParts(Op op, Type whole, int64_t size) {
   return success();
 }
 
+/// `a` and `b` hold vectors as long as a matrix's columns and rows.
 template <typename Op>
 static LogicalResult verifyMatrixStep(Op op, Value a, Value b, Type whole) {
   Type row = bufferTypeOf(a).getRow();
@@ -259,13 +260,50 @@ static LogicalResult verifyMatrixStep(Op op, Value a, Value b, Type whole) {
   auto tensor = dyn_cast_or_null<RankedTensorType>(whole);
   if (!tensor || !tensor.hasStaticShape())
     return op.emitOpError("needs a parameter of a fixed shape");
-  return verifyParts(op, whole, widthOf(a) * widthOf(b));
+  if (!op.getCorner())
+    return verifyParts(op, whole, widthOf(a) * widthOf(b));
+  ArrayRef<int64_t> corner = *op.getCorner(),
+                    matrix = tensor.getShape().take_back(2);
+  if (corner.size() != 2 || matrix.size() != 2 || corner[0] < 0 ||
+      corner[1] < 0 || corner[0] > matrix[0] - widthOf(a) ||
+      corner[1] > matrix[1] - widthOf(b))
+    return op.emitOpError("reaches outside the matrices of ") << whole;
+  return verifyParts(op, whole, llvm::product_of(matrix));
+}
+
+template <typename Op>
+static Matrices placeMatrices(Op op, Value a, Value b, Type whole) {
+  int64_t first = op.getFirstAttr().getInt(), size = widthOf(a) * widthOf(b);
+  if (!op.getCorner())
+    return {first * size, widthOf(b), size};
+  ArrayRef<int64_t> corner = *op.getCorner(),
+                    matrix = tree::shapeOf(whole).take_back(2);
+  return {(first * matrix[0] + corner[0]) * matrix[1] + corner[1], matrix[1],
+          matrix[0] * matrix[1]};
+}
+
+static std::pair<Value, Value> sidesOf(ProductOp op) {
+  if (op.getTransposed())
+    return {op.getInput(), op.getOutput()};
+  return {op.getOutput(), op.getInput()};
+}
+
+Matrices batch::matricesOf(ProductOp op) {
+  auto [a, b] = sidesOf(op);
+  return placeMatrices(
+      op, a, b,
+      tree::lookup<tree::ParameterOp>(op, op.getParameterAttr()).getType());
+}
+
+Matrices batch::matricesOf(OuterSumOp op) {
+  return placeMatrices(op, op.getLhs(), op.getRhs(),
+                       op.getGradient().getType().getValue());
 }
 
 LogicalResult ProductOp::verify() {
   auto weight = tree::lookup<tree::ParameterOp>(*this, getParameterAttr());
-  return verifyMatrixStep(*this, getOutput(), getInput(),
-                          weight ? weight.getType() : Type());
+  auto [a, b] = sidesOf(*this);
+  return verifyMatrixStep(*this, a, b, weight ? weight.getType() : Type());
 }
 
 LogicalResult OuterSumOp::verify() {

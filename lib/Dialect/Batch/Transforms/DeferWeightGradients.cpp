@@ -4,6 +4,8 @@
 
 #include "espalier/Dialect/Batch/Transforms/Passes.h"
 
+#include "mlir/IR/Matchers.h"
+
 using namespace mlir;
 
 namespace espalier::batch {
@@ -17,8 +19,26 @@ struct DeferWeightGradients
 };
 } // namespace
 
+/// The adjoint of a slice of a matrix has zeros around it. This takes them off,
+/// and finds the slice's corner.
+static Value withoutPadding(Value term, SmallVectorImpl<int64_t> &corner) {
+  auto concat = term.getDefiningOp<tree::ConcatOp>();
+  auto isZero = [](Value part) { return matchPattern(part, m_AnyZeroFloat()); };
+  if (!concat || concat.getType().getRank() != 2 ||
+      llvm::count_if(concat.getInputs(), std::not_fn(isZero)) != 1)
+    return term;
+  corner.resize(2);
+  OperandRange parts = concat.getInputs();
+  for (; isZero(parts.front()); parts = parts.drop_front())
+    corner[concat.getAxis()] +=
+        tree::shapeOf(parts.front().getType())[concat.getAxis()];
+  return withoutPadding(parts.front(), corner);
+}
+
 static void defer(AddOp add) {
-  auto outer = add.getValue().getDefiningOp<tree::ContractOp>();
+  SmallVector<int64_t> corner;
+  auto outer =
+      withoutPadding(add.getValue(), corner).getDefiningOp<tree::ContractOp>();
   Type parameter = add.getBuffer().getType().getValue();
   if (!outer || !isWeightGradient(add.getBuffer()))
     return;
@@ -47,7 +67,8 @@ static void defer(AddOp add) {
 
   openAfterSweep(builder, add);
   OuterSumOp::create(builder, outer.getLoc(), add.getBuffer(), lhsRows, rhsRows,
-                     choice.buffer, choice.first, choice.count);
+                     cornerAttr(builder, corner), choice.buffer, choice.first,
+                     choice.count);
   add.erase();
   if (outer->use_empty())
     outer.erase();

@@ -62,6 +62,12 @@ struct Choice {
 Choice choose(mlir::Operation *user, mlir::ValueRange indices,
               llvm::ArrayRef<int64_t> shape);
 
+/// The `corner` of a matrix step; null if that is empty.
+inline mlir::DenseI64ArrayAttr cornerAttr(mlir::Builder &builder,
+                                          llvm::ArrayRef<int64_t> corner) {
+  return corner.empty() ? nullptr : builder.getDenseI64ArrayAttr(corner);
+}
+
 /// Adds a range over the rows of the one around `op`, which runs when all of
 /// them are finished, and moves the builder into it.
 void openAfterSweep(mlir::OpBuilder &builder, mlir::Operation *op);

@@ -29,6 +29,7 @@ private:
     bool transposed;
     Held input;
     Choice choice;
+    DenseI64ArrayAttr corner;
   };
 
   void liftOut(tree::ContractOp op);
@@ -55,10 +56,10 @@ struct SplitProducts : impl::SplitProductsBase<SplitProducts> {
 
 /// Replaces a product by a store of its input and a load of its result.
 void Splitter::liftOut(tree::ContractOp op) {
-  tree::ParamOp weight = tree::weightOf(op);
+  auto [value, weight, corner] = tree::weightOf(op);
   if (!weight || op->use_empty())
     return;
-  unsigned side = op.getLhs() == weight.getResult() ? 0 : 1;
+  unsigned side = op.getLhs() == value ? 0 : 1;
   std::array<StringRef, 3> terms = op.getTerms();
   StringRef matrix = terms[side], input = terms[1 - side], output = terms[2];
   Type parameter =
@@ -86,8 +87,9 @@ void Splitter::liftOut(tree::ContractOp op) {
   Value row = tree::privateRowOf(op);
   auto y = LoadOp::create(builder,
                           newBuffer(op, "y", row, yType, !stack.empty()), row);
-  products[y] = {y, weight.getParameterAttr(), /*transposed=*/letters->aLeads,
-                 held, choice};
+  products[y] = {
+      y,      weight.getParameterAttr(),  /*transposed=*/letters->aLeads, held,
+      choice, cornerAttr(builder, corner)};
   op.replaceAllUsesWith(
       unstacked(builder, y, op.getType(), output, stack, letters->ofB));
   op.erase();
@@ -157,8 +159,9 @@ void Splitter::writeStage(OpBuilder &builder, int stage) {
     if (stageOf(product.result.getResult()) == stage)
       ProductOp::create(builder, load->getLoc(), product.result.getBuffer(),
                         product.parameter.getValue(), product.transposed,
-                        product.input.buffer, product.choice.buffer,
-                        product.choice.first, product.choice.count);
+                        product.input.buffer, product.corner,
+                        product.choice.buffer, product.choice.first,
+                        product.choice.count);
   IRMapping copies;
   builder.clone(*rows, copies);
   for (auto [write, itsStage] : writes)

@@ -136,21 +136,29 @@ bool isCostly(Operation *op) {
              math::SinOp, math::CosOp, math::PowFOp>(op);
 }
 
-ParamOp weightOf(ContractOp product) {
+Weight asWeight(Value value) {
+  size_t rank = shapeOf(value.getType()).size();
+  if (auto param = value.getDefiningOp<ParamOp>(); param && rank > 1)
+    return {value, param};
+  auto part = value.getDefiningOp<SliceOp>();
+  Weight weight = part && rank == 2 ? asWeight(part.getInput()) : Weight();
+  if (weight) {
+    weight.value = value;
+    weight.corner.resize(rank);
+    weight.corner[part.getAxis()] += part.getOffsetAttr().getInt();
+  }
+  return weight;
+}
+
+Weight weightOf(ContractOp product) {
   // Of two, the one that more rows share: not a table's, and of more axes.
   auto merit = [](ParamOp param) {
     auto declared = lookup<ParameterOp>(param, param.getParameterAttr());
     return std::pair(!declared.getVocabulary(),
                      shapeOf(param.getType()).size());
   };
-  ParamOp weight;
-  for (Value operand : product->getOperands()) {
-    auto param = operand.getDefiningOp<ParamOp>();
-    if (param && shapeOf(param.getType()).size() > 1 &&
-        (!weight || merit(param) > merit(weight)))
-      weight = param;
-  }
-  return weight;
+  Weight lhs = asWeight(product.getLhs()), rhs = asWeight(product.getRhs());
+  return !lhs || (rhs && merit(rhs.param) > merit(lhs.param)) ? rhs : lhs;
 }
 
 unsigned relationTo(Value node, Value origin) {

@@ -123,7 +123,7 @@ ParameterOp Deriver::declare(const Slice &slice) {
 /// Derives a value that row-wise code uses, or what it is cheaply made from.
 void Deriver::consider(CaseOp rowCase, Value value, bool multiplied) {
   Operation *op = value.getDefiningOp();
-  if (!invariant.contains(op) || isa<ParamOp>(op) ||
+  if (!invariant.contains(op) || isa<ParamOp>(op) || asWeight(value) ||
       !considered.insert({value, multiplied}).second)
     return;
   if (isa<BroadcastOp>(op) || !isReal(value.getType())) {

@@ -6,8 +6,6 @@
 
 #include "mlir/IR/Matchers.h"
 
-#include <cmath>
-
 using namespace mlir;
 
 namespace espalier::tree {
@@ -20,9 +18,6 @@ struct ExposeWeights : impl::ExposeWeightsBase<ExposeWeights> {
 };
 } // namespace
 
-/// A batched product is faster even if it wastes all but this share of its
-/// work.
-static constexpr int64_t mostWaste = 4;
 static constexpr int deepest = 6;
 
 /// Whether a tensor is one scalar throughout.
@@ -33,21 +28,7 @@ static bool isUniform(Value value) {
                 : matchPattern(value, m_Constant(&splat));
 }
 
-/// Whether a value is a weight that zeros may be multiplied by. A frozen or
-/// derived one, or one that starts with an infinity, may be a mask.
-static bool isFiniteWeight(Value value) {
-  auto param = value.getDefiningOp<ParamOp>();
-  if (!param)
-    return false;
-  auto declared = lookup<ParameterOp>(param, param.getParameterAttr());
-  return !declared.getFrozen() && !declared.getDerived() &&
-         (!declared.getInitial() ||
-          llvm::all_of(declared.getInitial()->getValues<double>(),
-                       [](double x) { return std::isfinite(x); }));
-}
-
-/// Whether a value is a weight, a large slice of one, or a sum of multiples of
-/// such values.
+/// Whether a value is a weight, or a sum of multiples of weights.
 static bool isLinearInWeights(Value value, int depth = 0) {
   Operation *op = value.getDefiningOp();
   if (!op || depth > deepest)
@@ -60,27 +41,7 @@ static bool isLinearInWeights(Value value, int depth = 0) {
   if (isa<arith::MulFOp>(op))
     return (isUniform(op->getOperand(0)) && linear(1)) ||
            (isUniform(op->getOperand(1)) && linear(0));
-  if (auto part = dyn_cast<SliceOp>(op))
-    return isFiniteWeight(part.getInput()) &&
-           part.getInput().getType().getNumElements() <=
-               mostWaste * llvm::product_of(shapeOf(part.getType()));
-  return isa<ParamOp>(op);
-}
-
-/// Zeros around a value along an axis, up to `size`.
-static Value padded(Emitter &builder, Value value, int64_t axis, int64_t offset,
-                    int64_t size) {
-  SmallVector<Value> parts;
-  auto addZeros = [&](int64_t count) {
-    if (count)
-      parts.push_back(
-          constant(builder, resized(value.getType(), axis, count), 0));
-  };
-  addZeros(offset);
-  parts.push_back(value);
-  addZeros(size - offset - shapeOf(value.getType())[axis]);
-  return ConcatOp::create(builder, resized(value.getType(), axis, size), parts,
-                          axis);
+  return static_cast<bool>(asWeight(value));
 }
 
 /// The product, with `weight` as its operand on one side.
@@ -104,28 +65,10 @@ static Expr distribute(Emitter &builder, ContractOp product, unsigned side,
     return broadcast(scalar, result.type(), {}) * result;
   }
 
-  auto multiply = [&](Value matrix, Value other, Type type) {
-    return Expr(builder, ContractOp::create(builder, type, product.getSpec(),
-                                            side ? other : matrix,
-                                            side ? matrix : other));
-  };
   Value other = product->getOperand(1 - side);
-  auto part = dyn_cast<SliceOp>(op);
-  if (!part)
-    return multiply(weight, other, product.getType());
-
-  std::array<StringRef, 3> terms = product.getTerms();
-  char letter = terms[side][part.getAxis()];
-  int64_t size = shapeOf(part.getInput().getType())[part.getAxis()];
-  int64_t offset = part.getOffsetAttr().getInt();
-  if (size_t axis = terms[1 - side].find(letter); axis != StringRef::npos)
-    other = padded(builder, other, static_cast<int64_t>(axis), offset, size);
-  if (!terms[2].contains(letter))
-    return multiply(part.getInput(), other, product.getType());
-  auto axis = static_cast<int64_t>(terms[2].find(letter));
-  return slice(
-      multiply(part.getInput(), other, resized(product.getType(), axis, size)),
-      axis, offset, shapeOf(product.getType())[axis]);
+  return {builder,
+          ContractOp::create(builder, product.getType(), product.getSpec(),
+                             side ? other : weight, side ? weight : other)};
 }
 
 void ExposeWeights::runOnOperation() {

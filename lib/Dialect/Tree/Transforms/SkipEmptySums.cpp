@@ -18,12 +18,12 @@ struct SkipEmptySums : impl::SkipEmptySumsBase<SkipEmptySums> {
 } // namespace
 
 static void skipIfEmpty(ContractOp product) {
-  ParamOp weight = weightOf(product);
+  Weight weight = weightOf(product);
   // A table's row counts as read even when it is multiplied by zero.
-  if (!weight || !weight.getIndices().empty())
+  if (!weight || !weight.param.getIndices().empty())
     return;
   auto input = dyn_cast<OpResult>(
-      product->getOperand(product.getLhs() == weight.getResult() ? 1 : 0));
+      product->getOperand(product.getLhs() == weight.value ? 1 : 0));
   auto loop = input ? dyn_cast<ReduceOp>(input.getOwner()) : ReduceOp();
   if (!loop || loop.getSet() != NodeSet::Children ||
       loop.getCombiner(input.getResultNumber()) != Combiner::Sum)

@@ -24,6 +24,17 @@ bool isStacked(mlir::Value buffer);
 int64_t vectorsOf(mlir::Value buffer);
 int64_t widthOf(mlir::Value buffer);
 
+/// Where a step's matrices lie among their parameter's elements.
+struct Matrices {
+  int64_t start;
+  int64_t pitch;  ///< From one row to the next.
+  int64_t stride; ///< From one matrix to the next.
+
+  auto operator<=>(const Matrices &) const = default;
+};
+Matrices matricesOf(ProductOp op);
+Matrices matricesOf(OuterSumOp op);
+
 /// The constructors that a range runs for.
 llvm::SmallVector<tree::ConstructorOp> constructorsOf(RangeOp range);
 

@@ -176,7 +176,8 @@ def Batch_RowsOp : Batch_Op<"rows", [HasParent<"RangeOp">, NoTerminator,
 // A parameter's elements are seen as a sequence of matrices, of which a step
 // uses `count` from number `first`. With `choice`, each row has the number of its
 // own among those, or -1 to take no part. Buffers of edges stand for the edges
-// below the range's nodes.
+// below the range's nodes. With `corner`, a matrix is the parameter's last two
+// axes, and the step touches only the part that begins at that row and column.
 class Batch_MatrixStep<string mnemonic, dag operands>
     : Batch_Op<mnemonic, [HasParent<"RangeOp">]> {
   let arguments = !con(operands, (ins
@@ -188,9 +189,12 @@ class Batch_MatrixStep<string mnemonic, dag operands>
 
 def Batch_ProductOp : Batch_MatrixStep<"product", (ins
     Arg<Batch_Buffer, "", [MemWrite]>:$output, FlatSymbolRefAttr:$parameter,
-    UnitAttr:$transposed, Arg<Batch_Buffer, "", [MemRead]>:$input)> {
+    UnitAttr:$transposed, Arg<Batch_Buffer, "", [MemRead]>:$input,
+    OptionalAttr<DenseI64ArrayAttr>:$corner)> {
   let summary = "Multiplies each row by a shared matrix";
   let description = [{
+    With `corner`, the matrix is the slice that begins at that row and column.
+
     ```mlir
     batch.product %y = @U * %x : <@T, tensor<750xf32>>, <@T, tensor<300xf32>>
     batch.product %dx = transposed @up * %dy by %k : <edge, i64> {count = 12}
@@ -206,7 +210,8 @@ def Batch_ProductOp : Batch_MatrixStep<"product", (ins
 def Batch_OuterSumOp : Batch_MatrixStep<"outer_sum", (ins
     Arg<Batch_Buffer, "", [MemWrite]>:$gradient,
     Arg<Batch_Buffer, "", [MemRead]>:$lhs,
-    Arg<Batch_Buffer, "", [MemRead]>:$rhs)> {
+    Arg<Batch_Buffer, "", [MemRead]>:$rhs,
+    OptionalAttr<DenseI64ArrayAttr>:$corner)> {
   let summary = "Adds the outer products of all rows to a gradient, as one product";
   let description = [{
     ```mlir

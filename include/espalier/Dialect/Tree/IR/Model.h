@@ -83,8 +83,20 @@ llvm::SmallVector<mlir::Value> inputsOf(mlir::Value value);
 /// Whether an op costs much more than reading its result from memory.
 bool isCostly(mlir::Operation *op);
 
-/// The operand of a product that is a whole matrix of a parameter, or null.
-ParamOp weightOf(ContractOp product);
+/// A value that a batched product can read in place: a parameter's part of two
+/// or more axes, or a slice of one of two.
+struct Weight {
+  mlir::Value value;
+  ParamOp param;
+  /// Where a slice begins in its matrix; empty for a whole one.
+  llvm::SmallVector<int64_t, 2> corner;
+
+  explicit operator bool() const { return static_cast<bool>(value); }
+};
+/// False if the value is no such thing.
+Weight asWeight(mlir::Value value);
+/// The operand of a product that is a weight.
+Weight weightOf(ContractOp product);
 
 /// Where a node may lie, seen from another: a set of these bits.
 enum Relation : uint8_t { Itself = 1, Below = 2, Above = 4, Elsewhere = 8 };
