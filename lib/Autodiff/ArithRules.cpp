@@ -45,6 +45,15 @@ void rule(DivFOp op, RuleContext &c) {
   c.send(op.getRhs(), [&] { return -(scaled * c.primal(op)); });
 }
 
+template <>
+void rule(RemFOp op, RuleContext &c) {
+  c.send(op.getLhs(), [&] { return c.adjoint(); });
+  c.send(op.getRhs(), [&] {
+    Expr times = (c.primal(op.getLhs()) - c.primal(op)) / c.primal(op.getRhs());
+    return -(c.adjoint() * times.apply<math::RoundEvenOp>());
+  });
+}
+
 /// The side that was chosen gets the adjoint; equal sides get half each.
 static void pullBackExtreme(Operation *op, RuleContext &c, bool greatest) {
   for (unsigned side : {0, 1})
@@ -80,8 +89,8 @@ void rule(SelectOp op, RuleContext &c) {
 }
 
 void attachArithRules(MLIRContext *context) {
-  attachRules<AddFOp, SubFOp, NegFOp, MulFOp, DivFOp, MaximumFOp, MinimumFOp,
-              SelectOp>(context);
+  attachRules<AddFOp, SubFOp, NegFOp, MulFOp, DivFOp, RemFOp, MaximumFOp,
+              MinimumFOp, SelectOp>(context);
 }
 
 } // namespace espalier::autodiff

@@ -69,4 +69,30 @@ Expr power(Expr base, Expr exponent) {
                 select(exponent == 1, base, value));
 }
 
+/// Long division in base 2, each of whose subtractions is exact.
+Expr exactRemainder(codegen::Code &code, Expr a, Expr b) {
+  using codegen::bitsOf, codegen::Exprs;
+  int fractionBits = a.type().isF32() ? 23 : 52;
+  Expr dividend = magnitude(a), divisor = magnitude(b);
+  Expr exponent = bitsOf(divisor) >> fractionBits;
+  // A denormal divisor is smaller than its exponent says.
+  Expr digits = (bitsOf(dividend) >> fractionBits) - exponent + 1 +
+                zeroUnless(exponent == 0, like(exponent, fractionBits));
+  Expr zero = like(digits, 0), one = like(digits, 1);
+  Exprs largest =
+      code.fold(zero, digits, one, divisor, [&](Expr, const Exprs &multiple) {
+        Expr twice = multiple[0] + multiple[0];
+        return Exprs{select(twice <= dividend, twice, multiple[0])};
+      });
+  Expr rest = code.fold(
+      zero, digits, one, {dividend, largest[0]}, [&](Expr, const Exprs &soFar) {
+        Expr left = soFar[0], multiple = soFar[1];
+        return Exprs{select(left >= multiple, left - multiple, left),
+                     select(multiple > divisor, multiple * 0.5, multiple)};
+      })[0];
+  return select((dividend < std::numeric_limits<double>::infinity()) &
+                    (divisor > 0),
+                select(bitsOf(a) < 0, -rest, rest), like(a, std::nan("")));
+}
+
 } // namespace espalier::simt

@@ -4,7 +4,7 @@
 #ifndef ESPALIER_LIB_CONVERSION_BATCHTOGPU_DEVICEMATH_H
 #define ESPALIER_LIB_CONVERSION_BATCHTOGPU_DEVICEMATH_H
 
-#include "espalier/Dialect/Expr.h"
+#include "Codegen/Code.h"
 
 namespace espalier::simt {
 
@@ -14,6 +14,8 @@ Expr logarithm(Expr x);
 /// a fused multiply-add.
 Expr anySine(Expr x, int quarters);
 Expr power(Expr base, Expr exponent);
+/// As `fmod` in C.
+Expr exactRemainder(codegen::Code &code, Expr a, Expr b);
 
 } // namespace espalier::simt
 

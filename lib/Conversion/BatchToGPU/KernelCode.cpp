@@ -171,6 +171,8 @@ Expr KernelCode::callLibrary(StringRef name, ArrayRef<Expr> arguments) {
   Expr x = arguments.front();
   if (name == "pow")
     return power(x, arguments.back());
+  if (name == "fmod")
+    return exactRemainder(*this, x, arguments.back());
   return anySine(x, name == "cos" ? 1 : 0);
 }
 

@@ -47,6 +47,7 @@ Expr elementwise(FrameAccess &code, Operation *op, ArrayRef<Expr> operands) {
       .Case<math::SinOp, math::CosOp>(
           [&](auto) { return sineOrCosine(code, name, x); })
       .Case([&](math::PowFOp) { return code.callLibrary("pow", operands); })
+      .Case([&](arith::RemFOp) { return code.callLibrary("fmod", operands); })
       .Case([&](tree::SigmoidOp) {
         return code.usesPolynomials() ? sigmoid(x)
                                       : 1 / (1 + code.callLibrary("exp", -x));

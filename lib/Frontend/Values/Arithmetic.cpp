@@ -76,6 +76,8 @@ BinaryRule ruleOf(Binary op) {
     return {[](double a, double b) { return a * b; }, emit<arith::MulFOp>};
   case Binary::Divide:
     return {[](double a, double b) { return a / b; }, emit<arith::DivFOp>};
+  case Binary::Remainder:
+    return {std::fmod, emit<arith::RemFOp>};
   case Binary::Power:
     return {std::pow, emit<math::PowFOp>};
   case Binary::Maximum:
@@ -199,13 +201,8 @@ Value Builder::binary(Binary op, const Value &lhs, const Value &rhs) {
   if (staysInteger && lhs.type.isInteger() && rhs.type.isInteger())
     return integerBinary(op, lhs, rhs);
 
-  if (op == Binary::FloorDivide)
-    return unary(Unary::Floor, binary(Binary::Divide, lhs, rhs));
-  if (op == Binary::Modulo) {
-    Value times =
-        unary(Unary::StopGradient, binary(Binary::FloorDivide, lhs, rhs));
-    return binary(Binary::Subtract, lhs, binary(Binary::Multiply, times, rhs));
-  }
+  if (op == Binary::FloorDivide || op == Binary::Modulo)
+    return realDivision(op, toReal(lhs), toReal(rhs));
   if (op == Binary::Power && !lhs.isConstant() && rhs.isConstant() &&
       rhs.rank() == 0) {
     constexpr double largestUnrolled = 8;
@@ -215,6 +212,29 @@ Value Builder::binary(Binary op, const Value &lhs, const Value &rhs) {
       return smallPower(toReal(lhs), static_cast<int64_t>(exponent));
   }
   return realBinary(op, lhs, rhs);
+}
+
+/// NumPy's `%` and `//`. Both start from the exact remainder, since `a / b` may
+/// round up to a whole number.
+Value Builder::realDivision(Binary op, const Value &a, const Value &b) {
+  using enum Binary;
+  Value zero = Value::ofReal(0), one = Value::ofReal(1);
+  Value remainder = realBinary(Remainder, a, b);
+  Value sign = where("<", b, zero, Value::ofReal(-1), one);
+  // Adding 0 turns -0 into 0.
+  Value ahead = binary(Add, binary(Multiply, remainder, sign), zero);
+  if (op == Modulo) {
+    Value wrapped = binary(Add, ahead, binary(Multiply, b, sign));
+    return binary(Multiply, where("<", ahead, zero, wrapped, ahead), sign);
+  }
+  Value near =
+      binary(Subtract, binary(Divide, binary(Subtract, a, remainder), b),
+             where("<", ahead, zero, one, zero));
+  Value below = unary(Unary::Floor, near), plain = binary(Divide, a, b);
+  Value whole = where(">", binary(Subtract, near, below), Value::ofReal(0.5),
+                      binary(Add, below, one), below);
+  whole = where("==", near, zero, binary(Multiply, plain, zero), whole);
+  return where("==", b, zero, plain, whole);
 }
 
 Value Builder::smallPower(const Value &base, int64_t exponent) {

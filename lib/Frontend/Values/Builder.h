@@ -38,6 +38,8 @@ enum class Binary : uint8_t {
   Divide,
   FloorDivide,
   Modulo,
+  /// As `fmod` in C: exact, and with the sign of the dividend.
+  Remainder,
   Power,
   Maximum,
   Minimum
@@ -143,6 +145,7 @@ public:
 private:
   Value integerBinary(Binary op, const Value &lhs, const Value &rhs);
   Value integerDivision(Binary op, const Value &lhs, const Value &rhs);
+  Value realDivision(Binary op, const Value &a, const Value &b);
   Value realBinary(Binary op, const Value &lhs, const Value &rhs);
   Value smallPower(const Value &base, int64_t exponent);
   /// A constant of `shape` whose elements `element` gives by place.

@@ -17,7 +17,7 @@ using namespace espalier::tree;
 static bool isUpstreamRowOp(Operation *op) {
   using namespace arith;
   return isa<scf::IfOp, scf::YieldOp, ConstantOp, AddFOp, SubFOp, MulFOp,
-             DivFOp, NegFOp, MaximumFOp, MinimumFOp, CmpFOp, SelectOp,
+             DivFOp, RemFOp, NegFOp, MaximumFOp, MinimumFOp, CmpFOp, SelectOp,
              math::ExpOp, math::LogOp, math::Log1pOp, math::SqrtOp,
              math::TanhOp, math::ErfOp, math::AbsFOp, math::SinOp, math::CosOp,
              math::PowFOp, math::FloorOp, math::RoundEvenOp, SIToFPOp, UIToFPOp,
