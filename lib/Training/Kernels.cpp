@@ -64,9 +64,11 @@ ESPALIER_INLINED double applyRule(const Rule &rule, const Slice &slice) {
   for (int64_t i = 0; i < size; ++i) {
     Real weight = weights[i], g = gradient[i] * scale;
     gradient[i] = 0;
-    // Without decay, a weight of -inf (a mask) must stay out of the sums.
+    // An infinite weight is a mask, and does not decay.
+    bool finite = std::abs(weight) < Real(INFINITY);
+    Real decaying = finite ? weight : 0;
     if constexpr (Decays)
-      g += decay * weight;
+      g += decay * decaying;
     Real direction = g;
     if constexpr (Kind == Rule::Kind::Momentum) {
       direction = first[i] = momentum * first[i] + g;
@@ -81,9 +83,11 @@ ESPALIER_INLINED double applyRule(const Rule &rule, const Slice &slice) {
           mean / (std::sqrt(variance) * varianceScale + Real(adamEpsilon));
     }
     Real change = rate * direction;
-    if constexpr (Decays && Kind == Rule::Kind::Adam) {
-      weights[i] = weight * shrink - change;
-      change += weight * (1 - shrink);
+    if constexpr (Decays) {
+      Real updated = weights[i] = (finite ? weight * shrink : weight) - change;
+      change = std::abs(decaying) < Real(abi::leastMask)
+                   ? change + decaying * (1 - shrink)
+                   : updated * 0;
     } else {
       weights[i] = weight - change;
     }

@@ -86,6 +86,10 @@ struct Update {
 
 inline constexpr double tallyScale = 0x1p-80;
 
+/// A weight this far from zero is a mask, such as -1e30. Its decay would swamp
+/// the norm of an update, or overflow it, and so is not counted there.
+inline constexpr double leastMask = 0x1p50;
+
 /// The constants of the optimisers, as in PyTorch.
 inline constexpr double adamBeta1 = 0.9, adamBeta2 = 0.999, adamEpsilon = 1e-8,
                         adagradEpsilon = 1e-10, clipEpsilon = 1e-6;

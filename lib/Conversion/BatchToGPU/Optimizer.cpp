@@ -205,11 +205,14 @@ void OptimizerCode::update() {
        shrink = setting(offsetof(Trained, shrink));
   auto apply = [&](Expr i, Expr gradient) {
     Expr weight = (weights + i).load();
+    // An infinite weight is a mask, and does not decay.
+    Expr finite = isFinite(weight), decaying = zeroUnless(finite, weight);
     Expr change =
-        rate * directionAt(i, gradient * verdict.scale +
-                                  zeroUnless(decay != 0, decay * weight));
-    (weights + i).store(weight * shrink - change);
-    return change + zeroUnless(shrink != 1, weight * (real(1) - shrink));
+        rate * directionAt(i, gradient * verdict.scale + decay * decaying);
+    Expr updated = select(finite, weight * shrink, weight) - change;
+    (weights + i).store(updated);
+    return select(magnitude(decaying) < abi::leastMask,
+                  change + decaying * (1 - shrink), updated * 0);
   };
   Exprs squares = overElements(real(0), [&](Expr i, const Exprs &soFar) {
     Expr gradient = (gradients + i).load();
