@@ -3,6 +3,7 @@ espalier_compiler_library(EspalierConversion
   BatchToCPU/FrameCode.cpp
   BatchToCPU/Fusion.cpp
   BatchToCPU/LargeRows.cpp
+  BatchToCPU/LongSums.cpp
   BatchToCPU/Packing.cpp
   BatchToCPU/Products.cpp
   BatchToCPU/Ranges.cpp
@@ -32,6 +33,7 @@ espalier_compiler_library(EspalierConversion
   Codegen/Nest.cpp
   Codegen/Polynomials.cpp
   Codegen/Structure.cpp
+  Codegen/Totals.cpp
   Codegen/VectorMath.cpp
   TreeToBatch/TreeToBatch.cpp
   LINK EspalierBatch)

@@ -4,9 +4,11 @@
 
 #include "Offload/MirroredRun.h"
 #include "espalier/Runtime/Denormals.h"
+#include "espalier/Runtime/LongSums.h"
 #include "espalier/Runtime/ThreadPool.h"
 
 #include <algorithm>
+#include <bit>
 #include <cassert>
 #include <cstring>
 
@@ -162,6 +164,8 @@ void Context::prepareToAssist(const Context &leader) {
   reserveBuffers([&](int b) {
     return bound.program.buffers[b].local ? leader.rowsOf(b) : 0;
   });
+  if (leader.current.longGradients)
+    ownGradients.keepResidues();
 }
 
 int64_t Context::rowsOf(int buffer) const {
@@ -193,6 +197,7 @@ void Context::reserveBuffers(Rows rowsNeeded) {
   workspace =
       Memory(total, total <= hugeWorkspaceBytes ? use : Memory::Use::Sparse,
              "the values of " + std::to_string(current.numNodes) + " nodes");
+  workspaceBytes = total;
   int64_t offset = 0;
   for (int b = 0; b < count; offset += bytesOfBuffer(b++)) {
     buffers[b] = workspace.data() + offset;
@@ -221,6 +226,7 @@ void Context::forwardMore(const Dataset &data,
     return;
   }
   reserveBuffers([&](int b) { return rowsOf(b); });
+  current.longGradients = false;
   if (spreader)
     spreader->prepare();
   viewColumns(data, fields);
@@ -331,6 +337,21 @@ void Context::backward() {
     device->backward(buffers);
     return;
   }
+  int64_t terms = termsOf(bound.schema, current);
+  current.longGradients = ownGradients.expect(terms);
+  if (spreader)
+    spreader->prepare();
+  // Fresh memory is zero, and only the residues that are used take up any.
+  Memory residues;
+  current.toResidues = 0;
+  if (isLongSum(bound.schema.precision, terms)) {
+    residues = Memory(workspaceBytes, Memory::Use::Sparse,
+                      "the sums over a batch's nodes");
+    current.toResidues =
+        distanceInFloats(std::bit_cast<uint64_t>(workspace.data()),
+                         std::bit_cast<uint64_t>(residues.data()));
+  }
+  current.toChildResidues = scheduler.sharesSubtrees() ? current.toResidues : 0;
   times.restart();
   FlushDenormals flush;
   bound.program.backward(&current);

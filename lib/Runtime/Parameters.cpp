@@ -2,9 +2,12 @@
 
 #include "espalier/Runtime/Parameters.h"
 
+#include "espalier/Runtime/LongSums.h"
 #include "espalier/Support/Random.h"
 
+#include <bit>
 #include <cstring>
+#include <utility>
 
 namespace espalier {
 namespace {
@@ -142,7 +145,40 @@ double Gradients::get(int p, int64_t i) const {
   return slot < 0 ? 0 : values(p).get(slot * rowSize + i % rowSize);
 }
 
+bool Gradients::expect(int64_t terms) {
+  termsSoFar += terms;
+  if (!isLongSum(parameters.schema().precision, termsSoFar))
+    return false;
+  keepResidues();
+  return true;
+}
+
+void Gradients::keepResidues() {
+  for (int p = 0; p < parameters.size(); ++p) {
+    Reals &values = storage[p].values, &residues = storage[p].residues;
+    if (residues.size() == values.size())
+      continue;
+    residues =
+        Reals(values.size(), values.precision(),
+              "the gradient of " + parameters.schema().parameters[p].name,
+              Memory::Use::Sparse);
+    views[p].toResidues =
+        distanceInFloats(std::bit_cast<uint64_t>(values.at()),
+                         std::bit_cast<uint64_t>(residues.at()));
+  }
+  residuesInUse = true;
+}
+
 void Gradients::releaseRows() {
+  termsSoFar = 0;
+  if (std::exchange(residuesInUse, false))
+    for (int p = 0; p < parameters.size(); ++p)
+      if (const Reals &residues = storage[p].residues; residues.size())
+        std::memset(residues.at(), 0,
+                    parameters.isTable(p)
+                        ? views[p].numSlots * parameters.rowSize(p) *
+                              sizeof(float)
+                        : residues.bytes());
   for (abi::Gradient &view : views) {
     for (int64_t slot = 0; slot < view.numSlots; ++slot)
       view.slotOfRow[view.rowOfSlot[slot]] = -1;

@@ -37,6 +37,8 @@ struct Gradient {
   int32_t *slotOfRow; ///< By table row, or -1.
   int32_t *rowOfSlot;
   int64_t numSlots;
+  /// From a value to its residue, in reals: see `Frame::longGradients`.
+  int64_t toResidues;
 };
 
 struct Frame;
@@ -92,6 +94,15 @@ struct Frame {
   void *const *buffers; ///< By the program's buffers.
   void *scratch;
   const void *zeros;
+
+  /// A long sum in f32 would drift. So each place that is added to then has a
+  /// residue, zero at first, which keeps the error of the last addition for the
+  /// next to correct. This says whether the gradients have them.
+  int64_t longGradients;
+  /// From a buffer's element to its residue, in reals, or 0 if it has none. The
+  /// second is for additions to a row's own children, which meet only where
+  /// subtrees are shared.
+  int64_t toResidues, toChildResidues;
 
   int64_t training;    ///< Whether dropout acts.
   uint64_t dropoutKey; ///< A hash of the seed and the epoch.

@@ -62,7 +62,7 @@ struct RunMode {
 class Spreader {
 public:
   virtual ~Spreader() = default;
-  /// Gets ready for the rows that the context has just scheduled. Unlike
+  /// Gets ready for the pass that the context is about to make. Unlike
   /// `spread`, which generated code calls, it may throw.
   virtual void prepare() = 0;
   /// Runs the range by way of `Context::assist`, or declines.
@@ -145,6 +145,7 @@ private:
   std::vector<FieldCopy> copies;
   std::vector<abi::Field> fields, heldFields, copiedFields;
   Memory scratch, workspace;
+  int64_t workspaceBytes = 0;
   // By buffer.
   std::vector<void *> buffers, borrowed;
   std::vector<int64_t> strides, capacities;

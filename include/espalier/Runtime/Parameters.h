@@ -70,18 +70,26 @@ public:
   /// Element `i` of the parameter's gradient, whether dense or not.
   double get(int p, int64_t i) const;
 
-  /// Forgets the tables' rows. That is all it takes to make them zero.
+  /// Counts terms that are about to be added to each element, and returns
+  /// whether the sums are long with them. They then have residues.
+  bool expect(int64_t terms);
+  void keepResidues();
+
+  /// Ends the sums, and forgets the tables' rows. That is all it takes to make
+  /// those zero.
   void releaseRows();
   void clear();
 
 private:
   struct Storage {
-    Reals values;
+    Reals values, residues;
     std::vector<int32_t> slotOfRow, rowOfSlot;
   };
   const Parameters &parameters;
   std::vector<Storage> storage;
   std::vector<abi::Gradient> views;
+  int64_t termsSoFar = 0;
+  bool residuesInUse = false;
 };
 
 } // namespace espalier

@@ -15,12 +15,28 @@ static SmallVector<Type> argumentsOf(FrameCode::Kind kind, Builder builder) {
 
 FrameCode::FrameCode(Workspace &workspace, Location loc, StringRef name,
                      Kind kind)
-    : FrameAccess(workspace,
-                  addFunction(workspace.output, loc, name,
-                              argumentsOf(kind, Builder(loc.getContext())),
-                              kind != Kind::Step),
-                  /*addressSpace=*/0),
+    : FrameCode(workspace,
+                addFunction(workspace.output, loc, name,
+                            argumentsOf(kind, Builder(loc.getContext())),
+                            kind != Kind::Step)) {}
+
+FrameCode::FrameCode(Workspace &workspace, LLVM::LLVMFuncOp function)
+    : FrameAccess(workspace, function, /*addressSpace=*/0),
       workspace(workspace), machine(workspace.machine) {}
+
+void FrameCode::callShared(const std::string &name, ArrayRef<Expr> arguments,
+                           function_ref<void(FrameCode &)> body) {
+  auto callee = module().lookupSymbol<LLVM::LLVMFuncOp>(name);
+  if (!callee) {
+    callee = addFunction(
+        module(), getLoc(), name,
+        llvm::map_to_vector(arguments, [](Expr e) { return e.type(); }),
+        /*exported=*/false);
+    FrameCode code(workspace, callee);
+    body(code);
+  }
+  call(callee, arguments);
+}
 
 Ptr FrameCode::weightsOf(int number, bool held) {
   Value derived = workspace.bufferOf(number);

@@ -41,6 +41,11 @@ public:
 
   void clear(Ptr start, Expr bytes);
 
+  /// Calls a function of which the module has one copy, written on first use.
+  /// It has only these arguments, and so no frame.
+  void callShared(const std::string &name, llvm::ArrayRef<Expr> arguments,
+                  llvm::function_ref<void(FrameCode &)> body);
+
   /// Calls one of the frame's functions with the frame and further arguments
   /// or, if it is not set, runs `otherwise`.
   void callHook(size_t member, llvm::ArrayRef<Expr> arguments,
@@ -56,6 +61,7 @@ public:
   const Machine &machine;
 
 private:
+  FrameCode(Workspace &workspace, mlir::LLVM::LLVMFuncOp function);
   Ptr firstRowOf(mlir::Value buffer) override;
 
   int64_t scratchBytes = 0;

@@ -1,5 +1,6 @@
 // Matrix steps: the loops around the microkernels.
 
+#include "Codegen/Totals.h"
 #include "Steps.h"
 #include "Tiles.h"
 
@@ -124,6 +125,7 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
                                 gradient.getParameterAttr()))
                           : code.rowOf(op.getGradient(), code.integer(0));
   batch::Matrices place = batch::matricesOf(op);
+  Expr toResidues = distanceToResidues(code, op.getGradient());
 
   auto addRows = [&](Ptr sum, Ptr list, Expr count) {
     forEachBlock(code, width, machine.panelWidth(),
@@ -140,7 +142,7 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
                      addTile(code, machine, rows, n, packedLhs,
                              packedRhs + column * count, count,
                              sum + row * place.pitch + column,
-                             code.integer(place.pitch));
+                             code.integer(place.pitch), toResidues);
                    });
     });
   };

@@ -90,15 +90,6 @@ static int64_t rowsInPiece(const Workspace &workspace, batch::RangeOp range) {
          tile;
 }
 
-/// Whether a node is a child of a step's own row.
-static bool isOwnChild(Value node, Value own) {
-  if (auto child = node.getDefiningOp<tree::ChildOp>())
-    return child.getNode() == own;
-  auto loop = dyn_cast<tree::ReduceOp>(node.getParentBlock()->getParentOp());
-  return loop && node == loop.getMember() && loop.getNode() == own &&
-         loop.getSet() == tree::NodeSet::Children;
-}
-
 /// Stores go to a row's own places, and each thread has its own gradients,
 /// though not those of derived parameters. So it depends on where the other
 /// additions go.
@@ -112,10 +103,10 @@ static Sharing sharingOf(batch::RangeOp range) {
         return !sum.getGradient().getDefiningOp<batch::GradientOp>();
       });
   range.walk([&](batch::AddOp add) {
-    Value own = add->getParentOfType<batch::RowsOp>().getRow();
-    if (add.getRow() == own)
+    auto step = add->getParentOfType<batch::RowsOp>();
+    if (add.getRow() == step.getRow())
       atOwnRow.insert(add.getBuffer());
-    else if (add.getRow() && isOwnChild(add.getRow(), own))
+    else if (add.getRow() && batch::isOwnChild(add.getRow(), step))
       atChildren.insert(add.getBuffer());
     else if (add.getRow())
       elsewhere = true;

@@ -1,9 +1,10 @@
 // Row-wise steps: branches, loops over sets, memory and reductions.
 
 #include "Codegen/Structure.h"
-#include "Codegen/VectorMath.h"
+#include "Codegen/Totals.h"
 #include "Fusion.h"
 #include "LargeRows.h"
+#include "LongSums.h"
 #include "Steps.h"
 #include "Tensors.h"
 
@@ -38,12 +39,15 @@ private:
   View targetOf(batch::AddOp op);
   View placeFor(Value result);
   void read(Value result, const View &view);
-  void write(const Write &write, Writes &writes);
+  void emitStore(batch::StoreOp op, Writes &writes);
+  void emitAdd(batch::AddOp op, Writes &writes);
   Exprs scalarsOf(ValueRange values);
 
   FrameCode &code;
   Tensors tensors;
   DenseSet<Operation *> storedInPlace;
+  /// Those that follow the writes of the open blocks.
+  SmallVector<Carry> carries;
 };
 
 } // namespace
@@ -124,17 +128,28 @@ void RowCode::read(Value result, const View &view) {
 
 /// Nothing in a step reads what it writes, so tensors can wait for the end of
 /// their block and share its loops.
-void RowCode::write(const Write &write, Writes &writes) {
-  if (isTensor(write.value)) {
-    writes.push_back(write);
+void RowCode::emitStore(batch::StoreOp op, Writes &writes) {
+  if (storedInPlace.contains(op) || isForwarded(code.workspace, op))
     return;
-  }
-  Type type = write.value.getType();
-  Ptr place = write.target.base;
-  Expr value = tensors.scalar(write.value);
-  if (write.combiner)
-    value = combine(code, *write.combiner, loadScalar(place, type), value);
-  storeScalar(place, type, value);
+  Value value = op.getValue();
+  View target = rowView(op.getBuffer(), op.getRow());
+  if (isTensor(value))
+    writes.push_back({value, target});
+  else
+    storeScalar(target.base, value.getType(), tensors.scalar(value));
+}
+
+void RowCode::emitAdd(batch::AddOp op, Writes &writes) {
+  Write sum{op.getValue(), targetOf(op), tree::Combiner::Sum};
+  Expr toResidues = distanceToResidues(code, op);
+  if (!isTensor(sum.value))
+    return addAt(code, tree::Combiner::Sum, sum.target.base, toResidues,
+                 tensors.scalar(sum.value));
+  if (op.getRow())
+    sum.added = addedFlagOf(code, op.getBuffer(), tensors.scalar(op.getRow()));
+  if (toResidues)
+    carries.push_back(divert(code, sum, toResidues));
+  writes.push_back(sum);
 }
 
 //===----------------------------------------------------------------------===//
@@ -176,10 +191,7 @@ void RowCode::emitLoop(tree::ReduceOp op) {
     tree::Combiner combiner = op.getCombiner(result.getResultNumber());
     Type type = result.getType();
     if (!isTensor(result)) {
-      start.push_back(
-          tree::isReal(type)
-              ? constant(code, type, tree::startOf(combiner))
-              : constant(code, type, tree::integerStartOf(combiner)));
+      start.append(emptyTotal(code, combiner, type));
       scalarResults.push_back(result);
       continue;
     }
@@ -192,20 +204,26 @@ void RowCode::emitLoop(tree::ReduceOp op) {
 
   Members set = membersOf(code, op, op.getSet(), tensors.scalar(op.getNode()),
                           op.getFieldAttr());
+  MemberRuns runs(code, tensors, writes, set.end - set.begin);
   Exprs totals = code.fold(
-      set.begin, set.end, code.integer(1), start, [&](Expr edge, Exprs soFar) {
+      set.begin, set.end, code.integer(1), start,
+      [&](Expr edge, ArrayRef<Expr> soFar) {
         tensors.define(op.getMember(), set.rows.row(edge));
         tensors.define(op.getEdge(), edge);
         emitBlock(body, writes);
-        for (auto [total, result] : llvm::zip(soFar, scalarResults)) {
+        runs.afterMember(edge - set.begin);
+        Exprs next;
+        for (OpResult result : scalarResults) {
           unsigned number = result.getResultNumber();
-          total = combine(code, op.getCombiner(number), total,
-                          tensors.scalar(body.back().getOperand(number)));
+          next.append(withTerm(code, op.getCombiner(number),
+                               soFar.drop_front(next.size()),
+                               tensors.scalar(body.back().getOperand(number))));
         }
-        return soFar;
+        return next;
       });
-  for (auto [result, total] : llvm::zip(scalarResults, totals))
-    tensors.define(result, total);
+  runs.afterLoop();
+  for (auto [i, result] : llvm::enumerate(scalarResults))
+    tensors.define(result, totals[i * totalSize]);
 }
 
 /// As in NumPy, a NaN is the greatest.
@@ -265,19 +283,8 @@ void RowCode::emitOp(Operation *op, Writes &writes) {
         read(load, {contentsOf(code, buffer, tensors.scalar(load.getRow())),
                     code.workspace.layoutOf(buffer).strides});
       })
-      .Case([&](batch::StoreOp store) {
-        if (!storedInPlace.contains(store) &&
-            !isForwarded(code.workspace, store))
-          write({store.getValue(), rowView(store.getBuffer(), store.getRow())},
-                writes);
-      })
-      .Case([&](batch::AddOp add) {
-        Write sum{add.getValue(), targetOf(add), tree::Combiner::Sum};
-        if (add.getRow())
-          sum.added =
-              addedFlagOf(code, add.getBuffer(), tensors.scalar(add.getRow()));
-        write(sum, writes);
-      })
+      .Case([&](batch::StoreOp store) { emitStore(store, writes); })
+      .Case([&](batch::AddOp add) { emitAdd(add, writes); })
       .Default([&](Operation *) {
         Expr result = structure(code, op, scalarsOf(op->getOperands()));
         assert(result && "the verifier admits no other op");
@@ -289,6 +296,7 @@ void RowCode::emitOp(Operation *op, Writes &writes) {
 void RowCode::emitBlock(Block &block, Writes writes) {
   Kept kept = valuesToKeep(block);
   Location outer = code.getLoc();
+  size_t outerCarries = carries.size();
   tensors.nested([&] {
     for (Operation &op : block) {
       code.setLoc(op.getLoc());
@@ -303,6 +311,9 @@ void RowCode::emitBlock(Block &block, Writes writes) {
     code.setLoc(outer);
     tensors.write(writes);
   });
+  for (const Carry &carry : llvm::drop_begin(carries, outerCarries))
+    code.when(carry.toResidues != 0, [&] { carry.emit(code); });
+  carries.truncate(outerCarries);
 }
 
 void RowCode::emitRow(batch::RowsOp op, Expr row) {

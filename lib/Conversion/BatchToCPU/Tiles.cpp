@@ -2,25 +2,13 @@
 
 #include "Tiles.h"
 
+#include "Codegen/Totals.h"
+
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 
 namespace espalier::cpu {
-
-/// Calls a function of which the module has one copy, written on first use.
-static void callShared(Code &caller, const std::string &name,
-                       ArrayRef<Expr> arguments,
-                       function_ref<void(Code &)> body) {
-  auto callee = caller.module().lookupSymbol<LLVM::LLVMFuncOp>(name);
-  if (!callee) {
-    Code code(caller.module(), caller.getLoc(), name,
-              llvm::map_to_vector(arguments, [](Expr e) { return e.type(); }));
-    body(code);
-    callee = code.function();
-  }
-  caller.call(callee, arguments);
-}
 
 /// The heart of every product: `rows` by `vectors` accumulators, which stay in
 /// registers while each step broadcasts a scalar for each row and multiplies it
@@ -70,10 +58,11 @@ struct PanelArguments {
 };
 } // namespace
 
-static void multiplyTile(Code &caller, const Machine &machine, int64_t rows,
-                         int64_t vectors, const PanelArguments &given) {
+static void multiplyTile(FrameCode &caller, const Machine &machine,
+                         int64_t rows, int64_t vectors,
+                         const PanelArguments &given) {
   std::string name = llvm::formatv("tile_{0}x{1}", rows, vectors);
-  callShared(caller, name, given.flat(), [&](Code &code) {
+  caller.callShared(name, given.flat(), [&](FrameCode &code) {
     auto in = PanelArguments::of(code, machine.real);
     auto rowOf = [&](ListedRows buffer, int64_t row) {
       return buffer.base + in.list.row(code.integer(row)) * buffer.stride;
@@ -91,34 +80,34 @@ static void multiplyTile(Code &caller, const Machine &machine, int64_t rows,
   });
 }
 
-void multiplyPanel(Code &caller, const Machine &machine, int64_t vectors,
+void multiplyPanel(FrameCode &caller, const Machine &machine, int64_t vectors,
                    Ptr list, Expr count, ListedRows input, Ptr panel,
                    Expr depth, ListedRows output) {
   Exprs arguments = PanelArguments{list, input, panel, depth, output}.flat();
   arguments.push_back(count);
-  callShared(caller, "panel_" + std::to_string(vectors), arguments,
-             [&](Code &code) {
-               auto in = PanelArguments::of(code, machine.real);
-               Expr total = code.argument(arguments.size() - 1);
-               int64_t most = machine.tileRows;
-               code.fold(code.integer(0), total, code.integer(most),
-                         {code.integer(0)}, [&](Expr, const Exprs &done) {
-                           // The last two tiles share their rows: a very short
-                           // one would wait on the latency of its few
-                           // accumulators.
-                           Expr left = total - done[0];
-                           Expr rows =
-                               select(left <= most, left,
-                                      min((left + 1) >> 1, code.integer(most)));
-                           PanelArguments tile = in;
-                           tile.list = in.list + done[0];
-                           for (int64_t size = most; size > 0; --size)
-                             code.when(rows == size, [&] {
-                               multiplyTile(code, machine, size, vectors, tile);
-                             });
-                           return Exprs{done[0] + rows};
-                         });
-             });
+  caller.callShared(
+      "panel_" + std::to_string(vectors), arguments, [&](FrameCode &code) {
+        auto in = PanelArguments::of(code, machine.real);
+        Expr total = code.argument(arguments.size() - 1);
+        int64_t most = machine.tileRows;
+        code.fold(code.integer(0), total, code.integer(most), {code.integer(0)},
+                  [&](Expr, const Exprs &done) {
+                    // The last two tiles share their rows: a very short
+                    // one would wait on the latency of its few
+                    // accumulators.
+                    Expr left = total - done[0];
+                    Expr rows =
+                        select(left <= most, left,
+                               min((left + 1) >> 1, code.integer(most)));
+                    PanelArguments tile = in;
+                    tile.list = in.list + done[0];
+                    for (int64_t size = most; size > 0; --size)
+                      code.when(rows == size, [&] {
+                        multiplyTile(code, machine, size, vectors, tile);
+                      });
+                    return Exprs{done[0] + rows};
+                  });
+      });
 }
 
 /// The first lanes of a vector.
@@ -129,12 +118,14 @@ static Expr narrowed(Expr vector, int64_t lanes) {
                                          llvm::to_vector(llvm::seq(lanes)));
 }
 
-void addTile(Code &caller, const Machine &machine, int64_t rows,
+void addTile(FrameCode &caller, const Machine &machine, int64_t rows,
              int64_t columns, Ptr lhs, Ptr rhs, Expr depth, Ptr tile,
-             Expr stride) {
+             Expr stride, Expr toResidues) {
   std::string name = llvm::formatv("outer_tile_{0}x{1}", rows, columns);
   Exprs arguments = {lhs.address, rhs.address, depth, tile.address, stride};
-  callShared(caller, name, arguments, [&](Code &code) {
+  if (toResidues)
+    arguments.push_back(toResidues);
+  caller.callShared(name, arguments, [&](FrameCode &code) {
     auto pointer = [&](unsigned i) {
       return Ptr{code.argument(i), machine.real};
     };
@@ -149,13 +140,22 @@ void addTile(Code &caller, const Machine &machine, int64_t rows,
                        code.argument(2), [&](int64_t row, Expr k) {
                          return pointer(0) + k * machine.tileRows + row;
                        });
-    for (int64_t row = 0; row < rows; ++row)
-      for (int64_t v = 0; v < vectors; ++v) {
-        Ptr place = target(row) + v * lanes;
-        int64_t width = std::min(lanes, columns - v * lanes);
-        place.store(place.load(width) +
-                    narrowed(sums[row * vectors + v], width));
-      }
+    auto addSums = [&](Expr distance) {
+      for (int64_t row = 0; row < rows; ++row)
+        for (int64_t v = 0; v < vectors; ++v)
+          addAt(code, tree::Combiner::Sum, target(row) + v * lanes, distance,
+                narrowed(sums[row * vectors + v],
+                         std::min(lanes, columns - v * lanes)));
+      return Exprs();
+    };
+    if (!toResidues) {
+      addSums(Expr());
+      return;
+    }
+    Expr distance = code.argument(5);
+    code.branch(distance != 0, {}, [&](bool isLong) {
+      return addSums(isLong ? distance : Expr());
+    });
   });
 }
 

@@ -15,14 +15,16 @@ struct ListedRows {
 
 /// For each of `count` listed rows, sets `vectors` vectors of the output to the
 /// row of the input times a packed panel of `depth` rows.
-void multiplyPanel(Code &code, const Machine &machine, int64_t vectors,
+void multiplyPanel(FrameCode &code, const Machine &machine, int64_t vectors,
                    Ptr list, Expr count, ListedRows input, Ptr panel,
                    Expr depth, ListedRows output);
 
 /// Adds lhs^T rhs to a tile of `rows` by `columns`. Both are packed, with
 /// `depth` rows: `lhs` of a whole tile's rows, and `rhs` of whole vectors.
-void addTile(Code &code, const Machine &machine, int64_t rows, int64_t columns,
-             Ptr lhs, Ptr rhs, Expr depth, Ptr tile, Expr stride);
+/// `toResidues` is from `distanceToResidues`.
+void addTile(FrameCode &code, const Machine &machine, int64_t rows,
+             int64_t columns, Ptr lhs, Ptr rhs, Expr depth, Ptr tile,
+             Expr stride, Expr toResidues);
 
 } // namespace espalier::cpu
 

@@ -1,5 +1,6 @@
 // The sums over all rows that make a parameter's gradient.
 
+#include "Codegen/Totals.h"
 #include "Steps.h"
 #include "Tiles.h"
 
@@ -13,13 +14,18 @@ static constexpr int64_t fewParts = 16;
 static constexpr int64_t buckets = 64;
 /// The columns of a row sum that a workgroup takes: one sector of memory.
 static constexpr int64_t columnsAtOnce = 8;
+/// The vectors whose outer products are summed in registers, with no residues.
+static constexpr int64_t runLength = 4 * Vectors::chunk;
 
 static int parameterOf(TaskCode &code, Value gradient) {
   return code.layout.parameterOf(
       gradient.getDefiningOp<batch::GradientOp>().getParameterAttr());
 }
 
-static void addTo(Ptr place, Expr term) { place.store(place.load() + term); }
+static void addTo(TaskCode &code, Value gradient, Ptr place, Expr term) {
+  addAt(code, tree::Combiner::Sum, place, distanceToResidues(code, gradient),
+        term);
+}
 
 void emitOuterSum(TaskCode &code, batch::OuterSumOp op) {
   int64_t height = batch::widthOf(op.getLhs()),
@@ -53,21 +59,25 @@ void emitOuterSum(TaskCode &code, batch::OuterSumOp op) {
         vectors.select(first, [&](Expr choice) { return choice == matrix; });
     return add(sums, own.count, [&](Expr i) { return vectors.at(own, i); });
   };
-  Exprs sums = op.getChoice() ? code.fold(code.integer(0), vectors.count(),
-                                          code.integer(Vectors::chunk),
-                                          tile.zeros(), addChosen)
-                              : add(tile.zeros(), code.narrow(vectors.count()),
-                                    [&](Expr i) { return code.widen(i); });
 
   batch::Matrices place = batch::matricesOf(op);
   Ptr corner = code.gradient(parameterOf(code, op.getGradient())) +
                (matrix * place.stride + place.start) + firstColumn;
-  tile.forSums(
-      sums, code.small(height) - firstRow, code.small(width) - firstColumn,
-      [&](Expr row) {
-        return corner + code.widen(firstRow + row) * place.pitch;
-      },
-      addTo);
+  auto addRun = [&](Expr begin) {
+    Expr end = min(begin + runLength, vectors.count());
+    Exprs sums = op.getChoice()
+                     ? code.fold(begin, end, code.integer(Vectors::chunk),
+                                 tile.zeros(), addChosen)
+                     : add(tile.zeros(), code.narrow(end - begin),
+                           [&](Expr i) { return begin + code.widen(i); });
+    tile.forSums(
+        sums, code.small(height) - firstRow, code.small(width) - firstColumn,
+        [&](Expr row) {
+          return corner + code.widen(firstRow + row) * place.pitch;
+        },
+        [&](Ptr at, Expr sum) { addTo(code, op.getGradient(), at, sum); });
+  };
+  code.loop(code.integer(0), vectors.count(), code.integer(runLength), addRun);
 }
 
 /// A workgroup takes some columns of one part, and its threads share the rows.
@@ -86,11 +96,11 @@ static void sumByColumns(TaskCode &code, batch::RowSumOp op, Vectors &vectors,
   Ptr partials = code.temporary(threads);
   Exprs partial = code.fold(
       code.widen(quotient(self, columns)), vectors.count(), code.integer(lanes),
-      zero, [&](Expr vector, const Exprs &soFar) {
+      {zero, zero}, [&](Expr vector, const Exprs &soFar) {
         Expr term = (vectors.in(op.getInput(), vector) + readable).load();
         if (op.getChoice())
           term = zeroUnless(vectors.choiceOf(vector) == at[0], term);
-        return Exprs{soFar[0] + term};
+        return withTerm(code, tree::Combiner::Sum, soFar, term);
       });
   (partials + self).store(partial[0]);
   code.barrier();
@@ -99,7 +109,7 @@ static void sumByColumns(TaskCode &code, batch::RowSumOp op, Vectors &vectors,
                             zero, [&](Expr i, const Exprs &soFar) {
                               return Exprs{soFar[0] + (partials + i).load()};
                             });
-    addTo(gradient + at[0] * width + column, total[0]);
+    addTo(code, op.getGradient(), gradient + at[0] * width + column, total[0]);
   });
 }
 
@@ -126,7 +136,7 @@ static void sumByBuckets(TaskCode &code, batch::RowSumOp op, Vectors &vectors,
   };
   auto addVector = [&](Expr vector) {
     Expr part = inBounds(vectors.choiceOf(vector), parts);
-    addTo(gradient + part * width + column,
+    addTo(code, op.getGradient(), gradient + part * width + column,
           (vectors.in(op.getInput(), vector) + column).load());
     if (count < 0)
       code.when(column == 0,

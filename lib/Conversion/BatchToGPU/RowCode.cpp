@@ -2,7 +2,7 @@
 
 #include "RowCode.h"
 
-#include "Codegen/VectorMath.h"
+#include "Codegen/Totals.h"
 
 #include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -99,8 +99,8 @@ void RowCode::writeAlike(ArrayRef<Write> writes) {
     for (auto [one, value] : llvm::zip(writes, values)) {
       Ptr place = one.target + i;
       if (one.combiner)
-        value = combine(code, *one.combiner, loadScalar(place, type), value);
-      if (type.isInteger(1) && !place.element.isInteger())
+        addAt(code, *one.combiner, place, one.toResidues, value);
+      else if (type.isInteger(1) && !place.element.isInteger())
         place.store(zeroUnless(value, constant(code, place.element, 1)));
       else
         storeScalar(place, type, value);
@@ -119,13 +119,12 @@ void RowCode::writeAlike(ArrayRef<Write> writes) {
 // Kept tensors
 //===----------------------------------------------------------------------===//
 
-Ptr RowCode::allocate(Value value) {
-  return plan.hasBarriers ? code.temporary(elementsOf(value))
-                          : code.own(elementsOf(value));
+Ptr RowCode::allocate(int64_t count) {
+  return plan.hasBarriers ? code.temporary(count) : code.own(count);
 }
 
 void RowCode::keep(Value value) {
-  Ptr memory = allocate(value);
+  Ptr memory = allocate(elementsOf(value));
   writeAlike(Write{value, memory});
   barrier();
   define(value, memory);
@@ -157,7 +156,7 @@ void RowCode::runIf(scf::IfOp op, bool withWrites) {
     if (!isTensor(result))
       scalars.push_back(result);
     else if (eager)
-      define(tensors.emplace_back(result), allocate(result));
+      define(tensors.emplace_back(result), allocate(elementsOf(result)));
 
   auto types = llvm::map_to_vector(
       scalars, [](Value result) { return loweredType(result.getType()); });
@@ -193,35 +192,43 @@ void RowCode::runLoop(tree::ReduceOp op, bool withWrites) {
   SmallVector<unsigned> scalars;
   for (OpResult result : op.getResults()) {
     unsigned number = result.getResultNumber();
-    Expr neutral = startOf(op.getCombiner(number), result.getType());
+    tree::Combiner combiner = op.getCombiner(number);
+    Exprs empty = emptyTotal(code, combiner, result.getType());
     if (!isTensor(result)) {
-      start.push_back(neutral);
+      start.append(empty);
       scalars.push_back(number);
     } else if (eager) {
-      Ptr total = allocate(result);
-      code.loop(lane.number, code.small(elementsOf(result)),
-                code.small(lane.count),
-                [&](Expr i) { (total + i).store(neutral); });
+      int64_t size = elementsOf(result);
+      bool residues = drifts(combiner, result.getType());
+      Ptr total = allocate(residues ? 2 * size : size);
+      code.loop(lane.number, code.small(size), code.small(lane.count),
+                [&](Expr i) {
+                  (total + i).store(empty[0]);
+                  if (residues)
+                    (total + i + size).store(empty[1]);
+                });
       define(result, total);
-      writes.push_back(
-          {body.back().getOperand(number), total, op.getCombiner(number)});
+      writes.push_back({body.back().getOperand(number), total, combiner,
+                        residues ? code.integer(size) : Expr()});
     }
   }
   if (!writes.empty())
     barrier();
 
-  Exprs totals = overMembers(op, start, [&](Exprs soFar) {
+  Exprs totals = overMembers(op, start, [&](ArrayRef<Expr> soFar) {
     walk(body, withWrites, writes);
-    for (auto [total, number] : llvm::zip(soFar, scalars))
-      total = combine(code, op.getCombiner(number), total,
-                      scalar(body.back().getOperand(number)));
+    Exprs next;
+    for (unsigned number : scalars)
+      next.append(withTerm(code, op.getCombiner(number),
+                           soFar.drop_front(next.size()),
+                           scalar(body.back().getOperand(number))));
     // The next round overwrites what this one kept.
     if (eager)
       barrier();
-    return soFar;
+    return next;
   });
-  for (auto [number, total] : llvm::zip(scalars, totals))
-    define(op.getResult(number), total);
+  for (auto [i, number] : llvm::enumerate(scalars))
+    define(op.getResult(number), totals[i * totalSize]);
 }
 
 //===----------------------------------------------------------------------===//
@@ -243,7 +250,9 @@ void RowCode::visit(Operation *op, bool withWrites, Writes &writes) {
           request(op, {store.getValue(), target}, writes);
         })
         .Case([&](batch::AddOp add) {
-          request(op, {add.getValue(), targetOf(add), tree::Combiner::Sum},
+          request(op,
+                  {add.getValue(), targetOf(add), tree::Combiner::Sum,
+                   distanceToResidues(code, add)},
                   writes);
         });
   for (Value result : op->getResults())

@@ -48,6 +48,7 @@ private:
     mlir::Value value;
     Ptr target;
     std::optional<tree::Combiner> combiner;
+    Expr toResidues;
     mlir::Operation *op = nullptr;
   };
   using Writes = llvm::SmallVector<Write>;
@@ -61,7 +62,7 @@ private:
   void runLoop(tree::ReduceOp op, bool withWrites);
   void keep(mlir::Value value);
   void sumTogether(mlir::Operation *op);
-  Ptr allocate(mlir::Value value);
+  Ptr allocate(int64_t count);
   Ptr targetOf(batch::AddOp op);
   void request(mlir::Operation *op, Write write, Writes &writes);
   void write(llvm::ArrayRef<Write> writes);
@@ -87,7 +88,6 @@ private:
               int64_t step);
   Exprs overMembers(tree::ReduceOp op, llvm::ArrayRef<Expr> start,
                     llvm::function_ref<Exprs(const Exprs &soFar)> body);
-  Expr startOf(tree::Combiner combiner, mlir::Type type);
 
   static Key keyOf(mlir::Value value, llvm::ArrayRef<Expr> indices);
   Expr remember(Key key, Expr value);

@@ -1,6 +1,7 @@
 // Single elements of a row's tensors, computed on demand.
 
 #include "Codegen/Dropout.h"
+#include "Codegen/Totals.h"
 #include "Codegen/VectorMath.h"
 #include "DeviceMath.h"
 #include "RowCode.h"
@@ -124,13 +125,6 @@ Expr RowCode::flatten(Value value, ArrayRef<Expr> indices) {
 // Branches and loops
 //===----------------------------------------------------------------------===//
 
-Expr RowCode::startOf(tree::Combiner combiner, Type type) {
-  Type element = getElementTypeOrSelf(type);
-  return tree::isReal(type)
-             ? constant(code, element, tree::startOf(combiner))
-             : constant(code, element, tree::integerStartOf(combiner));
-}
-
 Expr RowCode::ofIf(scf::IfOp op, unsigned result, ArrayRef<Expr> indices) {
   return code
       .branch(scalar(op.getCondition()),
@@ -167,13 +161,13 @@ Expr RowCode::ofLoop(tree::ReduceOp op, unsigned result,
                      ArrayRef<Expr> indices) {
   Block &body = op.getBody().front();
   tree::Combiner combiner = op.getCombiner(result);
-  return overMembers(op, startOf(combiner, op.getResult(result).getType()),
-                     [&](const Exprs &soFar) {
-                       walk(body, /*withWrites=*/false);
-                       Expr term =
-                           element(body.back().getOperand(result), indices);
-                       return Exprs{combine(code, combiner, soFar[0], term)};
-                     })
+  return overMembers(
+             op, emptyTotal(code, combiner, op.getResult(result).getType()),
+             [&](const Exprs &soFar) {
+               walk(body, /*withWrites=*/false);
+               Expr term = element(body.back().getOperand(result), indices);
+               return withTerm(code, combiner, soFar, term);
+             })
       .front();
 }
 
@@ -214,11 +208,12 @@ Expr RowCode::ofSegment(batch::SegmentSumOp op, ArrayRef<Expr> indices) {
   Expr flat = flatten(op, indices);
   Type type = getElementTypeOrSelf(op.getType());
   return code
-      .fold(set.begin, set.end, code.integer(1), constant(code, type, 0),
+      .fold(set.begin, set.end, code.integer(1),
+            emptyTotal(code, tree::Combiner::Sum, type),
             [&](Expr i, const Exprs &soFar) {
               Ptr term = code.rowOf(op.getBuffer(), set.rows.row(i)) + flat;
-              return Exprs{combine(code, tree::Combiner::Sum, soFar[0],
-                                   loadScalar(term, type))};
+              return withTerm(code, tree::Combiner::Sum, soFar,
+                              loadScalar(term, type));
             })
       .front();
 }
@@ -254,7 +249,7 @@ Expr RowCode::reduce(Operation *op, ArrayRef<Expr> indices, Expr first,
     return addTerm(first, Expr());
   return code
       .fold(first, code.small(terms), code.small(stride),
-            startOf(nest.combiner, op->getResult(0).getType()),
+            constant(code, code.layout.real, tree::startOf(nest.combiner)),
             [&](Expr i, const Exprs &soFar) {
               Exprs next;
               nested([&] { next = {addTerm(i, soFar[0])}; });
@@ -267,7 +262,8 @@ Expr RowCode::reduce(Operation *op, ArrayRef<Expr> indices, Expr first,
 Expr RowCode::argMax(Value input) {
   Exprs best = code.fold(
       code.small(0), code.small(elementsOf(input)), code.small(1),
-      {code.small(0), startOf(tree::Combiner::Max, input.getType())},
+      {code.small(0),
+       constant(code, code.layout.real, tree::startOf(tree::Combiner::Max))},
       [&](Expr i, const Exprs &soFar) {
         Expr x, top = soFar[1];
         nested([&] {

@@ -114,10 +114,6 @@ LLVM::LLVMFuncOp addFunction(ModuleOp module, Location loc, StringRef name,
   return function;
 }
 
-Code::Code(ModuleOp module, Location loc, StringRef name,
-           ArrayRef<Type> arguments, bool exported)
-    : Code(addFunction(module, loc, name, arguments, exported), 0) {}
-
 Code::Code(Operation *function, unsigned addressSpace)
     : Emitter(function->getLoc(), function->getContext()), definition(function),
       addressSpace(addressSpace) {

@@ -58,10 +58,6 @@ mlir::LLVM::LLVMFuncOp addFunction(mlir::ModuleOp module, mlir::Location loc,
 /// A builder for the body of one function.
 class Code : public Emitter {
 public:
-  /// Adds a function with no result to a module, and stands in its body.
-  Code(mlir::ModuleOp module, mlir::Location loc, llvm::StringRef name,
-       llvm::ArrayRef<mlir::Type> arguments, bool exported = false);
-
   /// Stands in a function that has only its return so far, and whose pointers
   /// are to this address space.
   Code(mlir::Operation *function, unsigned addressSpace);

@@ -91,14 +91,18 @@ Expr combine(FrameAccess &code, tree::Combiner combiner, Expr a, Expr b) {
   case Combiner::Min:
     return orNaNOf(b, select(b < a, b, a));
   case Combiner::LogSumExp: {
-    Expr top = combine(code, Combiner::Max, a, b);
-    // Equal infinities have no difference.
-    Expr gap = zeroUnless(a != b, -magnitude(a - b));
-    return top +
-           function(code, "log1p", log1p, function(code, "exp", exp, gap));
+    auto [top, rest] = logSumExpParts(code, a, b);
+    return top + rest;
   }
   }
   llvm_unreachable("unknown combiner");
+}
+
+std::pair<Expr, Expr> logSumExpParts(FrameAccess &code, Expr a, Expr b) {
+  Expr top = combine(code, tree::Combiner::Max, a, b);
+  // Equal infinities have no difference.
+  Expr gap = zeroUnless(a != b, -magnitude(a - b));
+  return {top, function(code, "log1p", log1p, function(code, "exp", exp, gap))};
 }
 
 Expr combineLanes(FrameAccess &code, tree::Combiner combiner, Expr vector) {

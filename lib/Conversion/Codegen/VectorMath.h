@@ -17,6 +17,8 @@ Expr elementwise(FrameAccess &code, mlir::Operation *op,
 
 /// One step of a reduction.
 Expr combine(FrameAccess &code, tree::Combiner combiner, Expr a, Expr b);
+/// Two numbers whose sum is the logsumexp of these: the greater, and the rest.
+std::pair<Expr, Expr> logSumExpParts(FrameAccess &code, Expr a, Expr b);
 /// The reduction of a vector's lanes.
 Expr combineLanes(FrameAccess &code, tree::Combiner combiner, Expr vector);
 

@@ -2,6 +2,8 @@
 
 #include "espalier/Runtime/Offload/DeviceParameters.h"
 
+#include "espalier/Runtime/LongSums.h"
+
 #include <cassert>
 #include <cstring>
 
@@ -79,13 +81,41 @@ DeviceGradients::DeviceGradients(Device &device, const Parameters &parameters,
     storage.push_back(
         {.values = zeros(wanted, bytesFor(parameters, p)),
          .stamps = zeros(wanted && parameters.isTable(p),
-                         parameters.abi()[p].rows * int64_t(sizeof present))});
+                         parameters.abi()[p].rows * int64_t(sizeof present)),
+         .residues = DeviceBlock(device)});
     views.push_back({.values = onDevice(storage[p].values.address())});
     stampViews.push_back(onDevice<int32_t>(storage[p].stamps.address()));
   }
 }
 
+bool DeviceGradients::prepareFor(int64_t terms) {
+  const Schema &schema = parameters.schema();
+  if (!isLongSum(schema.precision, termsSoFar + terms))
+    return false;
+  for (int p = 0; p < parameters.size(); ++p) {
+    Storage &own = storage[p];
+    if (own.residues.size() >= own.values.size())
+      continue;
+    own.residues.reserve(own.values.size(),
+                         "the gradient of " + schema.parameters[p].name);
+    device.zero(own.residues.address(), own.values.size());
+    views[p].toResidues =
+        distanceInFloats(own.values.address(), own.residues.address());
+  }
+  return true;
+}
+
+bool DeviceGradients::expect(int64_t terms) {
+  bool isLong = prepareFor(terms);
+  termsSoFar += terms;
+  return isLong;
+}
+
 void DeviceGradients::nextStamp() {
+  if (prepareFor(0))
+    for (const Storage &own : storage)
+      device.zero(own.residues.address(), own.values.size());
+  termsSoFar = 0;
   if (present == INT32_MAX) {
     for (const Storage &own : storage)
       device.zero(own.stamps.address(), own.stamps.size());

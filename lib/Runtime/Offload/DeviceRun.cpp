@@ -2,6 +2,8 @@
 
 #include "espalier/Runtime/Offload/DeviceRun.h"
 
+#include "espalier/Runtime/LongSums.h"
+
 #include <cassert>
 #include <new>
 
@@ -48,20 +50,23 @@ void DeviceRun::placeBuffers(const abi::Frame &host) {
         std::max(strideOf(decl, bound.parameters), decl.rowBytes)));
   }
   int64_t total = headBytes;
-  for (int b : order)
-    total += sizes[b];
-  workspace.reserve(total, "the values of a batch's nodes");
-
-  int64_t offset = headBytes;
-  clearedBegin = total;
-  clearedEnd = 0;
+  clearedBegin = clearedEnd = 0;
   for (int b : order) {
-    places[b].address = workspace.address() + offset;
     if (cleared[b]) {
-      clearedBegin = std::min(clearedBegin, offset);
-      clearedEnd = offset + sizes[b];
+      clearedBegin = clearedEnd ? clearedBegin : total;
+      clearedEnd = total + sizes[b];
     }
-    offset += sizes[b];
+    total += sizes[b];
+  }
+  residuesBegin =
+      clearedEnd && isLongSum(bound.schema.precision, terms) ? total : 0;
+  workspace.reserve(total + (residuesBegin ? clearedEnd - clearedBegin : 0),
+                    "the values of a batch's nodes");
+
+  DeviceAddress next = workspace.address() + headBytes;
+  for (int b : order) {
+    places[b].address = next;
+    next += sizes[b];
   }
 }
 
@@ -90,6 +95,8 @@ void DeviceRun::writeFrame(abi::DeviceFrame whole,
   frame.heldParameters = parcel->put(heldWeights.abi());
   frame.gradients = parcel->put(gradients.abi());
   frame.packed = onDevice(program.constants.address());
+  frame.toResidues = frame.toChildResidues =
+      residuesBegin ? distanceInFloats(clearedBegin, residuesBegin) : 0;
   whole.stamps = parcel->put(gradients.stamps());
   frameRoom = parcel->take(sizeof whole);
   if (frameRoom.host)
@@ -104,6 +111,8 @@ void DeviceRun::stage(const abi::Frame &host, const Dataset &data,
   if (parcel->inFlight)
     wait();
   const DeviceParameters &heldWeights = heldParameters(mode);
+  terms = termsOf(bound.schema, host);
+  gradients.prepareFor(terms);
   placeBuffers(host);
   scratch.reserve(launches.plan(host), "the kernels' scratch space");
   parcel->fill([&] {
@@ -121,11 +130,15 @@ void DeviceRun::forward(const RunMode &mode, bool withSeeds) {
       std::launder(reinterpret_cast<abi::DeviceFrame *>(frameRoom.host));
   whole->frame.training = mode.training;
   whole->frame.dropoutKey = mode.dropoutKey;
+  whole->frame.longGradients = gradients.prepareFor(terms);
   whole->stamp = gradients.stamp();
   parcel->send(withSeeds ? 0 : seedBytes, parcel->size());
   seedsSent = withSeeds;
   if (clearedBegin < clearedEnd)
     program.device.zero(workspace.address() + clearedBegin,
+                        clearedEnd - clearedBegin);
+  if (residuesBegin)
+    program.device.zero(workspace.address() + residuesBegin,
                         clearedEnd - clearedBegin);
   launches.launch(/*backward=*/false, frameRoom.address);
 }
@@ -136,7 +149,9 @@ void DeviceRun::backward() {
   if (!seedsSent)
     parcel->send(0, seedBytes);
   // The gradients may have been moved out since the forward pass.
+  bool isLong = gradients.expect(terms);
   if (whole->stamp != gradients.stamp()) {
+    whole->frame.longGradients = isLong;
     whole->stamp = gradients.stamp();
     program.device.upload(frameRoom.address, whole, sizeof *whole);
   }

@@ -40,7 +40,12 @@ public:
                   std::span<const int> written);
 
   int32_t stamp() const { return present; }
-  /// For when the stamped rows are zero again.
+  /// Whether the sums will be long with so many more terms. It then makes room
+  /// for their residues.
+  bool prepareFor(int64_t terms);
+  /// The same, and it counts the terms, which are about to be added.
+  bool expect(int64_t terms);
+  /// Ends the sums. It is for when the stamped rows are zero again.
   void nextStamp();
   void clear();
   /// Adds those of the `wanted` parameters to `total`, and clears all.
@@ -55,7 +60,7 @@ private:
     // The host's copies stand first, so that they outlive any download.
     Reals hostValues;
     std::vector<int32_t> hostStamps;
-    DeviceBlock values, stamps;
+    DeviceBlock values, stamps, residues;
   };
 
   void fetchStampedRows(int p);
@@ -67,6 +72,7 @@ private:
   std::vector<abi::Gradient> views;
   std::vector<int32_t *> stampViews;
   int32_t present = 1;
+  int64_t termsSoFar = 0;
 };
 
 } // namespace espalier::offload

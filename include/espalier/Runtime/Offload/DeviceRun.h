@@ -57,6 +57,9 @@ private:
   std::vector<int> order;
   DeviceBlock workspace, scratch;
   int64_t clearedBegin = 0, clearedEnd = 0;
+  int64_t terms = 0;
+  /// Where the cleared buffers' residues begin in the workspace, or 0 for none.
+  int64_t residuesBegin = 0;
   // By buffer.
   std::vector<bool> cleared;
   std::vector<int64_t> sizes;

@@ -49,6 +49,14 @@ bool batch::isWeightGradient(Value buffer) {
   return isa<NoneType, tree::OnceType>(bufferTypeOf(buffer).getRow());
 }
 
+bool batch::isOwnChild(Value row, RowsOp step) {
+  if (auto child = row.getDefiningOp<tree::ChildOp>())
+    return child.getNode() == step.getRow();
+  auto loop = dyn_cast<tree::ReduceOp>(row.getParentBlock()->getParentOp());
+  return loop && row == loop.getMember() && loop.getNode() == step.getRow() &&
+         loop.getSet() == tree::NodeSet::Children;
+}
+
 int64_t batch::vectorsOf(Value buffer) {
   return isStacked(buffer)
              ? tree::shapeOf(bufferTypeOf(buffer).getValue()).front()

@@ -1,0 +1,40 @@
+// When the sums of a backward pass are so long that they keep residues.
+
+#ifndef ESPALIER_RUNTIME_LONGSUMS_H
+#define ESPALIER_RUNTIME_LONGSUMS_H
+
+#include "espalier/Model/ABI.h"
+#include "espalier/Model/Schema.h"
+
+#include <algorithm>
+
+namespace espalier {
+
+/// About how many terms a frame's rows can add to one place.
+inline int64_t termsOf(const Schema &schema, const abi::Frame &frame) {
+  int64_t terms = frame.numExamples + std::max(frame.numNodes, frame.numEdges);
+  // Each member of a large family may loop over all the others.
+  constexpr int64_t large = 16;
+  for (int64_t row = 0, slots = schema.numChildSlots; row < frame.numNodes;
+       ++row) {
+    int64_t family =
+        frame.edgeBegin[(row + 1) * slots] - frame.edgeBegin[row * slots];
+    terms += family > large ? family * family : 0;
+  }
+  return terms;
+}
+
+/// A plain sum of fewer terms is off by less than a part in 10,000 of their
+/// magnitudes, even if all of them round the same way.
+inline bool isLongSum(Precision precision, int64_t terms) {
+  return precision == Precision::F32 && terms > 2048;
+}
+
+/// The distance that `abi::Frame` and `abi::Gradient` hold, by two addresses.
+inline int64_t distanceInFloats(uint64_t from, uint64_t to) {
+  return int64_t(to - from) / int64_t(sizeof(float));
+}
+
+} // namespace espalier
+
+#endif
