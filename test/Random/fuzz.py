@@ -2,8 +2,9 @@
 
 For each seed, the loss of -O0 must be the interpreter's, the gradient of the tuned path must be
 that of -O0, and `grad --check` must pass. One more comparison, chosen by the seed, varies the flags
-or the command. With --target, a device is held to the processor's -O0 instead. Seeds from a million
-have larger tensors, and functions of weights in place of some weights.
+or the command. Programs with no backward pass fuse differently, so `eval` and `predict` are held to
+the interpreter as well. With --target, a device is held to the processor's -O0 instead. Seeds from
+a million have larger tensors, and functions of weights in place of some weights.
 """
 
 import argparse
@@ -112,17 +113,24 @@ class Trial:
     def interpret(self, entry):
         return [self.case.interpreter.entry(entry, example) for example in self.case.examples]
 
-    def check(self):
+    def loss(self):
+        return {"mean": statistics.fmean, "sum": math.fsum}[self.reduce](self.interpret("loss"))
+
+    def check_forward(self):
+        for command in self.eval, self.predict:
+            cpu = [f"--cpu={self.random.choice(runnable_cpus())}"] * (self.random.random() < 0.5)
+            command([*cpu, *self.schedule()], self.random.choice(["f32", "f64"]))
+
+    def check_backward(self):
         plain = self.grad("-O0", "--threads=1")
-        total = {"mean": statistics.fmean, "sum": math.fsum}[self.reduce]
-        compare(total(self.interpret("loss")), plain["loss"], "the interpreter")
+        compare(self.loss(), plain["loss"], "the interpreter")
         if None in leaves(plain["gradients"]).values():
             raise Disagreement("a gradient is not finite")
         compare(plain, self.grad(*self.schedule()), "-O0")
         if self.target == "cpu":
             self.run("grad", *self.wrt, "--check", "--threads=1")
         variants = [self.switch, self.switch, self.cpu, self.single, self.single]
-        self.random.choice([*variants, self.by_node, self.train, self.predict, self.eval])(plain)
+        self.random.choice([*variants, self.by_node, self.train])(plain)
 
     def switch(self, plain):
         compare(plain, self.grad(self.random.choice(SWITCHES), *self.schedule()), "-O0")
@@ -154,25 +162,27 @@ class Trial:
             results.append(read_weights(self.folder / out, self.case.weights))
         compare(*results, "-O0")
 
-    def predict(self, plain):
-        got = [
-            json.loads(line)["each"] for line in self.run("predict", *self.schedule()).splitlines()
-        ]
+    def predict(self, flags, precision):
+        lines = self.run("predict", *flags, precision=precision).splitlines()
         want = [[nested(value) for value in example] for example in self.interpret("each")]
-        compare(want, got, "the interpreter")
+        compare(want, [json.loads(line)["each"] for line in lines], "the interpreter", precision)
 
-    def eval(self, plain):
-        got = json.loads(self.run("eval", *self.schedule()))["metrics"]["typical"]
+    def eval(self, flags, precision):
+        got = json.loads(self.run("eval", *flags, precision=precision))
+        compare(self.loss(), got["loss"], "the interpreter", precision)
         values = [value for example in self.interpret("typical") for value in example]
-        compare(statistics.fmean(values) if values else None, got, "the interpreter")
+        typical = statistics.fmean(values) if values else None
+        compare(typical, got["metrics"]["typical"], "the interpreter", precision)
 
 
-def try_seed(espalier, target, keep, seed):
+def try_seed(espalier, target, keep, forward, seed):
     """A report of what went wrong, or None."""
     with tempfile.TemporaryDirectory() as scratch:
         trial = Trial(seed, espalier, Path(scratch), target)
         try:
-            trial.check()
+            trial.check_forward()
+            if not forward:
+                trial.check_backward()
         except (Disagreement, json.JSONDecodeError) as fault:
             kept = shutil.copytree(scratch, keep / str(seed), dirs_exist_ok=True)
             (kept / "commands.sh").write_text("\n".join(trial.commands) + "\n")
@@ -193,6 +203,7 @@ def main():
     parser.add_argument("seeds", type=seed_range, help="one seed, or START:STOP without STOP")
     parser.add_argument("--espalier", default="espalier", help="the tool; by default, on the PATH")
     parser.add_argument("--target", default="cpu")
+    parser.add_argument("--forward", action="store_true", help="run no backward pass")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument(
         "--keep",
@@ -214,7 +225,8 @@ def main():
         parser.error(f"cannot find '{args.espalier}'; give its path with --espalier")
     if args.most_bytes:
         args.seeds = [s for s in args.seeds if len(make_case(s).source) <= args.most_bytes]
-    attempt = partial(try_seed, str(Path(espalier).resolve()), args.target, args.keep.resolve())
+    espalier = str(Path(espalier).resolve())
+    attempt = partial(try_seed, espalier, args.target, args.keep.resolve(), args.forward)
     failed = 0
     with ProcessPoolExecutor(args.jobs) as pool:
         for report in filter(None, pool.map(attempt, args.seeds)):

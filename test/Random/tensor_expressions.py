@@ -15,6 +15,7 @@ MOST_ELEMENTS = 150  # Of a value that is not a vector.
 # Tensors that have a long axis, are not stored or cleared, or are worth deriving from the weights.
 LARGE_SIZES, MOST_LARGE_ELEMENTS = [2, 3, 4, 4, 17, 20, 33, 70, 131, 261], 1100
 DERIVATIONS = ["tanh({})", "(2 * softmax({}))", "(0.1 * exp({}))", "({} / (1 + norm({})))"]
+LAGS = [1, 2, 3, 4, 4, 8, 8, 16]
 REDUCTIONS = ["sum", "sum", "mean", "prod", "max", "min", "logsumexp"]
 
 UNARY = [
@@ -131,7 +132,8 @@ class TensorWriter:
         if len(shape) == 2 and roll < 0.35:
             return f"transpose({self.parameter(*shape[::-1])})"
         if len(shape) == 2 and roll < 0.4:
-            return f"{self.parameter(shape[0], shape[1] + 2)}[:, 1:{shape[1] + 1}]"
+            rows, columns = shape[0] + self.pick(0, 3), shape[1] + 2
+            return f"{self.parameter(rows, columns)}[{rows - shape[0]}:, 1:{columns - 1}]"
         if roll < 0.44:
             return f"({self.parameter(*shape)} * {self.parameter()})"
         return self.parameter(*shape)

@@ -4,7 +4,7 @@ import itertools
 from dataclasses import replace
 
 from scopes import ABOVE, BELOW, ELSEWHERE, NodeName
-from tensor_expressions import REDUCTIONS, TensorWriter, reduced
+from tensor_expressions import BINARY, LAGS, REDUCTIONS, TensorWriter, reduced
 from trees import CLASSES, OPS
 
 MOST_LOOPS = 2
@@ -24,6 +24,7 @@ class ExpressionWriter(TensorWriter):
             self.converted: 6,
             self.joined: 3,
             self.indexed: 2,
+            self.overlapped: 3,
             self.along_axis: 2,
             self.rearranged: 1,
             self.product: 2,
@@ -215,6 +216,23 @@ class ExpressionWriter(TensorWriter):
     def bound(self, scope, shape, depth):
         line, scope = self.binding(scope, depth)
         return f"({{ {line}; {self.binary(scope, shape, depth - 1)} }})"
+
+    def overlapped(self, scope, shape, depth):
+        """Two slices of one tensor, often whole vectors apart and within a reduction."""
+        part = (self.pick(1, 2, 3, 6), *shape) if self.chance(0.75) or not shape else shape
+        axis, lag = self.pick(len(part) - 1, self.random.randrange(len(part))), self.pick(*LAGS)
+        whole = (*part[:axis], part[axis] + lag, *part[axis + 1 :])
+        name, lead = self.fresh("v"), ":, " * axis
+        slices = [f"{name}[{lead}{lag}:]", f"{name}[{lead}:{part[axis]}]"]
+        self.random.shuffle(slices)
+        text = self.pick(*BINARY).format(*slices)
+        if part != shape and len(part) < 4 and self.chance(0.4):
+            rest = "ij"[: len(shape)]
+            text = f'einsum("k,k{rest}->{rest}", {self.weight(scope, part[0])}, {text})'
+        elif part != shape:
+            text = reduced(self.pick(*REDUCTIONS), text, ", axis = 0", part[0])
+        value = self.real(scope, whole, depth) if len(whole) < 4 else self.parameter(*whole)
+        return f"({{ let {name} = {value}; {text} }})"
 
     def branch(self, scope, shape, depth):
         test, inside = self.test(scope, depth)

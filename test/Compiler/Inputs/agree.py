@@ -1,6 +1,6 @@
 """Checks that `espalier grad` gives the same numbers on the tuned path as at -O0.
 
-    agree.py MODEL DATA [FLAGS...] [--also="FLAGS"]... [--expect JSON] [--spreads]
+    agree.py MODEL DATA [FLAGS...] [--also="FLAGS"]... [--expect JSON] [--spreads] [--forward]
 
 Every number must be finite, and no gradient may be all zero unless it is expected to be.
 """
@@ -20,9 +20,11 @@ def numbers(value, path=""):
         yield path, value
 
 
-def grad(flags):
-    command = ["espalier", "grad", "--json", *flags]
+def results(flags, forward):
+    command = ["espalier", "eval" if forward else "grad", "--json", *flags]
     result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    if forward:
+        return {"loss": result["loss"]}
     return {"loss": result.pop("loss"), **result.pop("gradients"), **result}
 
 
@@ -42,10 +44,11 @@ def main():
     parser.add_argument("--also", action="append", default=[], help="flags of a further run")
     parser.add_argument("--expect", type=json.loads, default={}, help="the loss and gradients")
     parser.add_argument("--spreads", action="store_true", help="3 threads share the one example")
+    parser.add_argument("--forward", action="store_true", help="only the loss, by `eval`")
     args, flags = parser.parse_known_args()
     tolerance = 1e-10 if "f64" in flags else 2e-4
 
-    plain = grad([*flags, "-O0", "--threads", "1"])
+    plain = results([*flags, "-O0", "--threads", "1"], args.forward)
     compare(args.expect, plain, tolerance, "-O0")
     for name, value in plain.items():
         if name not in args.expect and not any(x for _, x in numbers(value)):
@@ -53,7 +56,7 @@ def main():
 
     runs = {}
     for more in ["--threads 1", *args.also, *["--threads 3"] * args.spreads]:
-        runs[more] = grad([*flags, *more.split()])
+        runs[more] = results([*flags, *more.split()], args.forward)
         compare(plain, runs[more], tolerance, more)
     # Each thread sums its own rows' gradient, which shows in the last bits.
     if args.spreads and runs["--threads 1"] == runs["--threads 3"]:

@@ -97,9 +97,8 @@ def DeriveWeights : Pass<"tree-derive-weights", "::mlir::ModuleOp"> {
 def ExposeWeights : Pass<"tree-expose-weights", "::mlir::ModuleOp"> {
   let summary = "Multiply by the weights themselves, not by expressions of them";
   let description = [{
-    `(r * A + B) @ x` becomes `r * (A @ x) + B @ x`, and a product with a large
-    slice of a weight becomes one with the whole weight, so that they can be
-    batched.
+    `(r * A + B) @ x` becomes `r * (A @ x) + B @ x`, so that the products can
+    be batched.
   }];
 }
 
