@@ -37,13 +37,59 @@ static Expr lessQuarters(Expr x, Expr n) {
   return x;
 }
 
-Expr anySine(Expr x, int quarters) {
+/// The first digits of 1 / (2 pi) in base 2^digitBits, by Machin's formula.
+static SmallVector<double> digitsOfInverseTurn(unsigned digitBits,
+                                               unsigned count) {
+  unsigned bits = digitBits * count + 64, width = 2 * bits + 8;
+  auto arcCotangent = [&](uint64_t n) {
+    APInt sum(width, 0), power = APInt::getOneBitSet(width, bits).udiv(n);
+    for (uint64_t k = 1; !power.isZero(); k += 2, power = power.udiv(n * n))
+      sum += k % 4 == 1 ? power.udiv(k) : -power.udiv(k);
+    return sum;
+  };
+  APInt inverse = APInt::getOneBitSet(width, 2 * bits)
+                      .udiv(arcCotangent(5) * 32 - arcCotangent(239) * 8);
+  return llvm::map_to_vector(llvm::seq(count), [&](unsigned i) {
+    return static_cast<double>(
+        inverse.extractBitsAsZExtValue(digitBits, bits - digitBits * (i + 1)));
+  });
+}
+
+/// An angle of any size, less its whole turns. Its product with each digit of
+/// 1 / (2 pi) is exact in two parts, of which only the fractions are added.
+static Expr withinTurn(KernelCode &code, Expr x) {
+  constexpr int digitBits = 24;
+  int count = x.type().isF32() ? 7 : 46;
+  auto values = llvm::map_to_vector(digitsOfInverseTurn(digitBits, count),
+                                    [&](double digit) -> Attribute {
+                                      return code.getFloatAttr(x.type(), digit);
+                                    });
+  Ptr digits = code.pointer(ESPALIER_FRAME(packed), x.type()) +
+               code.device.placeOf(DenseElementsAttr::get(
+                   RankedTensorType::get(count, x.type()), values));
+  auto fraction = [](Expr y) { return y - nearestInteger(y); };
+  Exprs turns =
+      code.fold(code.small(0), code.small(count), code.small(1),
+                {like(x, 0), x}, [&](Expr i, const Exprs &soFar) {
+                  Expr scaled = soFar[1] * std::ldexp(1.0, -digitBits);
+                  Expr digit = (digits + i).load(), high = scaled * digit;
+                  Expr low = scaled.apply<math::FmaOp>(digit, -high);
+                  return Exprs{fraction(fraction(soFar[0] + fraction(high)) +
+                                        fraction(low)),
+                               scaled};
+                });
+  return turns[0] * (2 * std::numbers::pi);
+}
+
+Expr anySine(KernelCode &code, Expr x, int quarters) {
   constexpr double perQuarter = 2 / std::numbers::pi;
+  x = code.branch(
+      magnitude(x) > (x.type().isF32() ? 0x1p22 : 0x1p48), x.type(),
+      [&](bool huge) { return Exprs{huge ? withinTurn(code, x) : x}; })[0];
   // Whole turns go first, as a large x has too few digits to tell its quarter.
   x = lessQuarters(x, nearestInteger(x * (perQuarter / 4)) * 4);
   Expr n = nearestInteger(x * perQuarter);
   Expr r = lessQuarters(x, n);
-  r = zeroUnless((magnitude(r) > 1) ^ 1, r);
 
   auto [odd, even] = codegen::sineAndCosine(r);
   n = n + quarters;

@@ -4,7 +4,7 @@
 #ifndef ESPALIER_LIB_CONVERSION_BATCHTOGPU_DEVICEMATH_H
 #define ESPALIER_LIB_CONVERSION_BATCHTOGPU_DEVICEMATH_H
 
-#include "Codegen/Code.h"
+#include "KernelCode.h"
 
 namespace espalier::simt {
 
@@ -12,7 +12,7 @@ namespace espalier::simt {
 Expr logarithm(Expr x);
 /// sin(x + quarters * pi / 2). Unlike `codegen::sine` it takes any x, and needs
 /// a fused multiply-add.
-Expr anySine(Expr x, int quarters);
+Expr anySine(KernelCode &code, Expr x, int quarters);
 Expr power(Expr base, Expr exponent);
 /// As `fmod` in C.
 Expr exactRemainder(codegen::Code &code, Expr a, Expr b);

@@ -173,7 +173,7 @@ Expr KernelCode::callLibrary(StringRef name, ArrayRef<Expr> arguments) {
     return power(x, arguments.back());
   if (name == "fmod")
     return exactRemainder(*this, x, arguments.back());
-  return anySine(x, name == "cos" ? 1 : 0);
+  return anySine(*this, x, name == "cos" ? 1 : 0);
 }
 
 //===----------------------------------------------------------------------===//

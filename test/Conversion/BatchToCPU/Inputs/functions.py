@@ -11,6 +11,7 @@ from pathlib import Path
 folder, precision, target = Path(sys.argv[1]), *sys.argv[2:]
 single = precision == "f32"
 epsilon = 2.0**-23 if single else 2.0**-52
+large, largest = (22, 127) if single else (48, 1023)  # Exponents of angles.
 MODEL = "output y(a: real, x: real, p: real) { (sin(a), cos(a), gelu(x), x ** p) }"
 
 
@@ -25,8 +26,8 @@ def expected(a, x, p):
     except ValueError:
         power = None
     return [
-        (math.sin(a), 1),
-        (math.cos(a), 1),
+        (math.sin(a), 1 + (abs(a) > 2**large)),
+        (math.cos(a), 1 + (abs(a) > 2**large)),
         (x * math.erfc(-x / math.sqrt(2)) / 2, abs(x)),
         (power, power and abs(power) * (1 + abs(math.log(abs(power))))),
     ]
@@ -34,8 +35,8 @@ def expected(a, x, p):
 
 rng = random.Random(1)
 cases = [(0, x, p) for x in (0, 1, -1, 3, -3) for p in (0, 1, 2, 3, -1, -2, 0.5)]
-for _ in range(2000):
-    angle = rng.uniform(-1, 1) * 2 ** rng.uniform(-10, 22 if single else 48)
+for _ in range(4000):
+    angle = rng.uniform(-1, 1) * 2 ** rng.uniform(*rng.choice([(-10, large), (large, largest)]))
     x = rng.uniform(-1, 1) * 2 ** rng.uniform(-6, 4)
     cases.append((angle, x, rng.choice([rng.uniform(-5, 5), rng.randint(-5, 5)])))
 cases = [tuple(map(rounded, case)) for case in cases]
