@@ -6,6 +6,7 @@
 #include "espalier/Runtime/Denormals.h"
 #include "espalier/Runtime/LongSums.h"
 #include "espalier/Runtime/ThreadPool.h"
+#include "espalier/Support/Machine.h"
 
 #include <algorithm>
 #include <bit>
@@ -187,13 +188,16 @@ void Context::reserveBuffers(Rows rowsNeeded) {
   auto bytesOfBuffer = [&](int b) {
     return staggeredSize(saturatingProduct(capacities[b], strides[b]));
   };
-  int64_t total = 0;
+  int64_t total = 0, touched = 0;
   for (int b = 0; b < count; ++b) {
     capacities[b] =
         std::max({capacities[b], rowsNeeded(b) * 5 / 4, int64_t(1)});
     total += bytesOfBuffer(b);
+    if (!bound.program.buffers[b].local)
+      touched += staggeredSize(saturatingProduct(rowsNeeded(b), strides[b]));
   }
   workspace = {};
+  claimMemory(touched);
   workspace =
       Memory(total, total <= hugeWorkspaceBytes ? use : Memory::Use::Sparse,
              "the values of " + std::to_string(current.numNodes) + " nodes");

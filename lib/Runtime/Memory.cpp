@@ -4,14 +4,12 @@
 
 #include "espalier/Model/ABI.h"
 #include "espalier/Support/Error.h"
+#include "espalier/Support/Machine.h"
 
-#include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <fstream>
 #include <limits>
 #include <sys/mman.h>
-#include <unistd.h>
 
 namespace espalier {
 namespace {
@@ -22,16 +20,6 @@ constexpr size_t hugePage = size_t(2) << 20;
 /// The bytes of all live `Whole` blocks. The system grants more than it has
 /// and kills the process when it is touched, so we keep count ourselves.
 std::atomic<size_t> claimedBytes;
-
-size_t physicalBytes() {
-  static const size_t bytes = [] {
-    size_t machine = size_t(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE);
-    size_t group = 0;
-    std::ifstream("/sys/fs/cgroup/memory.max") >> group;
-    return group ? std::min(machine, group) : machine;
-  }();
-  return bytes;
-}
 
 size_t roundUp(size_t size, size_t unit) {
   return (size + unit - 1) / unit * unit;
@@ -62,7 +50,9 @@ int64_t saturatingProduct(int64_t a, int64_t b) {
 
 Memory::Memory(int64_t bytes, Use use, std::string_view purpose) {
   size_t claimed = use == Use::Whole ? bytes : 0;
-  if (claimedBytes + claimed > physicalBytes())
+  // The count lacks the data set, and the system lacks what is not touched yet.
+  if (claimedBytes + claimed > memoryLimit() ||
+      (claimed >= hugePage && !hasRoomFor(claimed)))
     refuse(bytes, purpose);
 
   // The spare line lets a vector load run past the last element.

@@ -4,15 +4,14 @@
 
 #include "espalier/Runtime/Fork.h"
 #include "espalier/Support/Error.h"
+#include "espalier/Support/Machine.h"
 
 #include <algorithm>
 #include <atomic>
 #include <cassert>
 #include <chrono>
 #include <condition_variable>
-#include <fstream>
 #include <mutex>
-#include <sched.h>
 #include <thread>
 #include <tuple>
 #include <utility>
@@ -117,19 +116,6 @@ private:
   std::exception_ptr failure;
   std::thread thread;
 };
-
-int availableCores() {
-  int64_t cores = std::thread::hardware_concurrency();
-#ifdef __linux__
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0)
-    cores = CPU_COUNT(&allowed);
-  int64_t quota = 0, period = 0;
-  if (std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0)
-    cores = std::min(cores, (quota + period - 1) / period);
-#endif
-  return int(std::max<int64_t>(cores, 1));
-}
 
 ThreadPool::ThreadPool(int numThreads)
     : numThreads(numThreads > 0 ? numThreads : availableCores()) {

@@ -8,6 +8,7 @@ espalier_runtime_library(EspalierSupport
   Files.cpp
   Gzip.cpp
   JsonWriter.cpp
+  Machine.cpp
   Prefault.cpp
   Text.cpp
   Unicode.cpp

@@ -88,7 +88,7 @@ std::string InputFile::readAll() const try {
   size_t filled = 0;
   while (true) {
     if (filled == bytes.size())
-      bytes.resize(2 * filled);
+      resizeLarge(bytes, 2 * filled);
     ssize_t count = ::read(number, &bytes[filled], bytes.size() - filled);
     if (count == 0)
       break;

@@ -3,6 +3,7 @@
 #include "espalier/Support/Gzip.h"
 
 #include "espalier/Support/Diagnostic.h"
+#include "espalier/Support/Prefault.h"
 
 #include <fmt/format.h>
 
@@ -47,8 +48,10 @@ uint64_t unpack(std::string_view bytes, const std::string &name,
       failInFile(name, fmt::format("the file unpacks to more than the limit of "
                                    "{} GiB; unpack it first, or split it",
                                    limit >> 30));
-    if (total <= room)
-      out.append(chunk, 0, produced);
+    if (total <= room) {
+      resizeLarge(out, total);
+      chunk.copy(&out[total - produced], produced);
+    }
     if (status != Z_STREAM_END)
       continue;
     if (bytes.find_first_not_of('\0') == std::string_view::npos)
@@ -70,7 +73,7 @@ std::string gunzip(std::string_view bytes, const std::string &name,
   uint64_t size = unpack(bytes, name, text, unmeasured, limit);
   if (size > unmeasured) {
     text.clear();
-    text.reserve(size);
+    reserveLarge(text, size);
     unpack(bytes, name, text, size, limit);
   }
   return text;

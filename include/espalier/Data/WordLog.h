@@ -26,6 +26,8 @@ public:
   /// is not `bound` only helps to settle it.
   int32_t add(int vocabulary, std::string_view text, bool bound) {
     int32_t place = texts[vocabulary].insert(text);
+    if (uses.size() == uses.capacity()) [[unlikely]]
+      claimMemory(uses.size() * sizeof(Use));
     uses.push_back({place, static_cast<uint32_t>(vocabulary), bound});
     return place;
   }

@@ -1,7 +1,9 @@
-// Makes room in large arrays ahead of time.
+// Makes room in large arrays, or throws std::bad_alloc if the machine has none.
 
 #ifndef ESPALIER_SUPPORT_PREFAULT_H
 #define ESPALIER_SUPPORT_PREFAULT_H
+
+#include "espalier/Support/Machine.h"
 
 #include <cstddef>
 
@@ -12,7 +14,17 @@ namespace espalier {
 void prepareToFill(const void *array, size_t bytes);
 
 template <typename Container>
+void resizeLarge(Container &items, size_t count) {
+  // An array that moves is copied while the old one is still there.
+  if (count > items.size())
+    claimMemory((count > items.capacity() ? count : count - items.size()) *
+                sizeof *items.data());
+  items.resize(count);
+}
+
+template <typename Container>
 void reserveLarge(Container &items, size_t count) {
+  claimMemory(count * sizeof *items.data());
   items.reserve(count);
   prepareToFill(items.data(), count * sizeof *items.data());
 }

@@ -103,7 +103,8 @@ void Binder::bind(Record &record, const RawExample &example,
     if (isTree)
       dataset.treeBegin.push_back(numNodes);
   }
-  dataset.origins.push_back(origin);
+  resizeLarge(dataset.origins, dataset.origins.size() + 1);
+  dataset.origins.back() = origin;
   ++dataset.numExamples;
 }
 
@@ -324,12 +325,12 @@ void Binder::failMissing(Record &record, Ref node, int constructor,
 }
 
 void Binder::resizeNodes(size_t nodes, size_t edges) {
-  dataset.constructor.resize(nodes);
-  dataset.height.resize(nodes);
-  dataset.childBegin.resize(nodes * schema.numChildSlots + 1);
-  dataset.children.resize(edges);
+  resizeLarge(dataset.constructor, nodes);
+  resizeLarge(dataset.height, nodes);
+  resizeLarge(dataset.childBegin, nodes * schema.numChildSlots + 1);
+  resizeLarge(dataset.children, edges);
   for (int column : nodeColumns)
-    dataset.columns[column].entry.resize(nodes);
+    resizeLarge(dataset.columns[column].entry, nodes);
 }
 
 void Binder::dropNodes(int32_t count) {

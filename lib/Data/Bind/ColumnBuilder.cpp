@@ -143,14 +143,14 @@ int32_t ColumnBuilder::addInteger(int64_t number) {
 
 int32_t ColumnBuilder::appendInteger(int64_t number) {
   size_t offset = bytes.size();
-  bytes.resize(offset + sizeof number);
+  resizeLarge(bytes, offset + sizeof number);
   std::memcpy(&bytes[offset], &number, sizeof number);
   return static_cast<int32_t>(offset / sizeof number);
 }
 
 int32_t ColumnBuilder::addReals() {
   size_t offset = bytes.size();
-  bytes.resize(offset + entryBytes);
+  resizeLarge(bytes, offset + entryBytes);
   for (size_t i = 0; i < reals.size(); ++i)
     storeReal(&bytes[offset], i, precision, reals[i]);
   return entryBytes == 0 ? 1 : static_cast<int32_t>(offset / entryBytes);

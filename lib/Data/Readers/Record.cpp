@@ -4,6 +4,7 @@
 
 #include "Text/TextFile.h"
 
+#include "espalier/Support/Prefault.h"
 #include "espalier/Support/Text.h"
 
 #include <algorithm>
@@ -76,7 +77,7 @@ void Record::grow(const char *place) {
   static_assert(limits::recordValues % step == 0);
   if (values.size() == limits::recordValues)
     failForTooManyValues(place);
-  values.resize(values.size() + step);
+  resizeLarge(values, values.size() + step);
   room = static_cast<int32_t>(values.size());
 }
 

@@ -2,6 +2,8 @@
 
 #include "espalier/Data/TextIndex.h"
 
+#include "espalier/Support/Prefault.h"
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -119,7 +121,8 @@ void TextIndex::reserve(size_t count) {
 }
 
 void TextIndex::rehash(size_t numSlots) {
-  std::vector<Slot> larger(numSlots);
+  std::vector<Slot> larger;
+  resizeLarge(larger, numSlots);
   size_t mask = larger.size() - 1;
   for (Slot slot : slots) {
     if (slot.number == missing)

@@ -1,0 +1,1 @@
+espalier_unit_test(SupportTests MachineTest.cpp LINK EspalierSupport)
