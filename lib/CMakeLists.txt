@@ -13,11 +13,7 @@ set(ESPALIER_COMPILER_OPTIMIZATION -O1 CACHE STRING
 target_compile_options(EspalierMLIR INTERFACE
   $<$<CONFIG:Release>:${ESPALIER_COMPILER_OPTIMIZATION}>)
 
-add_library(EspalierPrecompiled OBJECT Precompiled.cpp)
-target_link_libraries(EspalierPrecompiled PRIVATE EspalierMLIR)
-target_precompile_headers(EspalierPrecompiled PRIVATE Precompiled.h)
-target_compile_options(EspalierPrecompiled PRIVATE
-  $<$<CXX_COMPILER_ID:Clang>:-fpch-instantiate-templates>)
+include(Precompiled.cmake)
 
 function(espalier_compiler_library name)
   cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})

@@ -77,12 +77,25 @@ without_checkout() {
   unshare --map-root-user --mount sh -c 'mount -t tmpfs none "$0" && exec "$@"' "$root" "$@"
 }
 
+# An upgraded header keeps its package's old date, so Ninja misses the change, and Clang then
+# refuses the precompiled header. Compiling one empty file against that header shows whether it does.
+build_is_stale() {
+  local objects=$build/lib/CMakeFiles/EspalierPrecompiled.dir
+  [[ -f $objects/cmake_pch.hxx.pch ]] || return 1
+  rm -f "$objects/Precompiled.cpp.o"
+  ! cmake --build "$build" --target EspalierPrecompiled &>/dev/null
+}
+
 # build_targets TARGET...
 build_targets() {
   install_packages "${build_packages[@]}"
   if [[ ! -f $build/build.ninja ]]; then
     say "Configuring"
     cmake -S "$root" --preset default >&2 || fail "CMake could not configure the build"
+  elif build_is_stale; then
+    say "The system's headers or compiler have changed: building everything again"
+    cmake "$build" >&2 || fail "CMake could not configure the build"
+    cmake --build "$build" --target clean >&2
   fi
   say "Building $*"
   # One job for each core: Ninja's two extra ones only cost memory.
