@@ -60,7 +60,8 @@ public:
                 const ReadOptions &options, Vocabularies &vocabularies,
                 ReadReport &report)
       : schema(schema), needs(needs), options(options), report(report),
-        sources(report), keys(schema), attachments(keys), record(keys),
+        sources(report, options.encoding), keys(schema), attachments(keys),
+        record(keys),
         binder(schema, needs, options, vocabularies, keys, attachments) {
     report = {};
     try {

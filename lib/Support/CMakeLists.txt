@@ -5,6 +5,7 @@ find_library(ESPALIER_UTF8PROC libutf8proc.a REQUIRED)
 espalier_runtime_library(EspalierSupport
   Checksum.cpp
   Diagnostic.cpp
+  Encoding.cpp
   Files.cpp
   Gzip.cpp
   JsonWriter.cpp

@@ -42,6 +42,9 @@ struct ReadOptions {
   Format format = Format::Auto;
   Format treeFormat = Format::Auto; ///< Of a table's cells.
   std::vector<std::string> attach;  ///< Tables and FASTA files.
+  /// iconv's name for that of the files with no byte-order mark; empty for
+  /// UTF-8.
+  std::string encoding;
   bool skipInvalid = false;
   Binarize binarize = Binarize::No;
   bool collapseUnary = false;

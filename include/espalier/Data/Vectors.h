@@ -12,7 +12,9 @@
 namespace espalier {
 
 /// Settles an open or sized vocabulary with a file's texts, one to a line.
-void readVocabularyFile(const std::string &path, Vocabulary &vocabulary);
+/// `encoding` is as in ReadOptions.
+void readVocabularyFile(const std::string &path, Vocabulary &vocabulary,
+                        const std::string &encoding = "");
 
 struct VectorCoverage {
   int64_t found = 0;   ///< Texts of the vocabulary that the file has.

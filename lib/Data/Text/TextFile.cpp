@@ -3,112 +3,19 @@
 #include "TextFile.h"
 
 #include "espalier/Data/Limits.h"
+#include "espalier/Support/Encoding.h"
 #include "espalier/Support/Error.h"
 #include "espalier/Support/Files.h"
 #include "espalier/Support/Gzip.h"
 #include "espalier/Support/Text.h"
-#include "espalier/Support/Unicode.h"
 
 #include <algorithm>
-#include <cstring>
 #include <functional>
 
 namespace espalier::data {
 namespace {
 
 constexpr std::string_view byteOrderMark = "\xEF\xBB\xBF";
-
-/// The code units of UTF-16 or UTF-32.
-struct Units {
-  size_t bytes = 1;
-  bool bigEndian = false;
-};
-
-/// From the byte-order mark or, without one, from the zeros of ASCII text.
-Units unitsOf(std::string_view bytes) {
-  using namespace std::string_view_literals;
-  if (bytes.starts_with("\xFF\xFE\0\0"sv) ||
-      bytes.starts_with("\0\0\xFE\xFF"sv))
-    return {4, bytes[0] == 0};
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
-    return {2, bytes[0] == '\xFE'};
-  if (bytes.size() >= 4 && (bytes[0] == 0) != (bytes[1] == 0) &&
-      (bytes[0] == 0) == (bytes[2] == 0) && (bytes[1] == 0) == (bytes[3] == 0))
-    return {2, bytes[0] == 0};
-  return {};
-}
-
-std::string fromUnits(const TextFile &source, Units units) {
-  std::string_view bytes = source.text;
-  auto broken = [&] {
-    failInFile(source.name,
-               fmt::format("the UTF-{} text is damaged at byte {}",
-                           8 * units.bytes, source.text.size() - bytes.size()));
-  };
-  auto take = [&] {
-    if (bytes.size() < units.bytes)
-      broken();
-    char32_t unit = 0;
-    for (size_t i = 0; i < units.bytes; ++i)
-      unit = unit << 8 | static_cast<unsigned char>(
-                             bytes[units.bigEndian ? i : units.bytes - 1 - i]);
-    bytes.remove_prefix(units.bytes);
-    return unit;
-  };
-  std::string text;
-  while (!bytes.empty()) {
-    char32_t c = take();
-    if (c >= 0xD800 && c <= 0xDFFF) {
-      char32_t low = take();
-      if (c >= 0xDC00 || low < 0xDC00 || low > 0xDFFF)
-        broken();
-      c = 0x10000 + ((c - 0xD800) << 10) + (low - 0xDC00);
-    }
-    if (c > 0x10FFFF)
-      broken();
-    appendCharacter(text, c);
-  }
-  return text;
-}
-
-std::string fromWindows1252(std::string_view bytes) {
-  constexpr std::u32string_view from0x80 =
-      U"€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8DŽ\x8F\x90‘’“”•–—˜™š›œ\x9DžŸ";
-  std::string text;
-  for (char byte : bytes) {
-    char32_t c = static_cast<unsigned char>(byte);
-    appendCharacter(text, c >= 0x80 && c < 0xA0 ? from0x80[c - 0x80] : c);
-  }
-  return text;
-}
-
-struct Encoding {
-  const char *firstInvalid = nullptr;
-  bool hasMultibyte = false;
-  bool hasMark = false;
-};
-
-Encoding examine(std::string_view text) {
-  Encoding encoding;
-  while (!text.empty()) {
-    uint64_t word = ~uint64_t{0};
-    if (text.size() >= sizeof word)
-      std::memcpy(&word, text.data(), sizeof word);
-    if ((word & 0x8080808080808080) == 0) {
-      text.remove_prefix(sizeof word);
-      continue;
-    }
-    while (text.size() > 1 && (text.front() & 0x80) == 0)
-      text.remove_prefix(1);
-    const char *place = text.data();
-    char32_t c = takeCharacter(text);
-    if (c == notUtf8 && !encoding.firstInvalid)
-      encoding.firstInvalid = place;
-    encoding.hasMultibyte |= c >= 0x80 && c != notUtf8;
-    encoding.hasMark |= c == 0xFEFF;
-  }
-  return encoding;
-}
 
 /// Leaves LF line ends. A byte-order mark may begin any line, since files get
 /// joined with `cat`.
@@ -169,23 +76,38 @@ const TextFile &TextFiles::add(std::string name, std::string bytes) {
   if (isGzip(text))
     text = gunzip(text, source.name, limits::unpackedBytes);
   refuseArchives(source);
-  if (Units units = unitsOf(text); units.bytes > 1)
-    text = fromUnits(source, units);
-  if (size_t zero = text.find('\0'); zero != std::string::npos)
-    throw Error(
-        describe({&text[zero],
-                  "found a zero byte; the file is damaged or is not text"}));
-
-  Encoding encoding = examine(text);
-  if (encoding.firstInvalid && encoding.hasMultibyte)
-    throw Error(describe({encoding.firstInvalid,
-                          "this byte is not UTF-8, though other text of the "
-                          "file is; save the file again as UTF-8"}));
-  if (encoding.firstInvalid) {
-    warn(source.name, "the file is not UTF-8, and is read as Windows-1252");
-    text = fromWindows1252(text);
+  std::optional<std::string> marked = encodingOfMark(text);
+  std::string chosen = marked.value_or(encoding.empty() ? "UTF-8" : encoding);
+  if (!isEncoding(chosen))
+    failInFile(
+        source.name,
+        fmt::format(
+            "this system's iconv cannot decode {}; save the file as UTF-8",
+            inQuotes(chosen)));
+  std::optional<size_t> invalid = decode(text, chosen);
+  std::string problem =
+      fmt::format("the bytes here are not {}", printable(chosen));
+  if (size_t zero = text.find('\0'); zero < invalid.value_or(text.size())) {
+    invalid = zero;
+    problem = "found a zero byte, so the file is damaged, is not text, or is "
+              "UTF-16 or UTF-32 with no byte-order mark";
   }
-  if (encoding.hasMark || contains(text, '\r'))
+  if (invalid) {
+    // The line's number must count the lines that end in CR alone.
+    std::string before = text.substr(0, *invalid);
+    normalizeLines(before);
+    text = before + text.substr(*invalid, text.find_first_of("\r\n", *invalid) -
+                                              *invalid);
+    InputError error(&text[before.size()], problem);
+    error.notes.emplace_back(
+        marked ? fmt::format("the file's byte-order mark says {}, which "
+                             "--encoding does not override",
+                             chosen)
+               : "name the file's encoding with --encoding, such as "
+                 "windows-1252 or utf-16le, or save it as UTF-8");
+    throw Error(describe(error));
+  }
+  if (contains(text, '\r') || text.find(byteOrderMark) != std::string::npos)
     normalizeLines(text);
   if (text.ends_with('\x1A')) // The end-of-file mark of DOS.
     text.pop_back();

@@ -66,7 +66,9 @@ struct TextFile {
 /// The sources that are open, so that a pointer is enough to name a place.
 class TextFiles {
 public:
-  explicit TextFiles(ReadReport &report) : report(report) {}
+  /// See `ReadOptions::encoding`.
+  TextFiles(ReadReport &report, std::string encoding)
+      : report(report), encoding(std::move(encoding)) {}
 
   const TextFile &open(const std::string &path);
   const TextFile &add(std::string name, std::string bytes);
@@ -82,6 +84,7 @@ public:
 private:
   std::deque<TextFile> sources;
   ReadReport &report;
+  std::string encoding;
 };
 
 } // namespace espalier::data

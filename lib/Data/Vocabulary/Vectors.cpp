@@ -7,6 +7,7 @@
 #include "espalier/Support/Files.h"
 
 #include "espalier/Data/Limits.h"
+#include "espalier/Support/Encoding.h"
 #include "espalier/Support/Error.h"
 #include "espalier/Support/Text.h"
 
@@ -61,15 +62,15 @@ void streamLines(const InputFile &input, const std::string &path,
 
 void forEachLine(const std::string &path, const LineVisitor &visit) {
   InputFile input(path);
-  std::string mark(2, ' ');
+  std::string mark(4, ' ');
   if (input.size() >= mark.size())
     input.readAt(0, mark.size(), mark.data());
-  if (mark != "\xFF\xFE" && mark != "\xFE\xFF") {
+  if (encodingOfMark(mark).value_or("UTF-8") == "UTF-8") {
     streamLines(input, path, visit);
     return;
   }
   ReadReport unused;
-  TextFiles sources(unused);
+  TextFiles sources(unused, "");
   for (std::string_view rest = sources.open(path).text; !rest.empty();)
     visit(takeLine(rest));
 }
@@ -178,9 +179,10 @@ private:
 
 } // namespace
 
-void readVocabularyFile(const std::string &path, Vocabulary &vocabulary) {
+void readVocabularyFile(const std::string &path, Vocabulary &vocabulary,
+                        const std::string &encoding) {
   ReadReport unused;
-  TextFiles sources(unused);
+  TextFiles sources(unused, encoding);
   TextIndex seen;
   seen.insert(Vocabulary::unknown);
   std::string_view rest = sources.open(path).text;

@@ -168,5 +168,29 @@ TEST(Text, QuotesAndFolds) {
   EXPECT_EQ(foldCase("AÉŘẞ ΣΟΦΌΣ ЁЖЯ ß"), "aéřß σοφός ёжя ß");
 }
 
+// The figures are those of the release that wrote the first weights files.
+TEST(Text, FoldsTheCharactersThatStoredVocabulariesWereFoldedIn) {
+  EXPECT_EQ(foldCase("\u2163\u212A\u24B6\u2C00\u0130"),
+            "\u2163\u212A\u24B6\u2C00i");
+  uint64_t changed = 0, digest = 0;
+  for (char32_t c = 0; c < 0x110000; c += c == 0xD7FF ? 0x801 : 1) {
+    std::string text;
+    appendCharacter(text, c);
+    std::string folded = foldCase(text);
+    if (folded == text)
+      continue;
+    ++changed;
+    for (unsigned char byte : text + folded)
+      digest = digest * 31 + byte;
+  }
+  EXPECT_EQ(changed, 801U);
+  EXPECT_EQ(digest, 1924899604959692172U);
+}
+
+TEST(Text, AlignsByTheWidthOnATerminal) {
+  EXPECT_EQ(tabulate({{"木", "x"}, {"e\u0301", "y"}, {"abc", "z"}}),
+            "木   x\ne\u0301    y\nabc  z\n");
+}
+
 } // namespace
 } // namespace espalier::testing

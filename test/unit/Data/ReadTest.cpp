@@ -26,10 +26,51 @@ TEST(Brackets, ReadsPtbHoweverItWasSaved) {
   const std::string tree = "P(3 L(2 é) L(4 b))";
   for (const std::string &text :
        {"(3 (2 é) (4 b))\n"s, "\xEF\xBB\xBF(3 (2 é)\r\n\t(4 b))\r\n\r\n"s,
-        "( (3 (2 é)\r (4 b)) )"s, "(3(2 \xE9)(4 b))"s,
+        "( (3 (2 é)\r (4 b)) )"s, "(3(2 é)(4 b))"s,
         "\xFF\xFE(\0003\0(\0002\0 \0\xE9\0)\0(\0004\0 \0b\0)\0)\0"s})
     EXPECT_EQ(sentiment().read(text), tree);
   EXPECT_EQ(sentiment().read("(1 a\u00A0b)"), "L(1 a\u00A0b)");
+}
+
+TEST(Encoding, IsNamedAndNeverGuessed) {
+  Model model = sentiment();
+  const std::string windows = "(1 a)\r(3(2 \xE9)(4 \x80))\r(1 b)",
+                    wide = "(\0001\0 \0\xE9\0)\0"s;
+  EXPECT_EQ(model.read(windows),
+            "f:2:6: error: the bytes here are not UTF-8\n"
+            "(3(2 \\xe9)(4 \\x80))\n     ^\n"
+            "note: name the file's encoding with --encoding, such as "
+            "windows-1252 or utf-16le, or save it as UTF-8");
+  EXPECT_SAYS(model.read(wide), "f:1:2: error: found a zero byte");
+  EXPECT_SAYS(model.read(wide), "--encoding");
+
+  model.options.encoding = "windows-1252";
+  EXPECT_EQ(model.read(windows), "L(1 a) | P(3 L(2 é) L(4 €)) | L(1 b)");
+  EXPECT_SAYS(model.read("(1 a)\n(1 \xE9\x81)"),
+              "f:2:5: error: the bytes here are not windows-1252");
+  model.options.encoding = "utf-16le";
+  EXPECT_EQ(model.read(wide), "L(1 é)");
+  model.options.encoding = "shift_jis";
+  std::string text = repeat("(1 \x96\xD8)", 20000);
+  EXPECT_EQ(model.read(text), "large");
+  EXPECT_EQ(model.vocabularies[0].toJson(), R"(["<unk>","木"])");
+  model.options.encoding = "windows-1258";
+  EXPECT_SAYS(model.read("(1 a)\nz"), "found 'z'");
+  model.options.encoding = "none";
+  EXPECT_SAYS(model.read("(1 a)"), "cannot decode 'none'");
+}
+
+TEST(Encoding, FollowsAByteOrderMarkFirst) {
+  Model model = sentiment();
+  model.options.encoding = "windows-1252";
+  for (const std::string &text :
+       {"\xEF\xBB\xBF(1 \xF0\x9F\x8C\xB3)"s,
+        "\xFE\xFF\0(\0001\0 \xD8\x3C\xDF\x33\0)"s,
+        "\xFF\xFE\0\0(\0\0\0001\0\0\0 \0\0\0\x33\xF3\x01\0)\0\0\0"s})
+    EXPECT_EQ(model.read(text), "L(1 \U0001F333)");
+  EXPECT_SAYS(model.read("\xFE\xFF\0\n\0(\xD8\x3C\0)"s),
+              "f:2:2: error: the bytes here are not UTF-16BE");
+  EXPECT_SAYS(model.read("\xFE\xFF\0(\0"s), "not UTF-16BE");
 }
 
 TEST(Brackets, PointsAtFaults) {
