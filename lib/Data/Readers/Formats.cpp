@@ -1,4 +1,4 @@
-// Names the formats, tells them apart, and picks their readers.
+// The one table of file formats, and the tests that tell them apart by content.
 
 #include "Formats.h"
 
@@ -7,35 +7,64 @@
 #include "espalier/Support/Text.h"
 
 #include <algorithm>
-#include <array>
 
 namespace espalier {
 namespace {
 
-constexpr auto spellings =
-    std::to_array<std::string_view>({"auto", "ptb", "sexp", "parens", "conllu",
-                                     "newick", "json", "parents", "table"});
+using namespace data;
+
+struct FormatRow {
+  Format format;
+  std::string_view name;       ///< As `--format` spells it.
+  std::string_view extensions; ///< With spaces between.
+  /// Null for a format that cannot stand in a table's cell.
+  std::unique_ptr<Reader> (*makeTreeReader)(std::string_view text) = nullptr;
+};
+
+template <Format Kind>
+std::unique_ptr<Reader> makeBrackets(std::string_view text) {
+  return makeBracketReader(text, Kind);
+}
+
+using enum Format;
+constexpr FormatRow formats[] = {
+    {Auto, "auto", ""},
+    {Ptb, "ptb", ".mrg .ptb", makeBrackets<Ptb>},
+    {Sexp, "sexp", "", makeBrackets<Sexp>},
+    {Parens, "parens", "", makeBrackets<Parens>},
+    {Conllu, "conllu", ".conllu", makeConlluReader},
+    {Newick, "newick", ".nwk .newick .nw .nhx .nex .nexus", makeNewickReader},
+    {Json, "json", ".json .jsonl .ndjson", makeJsonReader},
+    {Parents, "parents", ".parents"},
+    {Table, "table", ".csv .tsv"},
+};
+
+const FormatRow &rowOf(Format format) {
+  return *std::ranges::find(formats, format, &FormatRow::format);
+}
 
 } // namespace
 
-std::string_view nameOf(Format format) {
-  return spellings[static_cast<size_t>(format)];
-}
+std::string_view nameOf(Format format) { return rowOf(format).name; }
 
 std::optional<Format> formatNamed(std::string_view name) {
-  const auto *found = std::ranges::find(spellings, name);
-  if (found == spellings.end())
-    return std::nullopt;
-  return static_cast<Format>(found - spellings.begin());
+  const auto *row = std::ranges::find(formats, name, &FormatRow::name);
+  return row == std::end(formats) ? std::nullopt : std::optional(row->format);
 }
 
 std::vector<std::string> formatNames() {
-  return {spellings.begin(), spellings.end()};
+  std::vector<std::string> names;
+  for (const FormatRow &row : formats)
+    names.emplace_back(row.name);
+  return names;
 }
 
 std::vector<std::string> treeFormatNames() {
-  return {spellings.begin(),
-          spellings.begin() + static_cast<size_t>(Format::Parents)};
+  std::vector<std::string> names;
+  for (const FormatRow &row : formats)
+    if (row.format == Auto || row.makeTreeReader)
+      names.emplace_back(row.name);
+  return names;
 }
 
 } // namespace espalier
@@ -98,27 +127,10 @@ std::string extensionOf(std::string_view path) {
 }
 
 std::optional<Format> formatOfExtension(std::string_view path) {
-  constexpr auto extensions =
-      std::to_array<std::pair<std::string_view, Format>>(
-          {{".json", Format::Json},
-           {".jsonl", Format::Json},
-           {".ndjson", Format::Json},
-           {".conllu", Format::Conllu},
-           {".nwk", Format::Newick},
-           {".newick", Format::Newick},
-           {".nw", Format::Newick},
-           {".nhx", Format::Newick},
-           {".nex", Format::Newick},
-           {".nexus", Format::Newick},
-           {".csv", Format::Table},
-           {".tsv", Format::Table},
-           {".mrg", Format::Ptb},
-           {".ptb", Format::Ptb},
-           {".parents", Format::Parents}});
   std::string extension = extensionOf(path);
-  for (auto [known, format] : extensions)
-    if (known == extension)
-      return format;
+  for (const FormatRow &row : formats)
+    if (std::ranges::count(splitAtSpaces(row.extensions), extension) > 0)
+      return row.format;
   return std::nullopt;
 }
 
@@ -159,16 +171,7 @@ Format formatOfFile(const TextFile &source, const Schema &schema) {
 }
 
 std::unique_ptr<Reader> makeTreeReader(std::string_view text, Format format) {
-  switch (format) {
-  case Format::Conllu:
-    return makeConlluReader(text);
-  case Format::Newick:
-    return makeNewickReader(text);
-  case Format::Json:
-    return makeJsonReader(text);
-  default:
-    return makeBracketReader(text, format);
-  }
+  return rowOf(format).makeTreeReader(text);
 }
 
 RawExample readOnlyExample(std::string_view text, Format format,
