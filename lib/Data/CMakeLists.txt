@@ -1,6 +1,5 @@
 espalier_runtime_library(EspalierData
   Bind/Attachments.cpp
-  Bind/BindBrackets.cpp
   Bind/Binder.cpp
   Bind/ColumnBuilder.cpp
   Bind/Matcher.cpp

@@ -5,7 +5,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,8 +26,6 @@ public:
   int32_t find(std::string_view text) const;
   /// The text's number, which is `size()` if it is new.
   int32_t insert(std::string_view text);
-  /// The same for each text in turn, but with many cache misses at a time.
-  void insert(std::span<const std::string_view> texts, int32_t *numbers);
   /// Makes room for `count` texts in all.
   void reserve(size_t count);
 
@@ -41,7 +38,6 @@ private:
     int32_t number = missing;
   };
   size_t locate(std::string_view text, uint64_t signature) const;
-  int32_t insert(std::string_view text, uint64_t signature);
   int32_t addNew(std::string_view text, uint64_t signature);
   void rehash(size_t numSlots);
 

@@ -7,8 +7,6 @@
 
 #include "espalier/Data/Read.h"
 
-#include <span>
-
 namespace espalier::data {
 
 /// A text's number depends on how often all the others occur, and an example
@@ -31,9 +29,6 @@ public:
     uses.push_back({place, static_cast<uint32_t>(vocabulary), bound});
     return place;
   }
-  /// Many bound uses, which is faster than one by one.
-  void add(int vocabulary, std::span<const std::string_view> many,
-           int32_t *places);
 
   size_t size() const { return uses.size(); }
   void reserve(double factor) { reserveTimes(uses, factor); }

@@ -63,7 +63,6 @@ Binder::Binder(const Schema &schema, const Needs &needs,
         fields.back().push_back(field);
     }
   }
-  planBracketColumns();
 }
 
 Binder::DataField Binder::planField(const FieldDecl &decl, Keys &keys) {
@@ -196,13 +195,6 @@ void Binder::bindTree(Record &record, Ref root, int tree) {
     failFatally(record[root].place, "--binarize and --collapse-unary do not "
                                     "apply to JSON, whose children have names");
   }
-  if (record.isBracketRoot(root)) {
-    if (!reshapes) {
-      bindBrackets(record, tree);
-      return;
-    }
-    record.expandBrackets();
-  }
   if (reshapes)
     reshape(record, root, options);
   bound.clear();
@@ -259,16 +251,9 @@ void Binder::makeRoom(size_t count) {
   if (numEdges > begin)
     frames.push_back({number, begin, numEdges});
   for (const DataField &field : fields[constructor])
-    bindNodeField(record, node, constructor, field);
+    if (!bindField(field, attachments.find(record, node, field.key), number))
+      failMissing(record, node, constructor, *field.decl);
   return number;
-}
-
-/// `node` is the newest of the dataset.
-void Binder::bindNodeField(Record &record, Ref node, int constructor,
-                           const DataField &field) {
-  if (!bindField(field, attachments.find(record, node, field.key),
-                 numNodes - 1))
-    failMissing(record, node, constructor, *field.decl);
 }
 
 Ref Binder::followLink(const Record &record, Ref node) const {

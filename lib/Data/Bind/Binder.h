@@ -53,12 +53,6 @@ private:
     ColumnBuilder *builder = nullptr;
     Column *column = nullptr;
   };
-  /// A column that a bracket's label or word fills.
-  struct BracketColumn {
-    ColumnBuilder *builder;
-    Column *column;
-    std::vector<Key> keyOf; ///< By constructor; -1 for one without the field.
-  };
   /// A node whose children, a range of `children`, are being bound.
   struct Frame {
     int32_t node, next, end;
@@ -72,18 +66,9 @@ private:
   void countWordsOf(Record &record, const RawExample &example,
                     const FieldDecl &argument);
   void bindTree(Record &record, Ref root, int tree);
-  void planBracketColumns();
-  void bindBrackets(Record &record, int tree);
-  bool bindByColumns(std::span<const Bracket> brackets, int tree);
-  bool bindColumn(std::span<const Bracket> brackets, size_t first,
-                  const BracketColumn &column);
-  void bindByNodes(Record &record, int tree);
-  void linkBrackets(std::span<const Bracket> brackets);
   void makeRoom(size_t count);
   int32_t visit(Record &record, Ref node, int tree);
   Ref followLink(const Record &record, Ref node) const;
-  void bindNodeField(Record &record, Ref node, int constructor,
-                     const DataField &field);
   bool bindField(const DataField &field, Attribute value, int32_t row);
   [[noreturn]] void failMissing(Record &record, Ref node, int constructor,
                                 const FieldDecl &field);
@@ -105,10 +90,6 @@ private:
   std::vector<int> nodeColumns, exampleColumns; ///< Those that are needed.
   bool settling = false;
   bool countingOnly = false; ///< While in a tree that is not needed.
-
-  std::optional<std::vector<BracketColumn>> bracketColumns;
-  static constexpr size_t block = 64; ///< A bit for each bracket fits a word.
-  std::array<std::string_view, block> blockTexts;
 
   std::vector<Frame> frames;
   /// By value, the node that it became. Kept only where there are links.

@@ -21,22 +21,12 @@ public:
   int32_t add(const FieldDecl &field, Attribute value) {
     if (openVocabulary >= 0 && value->isText())
       return 1 + words.add(openVocabulary, value->text, /*bound=*/true);
-    int32_t entry = entryOfDigit(value->text);
+    // Most labels are one digit.
+    int32_t entry = value->text.size() == 1
+                        ? digits[static_cast<unsigned char>(value->text[0])]
+                        : 0;
     return entry != 0 ? entry : convert(field, value);
   }
-  /// Returns 0 for a text that needs a conversion.
-  int32_t addPlain(std::string_view text) {
-    return openVocabulary >= 0
-               ? 1 + words.add(openVocabulary, text, /*bound=*/true)
-               : entryOfDigit(text);
-  }
-  /// Most labels are one digit. Returns 0 for any other text, and a new digit.
-  int32_t entryOfDigit(std::string_view text) const {
-    return text.size() == 1 ? digits[static_cast<unsigned char>(text[0])] : 0;
-  }
-  /// The type, if it takes any text; otherwise -1. An entry is then one more
-  /// than what `WordLog::add` returns.
-  int takesWordsOf() const { return openVocabulary; }
   /// For a value that many nodes may have, which is stored once.
   int32_t addAttached(const FieldDecl &field, Attribute value);
   int32_t addFallback(const FieldDecl &field);

@@ -25,19 +25,11 @@ public:
   /// InputError.
   int match(int tree, Record &record, Ref node) {
     const Value &value = record[node];
-    int known =
-        value.kind == Value::Kind::Node ? matchCount(tree, value.count) : -1;
+    int known = value.kind == Value::Kind::Node && value.count < fewChildren
+                    ? byCount[tree][value.count]
+                    : -1;
     return known >= 0 ? known : search(tree, record, node);
   }
-
-  /// The constructor of every node with so many children in order, or -1.
-  int matchCount(int tree, int32_t count) const {
-    return count < fewChildren ? byCount[tree][count] : -1;
-  }
-
-  /// By constructor and slot: how many children in order the slots up to that
-  /// one can take. The first list takes all that are left.
-  const int32_t *mostThroughSlots() const { return mostThrough.data(); }
 
   /// Writes the children of the node that was just matched from
   /// `children[edge]` on, and where each slot ends. Returns the last end.
@@ -102,6 +94,8 @@ private:
   std::vector<ChildKeys> childKeys; ///< By tree.
   /// By tree, the constructor for so many children; -1 if it takes a search.
   std::vector<std::array<int, fewChildren>> byCount;
+  /// By constructor and slot: how many children in order the slots up to that
+  /// one can take. The first list takes all that are left.
   std::vector<int32_t> mostThrough;
 
   /// Of the JSON node in hand: its children, and its values under a child's key

@@ -4,11 +4,9 @@
 
 #include "espalier/Support/Text.h"
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
-#include <span>
 
 namespace espalier::data {
 namespace {
@@ -58,78 +56,6 @@ inline const char *endOfWord(const char *at, const char *end) {
   return at;
 }
 
-/// Throws if the record could not take the brackets as values.
-void checkLimit(const Record &record, std::span<const Bracket> brackets) {
-  uint64_t values = record.size();
-  if (values + 3 * brackets.size() <= limits::recordValues)
-    return;
-  for (const Bracket &bracket : brackets)
-    for (const char *place : {bracket.place, bracket.texts[keys::label].data(),
-                              bracket.texts[keys::word].data()})
-      if (place && ++values > limits::recordValues)
-        failForTooManyValues(place);
-}
-
-/// Lists the brackets of one tree in a record. All of it is inlined, so that
-/// its pointers stay in registers.
-class GrowingTree {
-public:
-  explicit GrowingTree(Record &record) : record(record) {
-    record.brackets = {};
-    if (record.bracketRoom.empty())
-      record.bracketRoom.resize(step);
-    inner = record.bracketRoom.data();
-    *inner = {}; // The parent of the root, which is no part of the tree.
-    next = inner + 1;
-    limit = inner + record.bracketRoom.size();
-  }
-
-  /// Adds a child to the innermost open bracket.
-  [[gnu::always_inline]] void add(const char *place, std::string_view label,
-                                  std::string_view word) {
-    if (next == limit) [[unlikely]]
-      grow();
-    *next = {place,
-             {label, word},
-             static_cast<int32_t>(next - inner),
-             inner->count++};
-    inner->height = std::max(inner->height, 1);
-    ++next;
-  }
-  /// Makes the newest bracket the innermost open one.
-  void open() { inner = next - 1; }
-  const Bracket &close() {
-    const Bracket &closed = *inner;
-    inner -= closed.up;
-    inner->height = std::max(inner->height, closed.height + 1);
-    return closed;
-  }
-  bool isComplete() const { return inner->up == 0; }
-
-  [[gnu::always_inline]] void finish() const {
-    record.brackets = {record.bracketRoom.data() + 1, next};
-    checkLimit(record, record.brackets);
-  }
-
-private:
-  static constexpr size_t step = 256;
-
-  [[gnu::always_inline]] void grow() {
-    std::vector<Bracket> &room = record.bracketRoom;
-    size_t size = room.size();
-    ptrdiff_t innerIndex = inner - room.data();
-    if (size == room.capacity())
-      checkLimit(record, std::span(room).subspan(1));
-    room.resize(size + step);
-    inner = room.data() + innerIndex;
-    next = room.data() + size;
-    limit = next + step;
-  }
-
-  Record &record;
-  Bracket *inner, *next, *limit;
-};
-
 class BracketReader final : public Reader {
 public:
   BracketReader(std::string_view text, Format format)
@@ -144,11 +70,7 @@ public:
     const char *start = cursor;
     if (*start == ')')
       failStrayBracket(start);
-    if (*start == '(')
-      readTree(record);
-    else
-      readBareWord(record);
-    Ref tree = record.nodeOf(record.brackets.front());
+    Ref tree = *start == '(' ? readTree(record) : readBareWord(record);
     return RawExample{start, tree, tree};
   } catch (InputError &error) {
     error.malformed = true;
@@ -166,7 +88,7 @@ private:
   }
 
   /// It must be alone on its line, or any prose would pass for trees.
-  void readBareWord(Record &record) {
+  Ref readBareWord(Record &record) {
     std::string_view word = wordAt(cursor);
     cursor = endOf(word);
     std::string_view rest = restOfLine();
@@ -176,101 +98,108 @@ private:
     if (format == Format::Ptb || !trim(rest).empty() || !trim(before).empty())
       fail(word.data(), "expected '(' to begin a tree, found {}",
            inQuotes(word));
-    GrowingTree tree(record);
-    tree.add(word.data(), {}, word);
-    tree.finish();
+    open.clear();
+    return addNode(record, word.data(), {}, word);
   }
 
-  void readTree(Record &record) {
+  Ref readTree(Record &record) {
     const char *start = cursor;
+    Ref root = record.size();
     malformed.reset();
-    cursor = format == Format::Ptb    ? readBrackets<Format::Ptb>(record)
-             : format == Format::Sexp ? readBrackets<Format::Sexp>(record)
-                                      : readBrackets<Format::Parens>(record);
+    cursor = readBrackets(record);
     checkRestOfLine();
     checkRecordSize(start, cursor);
     if (malformed)
       throw InputError(*malformed);
-    if (format == Format::Ptb)
-      dropOuterBracket(record.brackets);
+    return format == Format::Ptb ? dropOuterBracket(record, root) : root;
   }
 
   /// Returns the place after the tree that begins at the cursor.
-  template <Format Kind>
-  [[gnu::noinline]] const char *readBrackets(Record &record) {
+  const char *readBrackets(Record &record) {
     const char *start = cursor, *at = start;
     if (at >= closable)
       failUnclosed(start);
-    GrowingTree tree(record);
+    open.clear();
     for (;; at = skip(Symbol::Space, at)) {
       if (*at == '(') {
         if (marginBeginsTree && at != start && beginsTree(at)) [[unlikely]]
           break;
-        if (!openBracket<Kind>(tree, at))
+        if (!openBracket(record, at))
           continue;
       } else if (*at == ')') {
-        if (const Bracket &node = tree.close();
-            Kind != Format::Sexp && node.count == 0)
+        if (const Value &node = record[open.back().node];
+            format != Format::Sexp && node.count == 0)
           note(node.place, "expected a word or a bracket inside this bracket");
+        open.pop_back();
       } else {
         std::string_view word = wordAt(at);
-        if (Kind == Format::Ptb)
+        if (format == Format::Ptb)
           noteCrowded(word);
         else
-          tree.add(at, {}, word);
+          addNode(record, at, {}, word);
         at = endOf(word);
         continue;
       }
       ++at;
-      if (tree.isComplete()) {
-        tree.finish();
+      if (open.empty())
         return at;
-      }
       if (at == closable)
         break;
     }
-    tree.finish();
     failUnclosed(start);
   }
 
   /// Moves past the label. Takes the word of a ptb leaf too, and returns true
   /// if `at` then stands at the leaf's ')'.
-  template <Format Kind>
-  [[gnu::always_inline]] bool openBracket(GrowingTree &tree, const char *&at) {
+  [[gnu::always_inline]] bool openBracket(Record &record, const char *&at) {
     const char *place = at++;
-    std::string_view label;
-    if (Kind != Format::Parens) {
+    std::string_view label, word;
+    if (format != Format::Parens) {
       const char *first = skip(Symbol::Space, at);
       label = between(first, skip(Symbol::Letter, first));
       at = skip(Symbol::Space, endOf(label));
     }
-    if (Kind == Format::Sexp && label.empty())
+    if (format == Format::Sexp && label.empty())
       note(place, "an sexp list must begin with a word");
-    if (Kind == Format::Ptb && symbolAt(at) == Symbol::Letter) {
-      std::string_view word = wordAt(at);
+    if (format == Format::Ptb && symbolAt(at) == Symbol::Letter) {
+      word = wordAt(at);
       at = skip(Symbol::Space, endOf(word));
-      tree.add(place, label, word);
-      if (*at == ')')
-        return true;
-      noteCrowded(word);
-    } else {
-      sawLabelledPhrase |= !label.empty();
-      tree.add(place, label, {});
     }
-    tree.open();
+    Ref node = addNode(record, place, label, word);
+    if (word.empty())
+      sawLabelledPhrase |= !label.empty();
+    else if (*at == ')')
+      return true;
+    else
+      noteCrowded(word);
+    open.push_back({node});
     return false;
   }
 
+  /// Adds a child to the innermost open bracket. An absent text points nowhere.
+  [[gnu::always_inline]] Ref addNode(Record &record, const char *place,
+                                     std::string_view label,
+                                     std::string_view word) {
+    Ref node = record.add(Value::Kind::Node, place);
+    if (label.data())
+      record.addAttribute(node, keys::label, label);
+    if (word.data())
+      record.addAttribute(node, keys::word, word);
+    if (!open.empty())
+      record.addChild(open.back().node, open.back().lastChild, node);
+    return node;
+  }
+
   /// An outer bracket with several children stays, with an empty label.
-  void dropOuterBracket(std::span<Bracket> &brackets) const {
-    const Bracket &outer = brackets.front();
-    if (!outer.texts[keys::label].empty())
-      return;
-    if (outer.count == 1)
-      brackets = brackets.subspan(1);
+  Ref dropOuterBracket(const Record &record, Ref outer) const {
+    if (!record[record.find(outer, keys::label)].text.empty())
+      return outer;
+    if (record[outer].count == 1)
+      return record[outer].first;
     // `((a b) (c d))` is an unlabelled parse, not two tagged words.
-    else if (!sawLabelledPhrase)
-      fail(outer.place, "expected a label on this ptb bracket");
+    if (!sawLabelledPhrase)
+      fail(record[outer].place, "expected a label on this ptb bracket");
+    return outer;
   }
 
   /// Holds an error back until the tree's end is known.
@@ -323,6 +252,11 @@ private:
     }
   }
 
+  struct OpenBracket {
+    Ref node, lastChild = none;
+  };
+
+  std::vector<OpenBracket> open;
   const char *begin, *cursor, *end;
   const char *closable; ///< The end of the last ')'.
   const char *checked;  ///< The end of the last line checked for a stray ')'.

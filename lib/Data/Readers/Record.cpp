@@ -9,7 +9,6 @@
 
 #include <algorithm>
 #include <functional>
-#include <utility>
 
 namespace espalier::data {
 
@@ -40,43 +39,16 @@ void Record::clear() {
   used = nodes = 0;
   copies.clear();
   hasReferences = false;
-  brackets = {};
-}
-
-Ref Record::nodeOf(Bracket &bracket) {
-  if (bracket.node != none)
-    return bracket.node;
-  Ref node = bracket.node = add(Value::Kind::Node, bracket.place);
-  values[node].count = bracket.count;
-  for (Key key : {keys::label, keys::word})
-    if (bracket.has(key))
-      addAttribute(node, key, bracket.texts[key]);
-  return node;
-}
-
-void Record::expandBrackets() {
-  for (Bracket &bracket : brackets)
-    nodeOf(bracket);
-  // Backwards, so that each child goes in front of its siblings.
-  for (size_t i = brackets.size() - 1; i > 0; --i) {
-    Ref node = brackets[i].node, parent = brackets[i - brackets[i].up].node;
-    values[node].next = std::exchange(values[parent].first, node);
-  }
-  brackets = {};
-}
-
-void failForTooManyValues(const char *place) {
-  failFatally(
-      place,
-      fmt::format("the example has more than the limit of {} nodes and values",
-                  limits::recordValues));
 }
 
 void Record::grow(const char *place) {
   constexpr uint64_t step = 256;
   static_assert(limits::recordValues % step == 0);
   if (values.size() == limits::recordValues)
-    failForTooManyValues(place);
+    failFatally(
+        place, fmt::format(
+                   "the example has more than the limit of {} nodes and values",
+                   limits::recordValues));
   resizeLarge(values, values.size() + step);
   room = static_cast<int32_t>(values.size());
 }

@@ -10,10 +10,8 @@
 #include "espalier/Data/TextIndex.h"
 #include "espalier/Model/Schema.h"
 
-#include <array>
 #include <cstdint>
 #include <list>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -77,21 +75,6 @@ struct Value {
   bool isNode() const { return kind >= Kind::Node; }
 };
 
-/// A node of a tree in a bracket format. Treebanks have a node for every few
-/// bytes, so these are bound as they are, and become values only where needed.
-struct alignas(64) Bracket {
-  const char *place = nullptr;
-  /// By key: the label and the word. One that is absent points nowhere.
-  std::array<std::string_view, 2> texts;
-  int32_t up = 0;    ///< How far before it its parent is listed.
-  int32_t rank = 0;  ///< Among its siblings.
-  int32_t count = 0; ///< Of children.
-  int32_t height = 0;
-  Ref node = none; ///< The value that it became, if any.
-
-  bool has(Key key) const { return key <= keys::word && texts[key].data(); }
-};
-
 class Record {
 public:
   explicit Record(Keys &keys) : keys(keys) {}
@@ -125,16 +108,6 @@ public:
     last = child;
   }
 
-  /// The bracket as a node, which is added on first use. It has its attributes
-  /// and its count of children, but not the children themselves.
-  Ref nodeOf(Bracket &bracket);
-  /// Whether the children of `node` are only in `brackets`.
-  bool isBracketRoot(Ref node) const {
-    return !brackets.empty() && brackets.front().node == node;
-  }
-  /// Makes `brackets` into an ordinary tree of values.
-  void expandBrackets();
-
   /// None if the attribute is absent or null.
   Ref find(Ref node, Key key) const {
     Ref ref = values[node].attributes;
@@ -156,9 +129,6 @@ public:
 
   Keys &keys;
   bool hasReferences = false; ///< Whether any object has a `$ref`.
-  /// The newest bracketed tree, in pre-order. It lies in `bracketRoom`.
-  std::span<Bracket> brackets;
-  std::vector<Bracket> bracketRoom;
 
 private:
   struct Copy {
@@ -177,9 +147,6 @@ private:
   int32_t used = 0, room = 0, nodes = 0;
   std::list<Copy> copies;
 };
-
-/// Throws for an example with more than `limits::recordValues`.
-[[noreturn]] void failForTooManyValues(const char *place);
 
 /// What a reader found for one example.
 struct RawExample {

@@ -76,31 +76,11 @@ int32_t TextIndex::find(std::string_view text) const {
                        : slots[locate(text, signatureOf(text))].number;
 }
 
-inline int32_t TextIndex::insert(std::string_view text, uint64_t signature) {
+int32_t TextIndex::insert(std::string_view text) {
+  uint64_t signature = signatureOf(text);
   int32_t number =
       slots.empty() ? missing : slots[locate(text, signature)].number;
   return number != missing ? number : addNew(text, signature);
-}
-
-int32_t TextIndex::insert(std::string_view text) {
-  return insert(text, signatureOf(text));
-}
-
-void TextIndex::insert(std::span<const std::string_view> texts,
-                       int32_t *numbers) {
-  reserve(0);
-  std::array<uint64_t, 32> signatures;
-  while (!texts.empty()) {
-    size_t count = std::min(texts.size(), signatures.size()),
-           mask = slots.size() - 1;
-    for (size_t i = 0; i < count; ++i) {
-      signatures[i] = signatureOf(texts[i]);
-      __builtin_prefetch(&slots[homeOf(signatures[i]) & mask]);
-    }
-    for (size_t i = 0; i < count; ++i)
-      *numbers++ = insert(texts[i], signatures[i]);
-    texts = texts.subspan(count);
-  }
 }
 
 [[gnu::noinline]] int32_t TextIndex::addNew(std::string_view text,

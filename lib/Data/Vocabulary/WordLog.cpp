@@ -106,17 +106,6 @@ void countUnknown(const Vocabulary &vocabulary, const TextIndex &seen,
 
 } // namespace
 
-void WordLog::add(int vocabulary, std::span<const std::string_view> many,
-                  int32_t *places) {
-  texts[vocabulary].insert(many, places);
-  size_t first = uses.size();
-  uses.resize(first + many.size());
-  std::ranges::transform(
-      std::span(places, many.size()), uses.data() + first, [&](int32_t place) {
-        return Use{place, static_cast<uint32_t>(vocabulary), /*bound=*/true};
-      });
-}
-
 std::vector<std::vector<int64_t>> WordLog::finish(ReadReport &report) {
   std::vector<Tally> tallies(texts.size());
   for (size_t i = 0; i < texts.size(); ++i) {
