@@ -15,12 +15,16 @@ target_compile_options(EspalierMLIR INTERFACE
 
 include(Precompiled.cmake)
 
+add_custom_target(espalier-layers
+  COMMAND ${CMAKE_COMMAND} -P ${CMAKE_CURRENT_SOURCE_DIR}/Layers.cmake
+  COMMENT "Checking the layers")
+
 function(espalier_compiler_library name)
   cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC EspalierMLIR ${ARG_LINK})
   target_precompile_headers(${name} REUSE_FROM EspalierPrecompiled)
-  add_dependencies(${name} espalier-headers)
+  add_dependencies(${name} espalier-headers espalier-layers)
 endfunction()
 
 find_package(fmt 8 REQUIRED)
@@ -34,6 +38,7 @@ function(espalier_runtime_library name)
   cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
   add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
   target_link_libraries(${name} PUBLIC ${ARG_LINK} PRIVATE fmt::fmt-header-only)
+  add_dependencies(${name} espalier-layers)
 endfunction()
 
 add_subdirectory(Support)

@@ -1,0 +1,92 @@
+# Checks that a library includes only its own headers, and the public ones of the libraries below it.
+# Every build runs it as a script: cmake -P lib/Layers.cmake
+
+cmake_minimum_required(VERSION 3.22)
+
+# What each folder of lib/ and include/espalier/ may use. LLVM stands for MLIR too, and API for
+# espalier.h and learn.h.
+set(uses_Support "")
+set(uses_Model Support)
+set(uses_Data Model ${uses_Model})
+set(uses_Runtime Data ${uses_Data})
+set(uses_Training Runtime ${uses_Runtime})
+set(uses_Session Training ${uses_Training})
+set(uses_Report Session ${uses_Session})
+set(uses_Commands Report ${uses_Report})
+set(uses_Learners API Report ${uses_Report})
+set(uses_Bindings Learners ${uses_Learners})
+
+set(uses_Dialect LLVM Model ${uses_Model})
+set(uses_Frontend Dialect ${uses_Dialect})
+set(uses_Autodiff Dialect ${uses_Dialect})
+set(uses_Conversion Dialect ${uses_Dialect})
+set(uses_Compiler Frontend Autodiff Conversion Dialect ${uses_Dialect})
+
+# The files that join the two halves, and what else they may use.
+set(also_lib/Bindings/C/Compile.cpp Compiler)
+set(also_lib/Compiler/Link/OpenImage.cpp Bindings)
+
+# These still break the rules.
+set(unchecked Bindings)
+set(also_lib/Compiler/Link/Emit.cpp Bindings Training)
+
+if(NOT root)
+  cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH root)
+endif()
+
+# Sets `problem` to what is wrong with including `header` from `path`, or to nothing.
+function(check_include path layer header)
+  set(problem "" PARENT_SCOPE)
+  cmake_path(GET path PARENT_PATH folder)
+  cmake_path(NORMAL_PATH header)
+  if(header MATCHES "^espalier/([^/]+)/")
+    set(used ${CMAKE_MATCH_1})
+  elseif(header MATCHES "^espalier/")
+    set(used API)
+  elseif(header MATCHES "^(llvm|mlir)(-c)?/")
+    set(used LLVM)
+  else()
+    # What is found in none of these places is generated, or another project's.
+    foreach(found ${folder}/${header} lib/${layer}/${header} lib/${header})
+      cmake_path(NORMAL_PATH found)
+      if(EXISTS ${root}/${found})
+        if(NOT found MATCHES "^include/espalier/${layer}/" AND
+           NOT (path MATCHES "^lib/" AND found MATCHES "^lib/${layer}/"))
+          set(problem "${header} is private to its library" PARENT_SCOPE)
+        endif()
+        break()
+      endif()
+    endforeach()
+    return()
+  endif()
+  if(NOT used STREQUAL layer AND NOT used IN_LIST uses_${layer} AND NOT used IN_LIST also_${path})
+    set(problem "${layer} may not use ${used}, but includes ${header}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+file(GLOB_RECURSE paths RELATIVE ${root} ${root}/lib/*.h ${root}/lib/*.cpp ${root}/include/*.h)
+set(problems "")
+foreach(path ${paths})
+  if(NOT path MATCHES "^(lib|include/espalier)/([^/]+)/")
+    continue()
+  endif()
+  set(layer ${CMAKE_MATCH_2})
+  if(layer IN_LIST unchecked)
+    continue()
+  endif()
+  if(NOT DEFINED uses_${layer})
+    string(APPEND problems " ${path}: ${layer} has no place among the layers\n")
+    continue()
+  endif()
+  file(STRINGS ${root}/${path} lines REGEX "^ *# *include *(\"|<[^>]*/)")
+  list(TRANSFORM lines REPLACE "^[^\"<]*.([^\">]+).*" "\\1")
+  foreach(header ${lines})
+    check_include(${path} ${layer} ${header})
+    if(problem)
+      string(APPEND problems " ${path}: ${problem}\n")
+    endif()
+  endforeach()
+endforeach()
+if(problems)
+  message(FATAL_ERROR "These includes break the layers of lib/Layers.cmake:\n${problems}")
+endif()
