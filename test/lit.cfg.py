@@ -3,6 +3,8 @@
 import os
 import platform
 import shlex
+import shutil
+import subprocess
 from pathlib import Path
 
 import lit.formats
@@ -57,13 +59,28 @@ if platform.machine() == "x86_64":
     if {"avx512f", "avx512bw", "avx512dq", "avx512vl"} <= cpu_flags():
         config.available_features.add("x86-64-v4")
 
-# tools/python-packages makes this environment. Without it, the tests that need it are skipped.
-packages = build / "python-packages"
-for feature in "python-packages", "torch":
-    if (packages / f"has-{feature}").exists():
+
+def offer(feature, present, remedy):
+    """With `--param require-all`, as in CI, a test that lacks software runs, and fails."""
+    if present or "require-all" in lit_config.params:
         config.available_features.add(feature)
     else:
-        lit_config.note(f"tests that require {feature} are skipped: run tools/python-packages")
+        lit_config.note(f"tests that require {feature} are skipped: run {remedy}")
+
+
+def can_link_for_aarch64():
+    clang = Path(config.llvm_tools_dir) / "clang++"
+    probe = [str(clang), "--target=aarch64-linux-gnu", "-print-file-name=libstdc++.a"]
+    return clang.exists() and "aarch64" in subprocess.getoutput(shlex.join(probe))
+
+
+for tool in "chromium", "dot", "qemu-x86_64":
+    offer(tool, shutil.which(tool), "tools/test")
+offer("qemu-aarch64", shutil.which("qemu-aarch64") and can_link_for_aarch64(), "tools/test")
+
+packages = build / "python-packages"
+for feature in "python-packages", "torch":
+    offer(feature, (packages / f"has-{feature}").exists(), "tools/python-packages")
 search_path = os.pathsep.join([str(packages / "bin"), config.environment["PATH"]])
 with_packages = shlex.join(["env", f"PATH={search_path}", f"PYTHONPATH={build / 'python'}"])
 config.substitutions += [
@@ -71,8 +88,6 @@ config.substitutions += [
     ("%pytest", f"{with_packages} python -m pytest -q -p no:cacheprovider --basetemp %t"),
 ]
 
-# tools/device-packages gathers these. With `--param require-devices`, the tests that need what is
-# missing are run all the same, and fail.
 devices = build / "device-packages"
 pocl = Path(os.environ.get("ESPALIER_POCL") or devices / "pocl").resolve()
 vendors = pocl / "etc" / "OpenCL" / "vendors"
@@ -81,10 +96,7 @@ for feature, path in {
     "ptxas": devices / "ptxas",
     "cuda-h": devices / "cuda.h",
 }.items():
-    if path.exists() or "require-devices" in lit_config.params:
-        config.available_features.add(feature)
-    else:
-        lit_config.note(f"tests that require {feature} are skipped: run tools/device-packages")
+    offer(feature, path.exists(), "tools/device-packages")
 
 # The OpenCL loader gets a folder to itself, as conda's other libraries would hide the system's.
 loader = build / "test" / "opencl-loader" / "libOpenCL.so.1"

@@ -11,8 +11,8 @@ build_packages=(
   "llvm-$llvm-dev" "llvm-$llvm-tools" "libmlir-$llvm-dev" "mlir-$llvm-tools"
   libcli11-dev libfmt-dev libutf8proc-dev rapidjson-dev zlib1g-dev libgtest-dev
 )
-# Emitted binaries are linked by g++, and tried on emulated processors.
-test_packages=(g++ make qemu-user libstdc++-12-dev-arm64-cross)
+# Emitted binaries are linked by g++, and tried on emulated processors. Graphviz reads the drawings.
+test_packages=(g++ make qemu-user libstdc++-12-dev-arm64-cross graphviz)
 
 say() { printf '==> %s\n' "$*" >&2; }
 
