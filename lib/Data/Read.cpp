@@ -25,7 +25,7 @@ struct Input {
   /// Whether the file is of brackets, in a format that is yet to be chosen.
   bool guessing = false;
   /// The text whose lines the examples are on.
-  const TextFile *source = nullptr;
+  const TextFile *textFile = nullptr;
   std::vector<std::string> notes; ///< For any error in it.
 };
 
@@ -60,15 +60,15 @@ public:
                 const ReadOptions &options, Vocabularies &vocabularies,
                 ReadReport &report)
       : schema(schema), needs(needs), options(options), report(report),
-        sources(report, options.encoding), keys(schema), attachments(keys),
+        openFiles(report, options.encoding), keys(schema), attachments(keys),
         record(keys),
         binder(schema, needs, options, vocabularies, keys, attachments) {
     report = {};
     try {
       for (const std::string &path : options.attach)
-        attachments.add(sources.open(path), schema);
+        attachments.add(openFiles.open(path), schema);
     } catch (const InputError &error) {
-      throw Error(sources.describe(located(error)));
+      throw Error(openFiles.describe(located(error)));
     }
   }
 
@@ -79,10 +79,10 @@ public:
       read({path, Format::Parents});
     } else if (isFolder) {
       for (const std::string &file :
-           dataFilesOf(path, schema, options, sources, report))
+           dataFilesOf(path, schema, options, openFiles, report))
         readPath(file);
     } else {
-      readSource(sources.open(path));
+      readTextFile(openFiles.open(path));
     }
   }
 
@@ -91,7 +91,7 @@ public:
         formatOfExtension(name) == Format::Parents)
       failInFile(
           name, "the parents format is a folder, and cannot be read from text");
-    readSource(sources.add(name, std::string(text)));
+    readTextFile(openFiles.add(name, std::string(text)));
   }
 
   Dataset finish() {
@@ -105,7 +105,7 @@ public:
           firstMissing);
     }
     for (const std::string &file : attachments.unmatchedFiles())
-      sources.warn(file, "no node has a name that is in this file");
+      openFiles.warn(file, "no node has a name that is in this file");
     Dataset dataset = binder.finish(report);
     dataset.files = std::move(files);
     return dataset;
@@ -119,11 +119,12 @@ private:
                     : formatOfExtension(path) == Format::Parents;
   }
 
-  /// Reads the newest source, and closes it.
-  void readSource(const TextFile &source) {
+  /// Reads the newest open file, and closes it.
+  void readTextFile(const TextFile &textFile) {
     bool automatic = options.format == Format::Auto;
-    Format format = automatic ? formatOfFile(source, schema) : options.format;
-    read({source.name, format, automatic && isBracketFormat(format), &source});
+    Format format = automatic ? formatOfFile(textFile, schema) : options.format;
+    read({textFile.name, format, automatic && isBracketFormat(format),
+          &textFile});
   }
 
   void read(Input input) {
@@ -140,13 +141,13 @@ private:
     if (examples == 0 && report.skipped == skippedBefore) {
       if (!options.skipInvalid)
         failInFile(input.name, "the file has no examples");
-      sources.warn(input.name, "the file has no examples");
+      openFiles.warn(input.name, "the file has no examples");
     }
     for (const InputError &error : binder.takeNonFinite())
-      report.warnings.push_back(sources.describe(error, "warning"));
+      report.warnings.push_back(openFiles.describe(error, "warning"));
     report.files.push_back({input.name, input.format, examples});
-    files.push_back(input.source->name);
-    sources.keep(options.attach.size());
+    files.push_back(input.textFile->name);
+    openFiles.keep(options.attach.size());
   }
 
   /// Brackets are most often ptb, so they are first read as that, with no
@@ -186,13 +187,13 @@ private:
       chosen = format;
       return tryOut(input, slot, limit);
     };
-    // Trees that are not brackets fare the same in all three.
+    // If the trees are not brackets, the three trials agree and ptb is kept.
     Choice choice = chooseBracketFormat(attempt, sample, flag);
     chosen = choice.format;
     input.notes.insert(input.notes.end(), choice.notes.begin(),
                        choice.notes.end());
     if (choice.warning)
-      report.warnings.push_back(sources.describe(*choice.warning, "warning"));
+      report.warnings.push_back(openFiles.describe(*choice.warning, "warning"));
   }
 
   Trial tryOut(Input &input, int slot, int64_t limit) {
@@ -229,7 +230,7 @@ private:
   void readAll(Input &input, bool skipInvalid) {
     constexpr size_t mostCauses = 3;
     std::unique_ptr<Reader> reader = open(input);
-    std::string_view text = input.source->text;
+    std::string_view text = input.textFile->text;
     LineCounter lines(text.data());
     // The start of the first file shows how much room the rest will take.
     constexpr size_t sampleBytes = 1 << 16;
@@ -264,16 +265,17 @@ private:
 
   std::unique_ptr<Reader> open(Input &input) {
     if (input.format == Format::Table)
-      return makeTableReader(*input.source, schema, needs, keys);
+      return makeTableReader(*input.textFile, schema, needs, keys);
     if (input.format != Format::Parents)
-      return makeTreeReader(input.source->text, input.format);
-    size_t first = sources.size();
-    auto reader = makeParentsReader(input.name, schema, needs, sources, keys);
-    input.source = &sources[first];
+      return makeTreeReader(input.textFile->text, input.format);
+    size_t first = openFiles.size();
+    auto reader = makeParentsReader(input.name, schema, needs, openFiles, keys);
+    input.textFile = &openFiles[first];
     return reader;
   }
 
-  /// Only while the record that the error is about is in hand.
+  /// Moves the error from a copied text to its place in the file. The record
+  /// must not have been cleared since the error.
   InputError located(InputError error) const {
     error.place = attachments.record.originOf(record.originOf(error.place));
     return error;
@@ -282,14 +284,14 @@ private:
   std::string describe(const InputError &error, const Input &input) const {
     InputError full = located(error);
     full.notes.insert(full.notes.end(), input.notes.begin(), input.notes.end());
-    return sources.describe(full);
+    return openFiles.describe(full);
   }
 
   const Schema &schema;
   const Needs &needs;
   const ReadOptions &options;
   ReadReport &report;
-  TextFiles sources;
+  TextFiles openFiles;
   Keys keys;
   Attachments attachments;
   Record record;

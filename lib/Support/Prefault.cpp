@@ -10,10 +10,10 @@
 
 namespace espalier {
 
-// The start is mapped at once, in small pages. A huge one is cleared whole, and
-// in a virtual machine it must often come from the host first, which doubles
-// the time to read a treebank. The rest may be a guess, so it waits to be
-// touched.
+// The first 32 MiB are mapped at once, in small pages: a huge page must be
+// cleared whole, and in a virtual machine often fetched from the host, which
+// doubles the time to read a treebank. `bytes` may be an overestimate, so the
+// rest is mapped only when it is touched.
 void prepareToFill(const void *array, size_t bytes) {
   constexpr size_t worthwhile = 64 << 10, atOnce = 32 << 20;
   // Linux 5.14's MADV_POPULATE_WRITE, which older headers lack and older

@@ -36,15 +36,15 @@ std::vector<std::string> nodeAttributes(const Schema &schema) {
 
 } // namespace
 
-void Attachments::add(const TextFile &source, const Schema &schema) {
-  std::string_view text = trimLeft(source.text);
+void Attachments::add(const TextFile &textFile, const Schema &schema) {
+  std::string_view text = trimLeft(textFile.text);
   if (text.empty())
-    failInFile(source.name, "the file to attach is empty");
-  files.push_back(source.name);
+    failInFile(textFile.name, "the file to attach is empty");
+  files.push_back(textFile.name);
   if (text.starts_with('>') || text.starts_with(';'))
     addFasta(text);
   else
-    addTable(source, schema);
+    addTable(textFile, schema);
 }
 
 void Attachments::addFasta(std::string_view text) {
@@ -72,13 +72,13 @@ void Attachments::addFasta(std::string_view text) {
   }
 }
 
-void Attachments::addTable(const TextFile &source, const Schema &schema) {
+void Attachments::addTable(const TextFile &textFile, const Schema &schema) {
   std::vector<std::string> attributes = nodeAttributes(schema);
   std::vector<std::string> known = attributes;
   known.emplace_back("name");
-  TableLayout layout = findLayout(source, known, 0);
+  TableLayout layout = findLayout(textFile, known, 0);
   if (layout.header.empty())
-    fail(trimLeft(source.text).data(),
+    fail(trimLeft(textFile.text).data(),
          "expected FASTA, or a table whose header has {}",
          quotedList(known, "or"));
   size_t nameColumn =

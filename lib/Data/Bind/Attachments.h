@@ -24,7 +24,7 @@ public:
   explicit Attachments(Keys &keys) : record(keys) {}
 
   /// Takes a FASTA file or a table, which must stay open. Throws an InputError.
-  void add(const TextFile &source, const Schema &schema);
+  void add(const TextFile &textFile, const Schema &schema);
 
   /// A node's own attribute, or else an attached one.
   Attribute find(Record &example, Ref node, Key key) {
@@ -44,7 +44,7 @@ public:
 
 private:
   void addFasta(std::string_view text);
-  void addTable(const TextFile &source, const Schema &schema);
+  void addTable(const TextFile &textFile, const Schema &schema);
   Ref entryNamed(std::string_view name, const char *place);
   void set(Ref entry, Key key, std::string_view text, const char *place);
   Ref findAttached(const Record &example, Ref node, Key key);

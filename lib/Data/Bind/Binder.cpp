@@ -225,7 +225,7 @@ void Binder::bindTree(Record &record, Ref root, int tree) {
   }
 }
 
-/// For `count` more nodes, and as many edges.
+/// Makes room for `count` more nodes, and as many edges.
 void Binder::makeRoom(size_t count) {
   constexpr size_t spare = 1024;
   size_t nodes = numNodes + count, edges = numEdges + count;

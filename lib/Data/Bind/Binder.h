@@ -81,7 +81,8 @@ private:
   Attachments &attachments;
   WordLog words;
   Matcher matcher;
-  /// Until the end, its arrays of nodes and edges have zeros to spare.
+  /// Until `finish`, its arrays of nodes and edges are longer than needed, and
+  /// the rest is zeros.
   Dataset dataset;
   int32_t numNodes = 0, numEdges = 0;
   std::vector<ColumnBuilder> builders;          ///< By column.

@@ -249,7 +249,8 @@ void ColumnBuilder::collectSequence(const FieldDecl &field, Attribute value) {
 
 void ColumnBuilder::numberWords(Column &column,
                                 const std::vector<int64_t> &byText) {
-  // Otherwise only unknown texts have a number in common.
+  // Without a default or `lowercase`, two texts share a number only if both are
+  // unknown.
   bool mayRepeat = hasFallback || words[type.vocabulary].decl().lowercase;
   std::vector<int32_t> settled(byText.size() + 1, -1);
   settled[0] = 0;

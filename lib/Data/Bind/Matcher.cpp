@@ -17,7 +17,8 @@ bool includes(const std::vector<Key> &keys, Key key) {
   return std::ranges::find(keys, key) != keys.end();
 }
 
-/// A link with no target counts, so that it is reported rather than dropped.
+/// A `$ref` with no target is taken to have the key, so that the binder reports
+/// it rather than drops it.
 bool hasKey(const Record &record, Ref node, Key key) {
   if (record[node].kind == Value::Kind::Link)
     node = record[node].first;
@@ -62,7 +63,8 @@ Matcher::Matcher(const Schema &schema, Keys &keys, Attachments &attachments)
       pattern.children.push_back({&field, key});
       ChildKeys &ofTree = childKeys[decl.tree];
       (field.having ? ofTree.having : ofTree.named).push_back(key);
-      // A field gets a child only when all before it have had their fill.
+      // Children go to the fields in order, so a required field gets one only
+      // after every earlier field is full.
       if (field.arity == Arity::One)
         pattern.least = pattern.most + 1;
       pattern.most = field.arity == Arity::List
@@ -167,7 +169,8 @@ int Matcher::ownerOf(const Pattern &pattern, const Record &record,
 
 bool Matcher::takesKeyed(const Pattern &pattern, const Record &record) {
   // A key may hold a child in one kind of node and a flag in another, so a
-  // guard excuses a stray value. Without one it is likelier a mistyped child.
+  // constructor with a `when` ignores a value there that is no node. For a
+  // constructor without one, that value is more likely a malformed child.
   for (KeyedChild stray : strays) {
     bool wantsChild = std::ranges::any_of(pattern.children, [&](ChildField f) {
       return !f.decl->having && f.key == stray.key;

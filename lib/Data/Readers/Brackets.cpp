@@ -26,8 +26,8 @@ Symbol symbolAt(const char *at) {
   return symbols[static_cast<unsigned char>(*at)];
 }
 
-/// Needs no test for the end of the text, because a ')' must lie ahead. Most
-/// runs have no more than one byte.
+/// Skips a run of one kind of symbol, which is mostly one byte or none. The
+/// caller knows of a ')' ahead, so the loop cannot pass the end of the text.
 [[gnu::always_inline]] inline const char *skip(Symbol symbol, const char *at) {
   if (symbolAt(at) != symbol)
     return at;
@@ -87,7 +87,8 @@ private:
     return takeLine(rest);
   }
 
-  /// It must be alone on its line, or any prose would pass for trees.
+  /// A word is a tree only if it is alone on its line. Otherwise any prose
+  /// would be read as trees.
   Ref readBareWord(Record &record) {
     std::string_view word = wordAt(cursor);
     cursor = endOf(word);

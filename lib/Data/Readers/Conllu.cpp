@@ -15,7 +15,8 @@ constexpr size_t numColumns = 10, headColumn = 6, deprelColumn = 7;
 using Columns = std::array<std::string_view, numColumns>;
 
 Columns splitColumns(std::string_view line) {
-  // Tabs are too dense for a search, and too irregular for a branch.
+  // The cells are so short that a search for each tab is slow, and a branch on
+  // each byte is mispredicted.
   std::array<size_t, numColumns + 1> ends{};
   size_t count = 0;
   for (size_t i = 0; i < line.size(); ++i) {

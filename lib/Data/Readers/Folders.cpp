@@ -95,8 +95,8 @@ private:
 class Search {
 public:
   Search(const fs::path &root, const Schema &schema, const ReadOptions &options,
-         TextFiles &sources)
-      : schema(schema), options(options), sources(sources),
+         TextFiles &openFiles)
+      : schema(schema), options(options), openFiles(openFiles),
         exclusions(root, options) {}
 
   /// Sorts the folder's files, and returns the folders in it.
@@ -137,20 +137,20 @@ private:
     if (named && named != Format::Table)
       return options.format == Format::Auto || options.format == named ||
              (isBracketFormat(options.format) && named == Format::Ptb);
-    size_t open = sources.size();
-    const TextFile &source = sources.open(file);
-    Format format = formatOfFile(source, schema);
+    size_t open = openFiles.size();
+    const TextFile &textFile = openFiles.open(file);
+    Format format = formatOfFile(textFile, schema);
     bool sure =
         format == Format::Table
-            ? hasTableHeader(source, schema)
-            : format != Format::Ptb || trimLeft(source.text).starts_with('(');
-    sources.keep(open);
+            ? hasTableHeader(textFile, schema)
+            : format != Format::Ptb || trimLeft(textFile.text).starts_with('(');
+    openFiles.keep(open);
     return sure;
   }
 
   const Schema &schema;
   const ReadOptions &options;
-  TextFiles &sources;
+  TextFiles &openFiles;
   Exclusions exclusions;
 };
 
@@ -172,8 +172,8 @@ std::vector<std::string> parentsStems(const std::string &folder) {
 std::vector<std::string> dataFilesOf(const std::string &folder,
                                      const Schema &schema,
                                      const ReadOptions &options,
-                                     TextFiles &sources, ReadReport &report) {
-  Search search(folder, schema, options, sources);
+                                     TextFiles &openFiles, ReadReport &report) {
+  Search search(folder, schema, options, openFiles);
   std::vector<fs::path> folders = search.visit(folder);
   for (bool descend = search.data.empty(); descend && !folders.empty();) {
     fs::path below = std::move(folders.back());
@@ -184,7 +184,7 @@ std::vector<std::string> dataFilesOf(const std::string &folder,
     else if (!fs::is_symlink(below, error))
       std::ranges::move(search.visit(below), std::back_inserter(folders));
     else
-      sources.warn(below.native(), "did not follow this link to a folder");
+      openFiles.warn(below.native(), "did not follow this link to a folder");
   }
   if (search.data.empty())
     std::swap(search.data, search.doubtful);
@@ -215,7 +215,7 @@ std::vector<std::string> dataFilesOf(const std::string &folder,
   std::ranges::copy(folders, std::back_inserter(search.doubtful));
   std::vector<std::string> left = namesOf(search.doubtful);
   if (!left.empty())
-    sources.warn(
+    openFiles.warn(
         folder,
         fmt::format("left out {}; name a file or folder to have it read",
                     quotedList(left)));

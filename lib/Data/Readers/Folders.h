@@ -19,7 +19,7 @@ std::vector<std::string> parentsStems(const std::string &folder);
 std::vector<std::string> dataFilesOf(const std::string &folder,
                                      const Schema &schema,
                                      const ReadOptions &options,
-                                     TextFiles &sources, ReadReport &report);
+                                     TextFiles &openFiles, ReadReport &report);
 
 } // namespace espalier::data
 

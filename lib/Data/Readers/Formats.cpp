@@ -152,10 +152,10 @@ Format formatOfTrees(std::string_view text) {
                                                   : Format::Ptb;
 }
 
-Format formatOfFile(const TextFile &source, const Schema &schema) {
-  if (std::optional<Format> format = formatOfExtension(source.name))
+Format formatOfFile(const TextFile &textFile, const Schema &schema) {
+  if (std::optional<Format> format = formatOfExtension(textFile.name))
     return *format;
-  std::string_view text = trim(source.text);
+  std::string_view text = trim(textFile.text);
   Format trees = formatOfTrees(text);
   if (text.empty() || trees == Format::Conllu ||
       (trees == Format::Newick && text.starts_with('#')))
@@ -166,7 +166,7 @@ Format formatOfFile(const TextFile &source, const Schema &schema) {
                                                          : trees;
   bool table = schema.numTreeSlots != 1 || text.starts_with('"') ||
                (severalFields && beginsWithCells(text, "\t,;")) ||
-               hasTableHeader(source, schema);
+               hasTableHeader(textFile, schema);
   return table ? Format::Table : trees;
 }
 

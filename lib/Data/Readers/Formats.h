@@ -24,7 +24,7 @@ inline bool isBracketFormat(Format format) {
 std::optional<Format> formatOfExtension(std::string_view path);
 /// Of a table's cell, or of other text that holds only trees.
 Format formatOfTrees(std::string_view text);
-Format formatOfFile(const TextFile &source, const Schema &schema);
+Format formatOfFile(const TextFile &textFile, const Schema &schema);
 
 } // namespace espalier::data
 

@@ -286,8 +286,8 @@ private:
     return false;
   }
 
-  /// Goes on at the next line that begins a document. That would lose the rest
-  /// of an array, unless each line has an array of its own.
+  /// After an error, reading goes on at the next line that begins a document.
+  /// Inside an array that spans lines, that would drop the later elements.
   void recover(const char *start, InputError &error) {
     rest = between(start, endOf(rest));
     if (!arrays.empty()) {

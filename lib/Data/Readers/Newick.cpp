@@ -35,7 +35,7 @@ std::string_view takeAnnotation(std::string_view &text, char separator) {
   return annotation;
 }
 
-/// Takes `&key=value,...` or `&&NHX:key=value:...`; other comments say nothing.
+/// Takes `&key=value,...` or `&&NHX:key=value:...`; other comments are ignored.
 void annotate(Record &record, Ref node, std::string_view comment) {
   if (!comment.starts_with('&'))
     return;

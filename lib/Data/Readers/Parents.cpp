@@ -68,8 +68,8 @@ void orderByWords(const std::vector<Dependent> &nodes, size_t tokens,
 class ParentsReader final : public Reader {
 public:
   ParentsReader(const std::string &path, const Schema &schema,
-                const Needs &needs, TextFiles &sources, Keys &names)
-      : sources(sources) {
+                const Needs &needs, TextFiles &openFiles, Keys &names)
+      : openFiles(openFiles) {
     std::error_code error;
     bool isFolder = fs::is_directory(path, error);
     folder = isFolder ? fs::path(path) : fs::path(path).parent_path() / "";
@@ -145,9 +145,9 @@ private:
   /// The first file sets the number of examples. A blank line of another is an
   /// absent value only if the file would be short without it.
   Lines open(const std::string &name, Key key) {
-    const TextFile &source = sources.open(existing(folder, name));
+    const TextFile &textFile = openFiles.open(existing(folder, name));
     Lines file{name, {}, key};
-    for (std::string_view rest = source.text; !rest.empty();)
+    for (std::string_view rest = textFile.text; !rest.empty();)
       file.lines.push_back(trim(takeLine(rest)));
     auto isBlank = [](std::string_view line) { return line.empty(); };
     size_t filled =
@@ -162,7 +162,7 @@ private:
       file.lines.pop_back();
     if (file.lines.size() != count)
       fail(file.lines.size() > count ? file.lines[count].data()
-                                     : endOf(trim(source.text)),
+                                     : endOf(trim(textFile.text)),
            "the file has {}, but {} has {}", counted(filled, "line"),
            inQuotes(firstName), count);
     return file;
@@ -194,7 +194,7 @@ private:
     return root;
   }
 
-  TextFiles &sources;
+  TextFiles &openFiles;
   fs::path folder;
   std::vector<TreeFiles> trees;
   std::vector<Lines> fields;
@@ -207,8 +207,8 @@ private:
 std::unique_ptr<Reader> makeParentsReader(const std::string &path,
                                           const Schema &schema,
                                           const Needs &needs,
-                                          TextFiles &sources, Keys &names) {
-  return std::make_unique<ParentsReader>(path, schema, needs, sources, names);
+                                          TextFiles &openFiles, Keys &names) {
+  return std::make_unique<ParentsReader>(path, schema, needs, openFiles, names);
 }
 
 } // namespace espalier::data

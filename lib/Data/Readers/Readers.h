@@ -38,16 +38,16 @@ std::unique_ptr<Reader> makeJsonReader(std::string_view text);
 std::unique_ptr<Reader> makeTreeReader(std::string_view text, Format format);
 
 /// These two throw an InputError if the whole cannot be read.
-std::unique_ptr<Reader> makeTableReader(const TextFile &source,
+std::unique_ptr<Reader> makeTableReader(const TextFile &textFile,
                                         const Schema &schema,
                                         const Needs &needs, Keys &names);
 std::unique_ptr<Reader> makeParentsReader(const std::string &path,
                                           const Schema &schema,
                                           const Needs &needs,
-                                          TextFiles &sources, Keys &names);
+                                          TextFiles &openFiles, Keys &names);
 
 /// Whether one of the first rows names an argument of the model.
-bool hasTableHeader(const TextFile &source, const Schema &schema);
+bool hasTableHeader(const TextFile &textFile, const Schema &schema);
 
 /// Reads a text, such as a table's cell, that must hold exactly one example.
 RawExample readOnlyExample(std::string_view text, Format format,

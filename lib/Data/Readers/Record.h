@@ -92,7 +92,7 @@ public:
   }
 
   /// Hides an earlier attribute with the same key. Without `place`, the text
-  /// lies in a source.
+  /// lies in an open file.
   Ref addAttribute(Ref node, Key key, std::string_view text,
                    const char *place = nullptr) {
     Ref ref = append(
@@ -124,7 +124,7 @@ public:
   /// Keeps a text that was unescaped or computed from `original`.
   std::string_view keep(std::string text, std::string_view original);
   std::string_view unescape(Quoted quoted);
-  /// Takes a place in a kept text back to its source.
+  /// Takes a place in a kept text back to the file that it came from.
   const char *originOf(const char *place) const;
 
   Keys &keys;

@@ -173,11 +173,11 @@ std::optional<size_t> findColumn(const std::vector<std::string> &header,
   return std::nullopt;
 }
 
-TableLayout findLayout(const TextFile &source,
+TableLayout findLayout(const TextFile &textFile,
                        const std::vector<std::string> &names, size_t width) {
-  std::string_view text = source.text, afterFirst = text;
+  std::string_view text = textFile.text, afterFirst = text;
   std::string_view separators =
-      extensionOf(source.name) == ".csv" ? ",;\t|" : "\t,;|";
+      extensionOf(textFile.name) == ".csv" ? ",;\t|" : "\t,;|";
   // Excel takes a first line `sep=;` to name the separator.
   if (std::string_view line = takeLine(afterFirst);
       line.size() == 5 && line.starts_with("sep=")) {
@@ -201,7 +201,7 @@ TableLayout findLayout(const TextFile &source,
     for (char separator : {'\t', ';', ','})
       if (firstWidth({text, separator}) == width)
         return {width > 1 ? Rows(text, separator) : best.layout.rows};
-  if (extensionOf(source.name) != ".tsv")
+  if (extensionOf(textFile.name) != ".tsv")
     for (char separator : separators)
       if (firstWidth({text, separator}) > 1)
         return {Rows(text, separator)};

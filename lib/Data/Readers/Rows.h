@@ -56,7 +56,7 @@ struct TableLayout {
 
 /// The header is the first row with a cell that is one of `names`. With none,
 /// the separator that gives the first row `width` cells is preferred.
-TableLayout findLayout(const TextFile &source,
+TableLayout findLayout(const TextFile &textFile,
                        const std::vector<std::string> &names, size_t width);
 
 } // namespace espalier::data

@@ -24,16 +24,16 @@ size_t headerlessWidth(const Schema &schema) {
                                      : schema.arguments.size();
 }
 
-TableLayout layoutOf(const TextFile &source, const Schema &schema) {
-  return findLayout(source, argumentNames(schema), headerlessWidth(schema));
+TableLayout layoutOf(const TextFile &textFile, const Schema &schema) {
+  return findLayout(textFile, argumentNames(schema), headerlessWidth(schema));
 }
 
 class TableReader final : public Reader {
 public:
-  TableReader(const TextFile &source, const Schema &schema, const Needs &needs,
-              Keys &names)
+  TableReader(const TextFile &textFile, const Schema &schema,
+              const Needs &needs, Keys &names)
       : schema(schema), needs(needs), names(names),
-        layout(layoutOf(source, schema)) {
+        layout(layoutOf(textFile, schema)) {
     findDocumentColumn();
     if (layout.header.empty())
       mapByPosition();
@@ -208,14 +208,14 @@ private:
 
 } // namespace
 
-std::unique_ptr<Reader> makeTableReader(const TextFile &source,
+std::unique_ptr<Reader> makeTableReader(const TextFile &textFile,
                                         const Schema &schema,
                                         const Needs &needs, Keys &names) {
-  return std::make_unique<TableReader>(source, schema, needs, names);
+  return std::make_unique<TableReader>(textFile, schema, needs, names);
 }
 
-bool hasTableHeader(const TextFile &source, const Schema &schema) {
-  return !layoutOf(source, schema).header.empty();
+bool hasTableHeader(const TextFile &textFile, const Schema &schema) {
+  return !layoutOf(textFile, schema).header.empty();
 }
 
 } // namespace espalier::data

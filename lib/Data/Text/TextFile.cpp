@@ -37,15 +37,15 @@ void normalizeLines(std::string &text) {
   text.resize(size);
 }
 
-void refuseArchives(const TextFile &source) {
-  std::string_view bytes = source.text;
+void refuseArchives(const TextFile &textFile) {
+  std::string_view bytes = textFile.text;
   if (bytes.starts_with("PK\3\4"))
-    failInFile(source.name, "this is a zip archive or an Excel workbook; "
-                            "unpack it, or save the sheet as CSV");
+    failInFile(textFile.name, "this is a zip archive or an Excel workbook; "
+                              "unpack it, or save the sheet as CSV");
   if (bytes.starts_with("\xFD\x37zXZ") ||
       bytes.starts_with("\x28\xB5\x2F\xFD") ||
       (bytes.starts_with("BZh") && bytes.substr(3).find("1AY&SY") == 1))
-    failInFile(source.name,
+    failInFile(textFile.name,
                "this file is compressed, but not with gzip; unpack it first");
 }
 
@@ -70,17 +70,17 @@ const TextFile &TextFiles::open(const std::string &path) {
 }
 
 const TextFile &TextFiles::add(std::string name, std::string bytes) {
-  sources.push_back({std::move(name), std::move(bytes)});
-  TextFile &source = sources.back();
-  std::string &text = source.text;
+  openFiles.push_back({std::move(name), std::move(bytes)});
+  TextFile &textFile = openFiles.back();
+  std::string &text = textFile.text;
   if (isGzip(text))
-    text = gunzip(text, source.name, limits::unpackedBytes);
-  refuseArchives(source);
+    text = gunzip(text, textFile.name, limits::unpackedBytes);
+  refuseArchives(textFile);
   std::optional<std::string> marked = encodingOfMark(text);
   std::string chosen = marked.value_or(encoding.empty() ? "UTF-8" : encoding);
   if (!isEncoding(chosen))
     failInFile(
-        source.name,
+        textFile.name,
         fmt::format(
             "this system's iconv cannot decode {}; save the file as UTF-8",
             inQuotes(chosen)));
@@ -111,21 +111,21 @@ const TextFile &TextFiles::add(std::string name, std::string bytes) {
     normalizeLines(text);
   if (text.ends_with('\x1A')) // The end-of-file mark of DOS.
     text.pop_back();
-  return source;
+  return textFile;
 }
 
 std::string TextFiles::describe(const InputError &error,
                                 std::string_view severity) const {
   std::string out = fmt::format("{}: {}", severity, error.message);
-  for (const TextFile &source : sources) {
-    std::string_view text = source.text;
+  for (const TextFile &textFile : openFiles) {
+    std::string_view text = textFile.text;
     if (std::less()(error.place, text.data()) ||
         std::less()(endOf(text), error.place))
       continue;
     std::string_view before = between(text.data(), error.place);
     size_t lineBegin = before.rfind('\n') + 1;
     text.remove_prefix(lineBegin);
-    out = diagnostic(source.name, std::ranges::count(before, '\n') + 1,
+    out = diagnostic(textFile.name, std::ranges::count(before, '\n') + 1,
                      takeLine(text), before.size() - lineBegin, error.message,
                      severity);
     break;

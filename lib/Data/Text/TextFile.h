@@ -18,8 +18,8 @@
 
 namespace espalier::data {
 
-/// Something wrong at a place in a source. Finding the line takes time, so it
-/// becomes a diagnostic only if it is reported.
+/// Something wrong at a place in an open file. Finding the line takes time, so
+/// it becomes a diagnostic only if it is reported.
 struct InputError : std::exception {
   InputError(const char *place, std::string message)
       : place(place), message(std::move(message)) {}
@@ -63,7 +63,7 @@ struct TextFile {
   std::string text;
 };
 
-/// The sources that are open, so that a pointer is enough to name a place.
+/// The files that are open, so that a pointer is enough to name a place.
 class TextFiles {
 public:
   /// See `ReadOptions::encoding`.
@@ -72,17 +72,17 @@ public:
 
   const TextFile &open(const std::string &path);
   const TextFile &add(std::string name, std::string bytes);
-  size_t size() const { return sources.size(); }
-  const TextFile &operator[](size_t index) const { return sources[index]; }
+  size_t size() const { return openFiles.size(); }
+  const TextFile &operator[](size_t index) const { return openFiles[index]; }
   /// Closes all but the first `count`.
-  void keep(size_t count) { sources.resize(count); }
+  void keep(size_t count) { openFiles.resize(count); }
 
   std::string describe(const InputError &error,
                        std::string_view severity = "error") const;
   void warn(std::string_view file, std::string_view message);
 
 private:
-  std::deque<TextFile> sources;
+  std::deque<TextFile> openFiles;
   ReadReport &report;
   std::string encoding;
 };

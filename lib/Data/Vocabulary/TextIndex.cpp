@@ -37,7 +37,8 @@ inline uint64_t signatureOf(std::string_view text) {
   }
   if (size == 0)
     return 0;
-  // Half of all words have under four bytes, so no branch may ask.
+  // Half of all words have under four bytes, so a branch on that would often be
+  // mispredicted.
   static constexpr std::array<char, 4> zeros{};
   size_t whole = size >= 4;
   std::array<const char *, 2> first = {zeros.data(), bytes},
@@ -51,7 +52,7 @@ inline uint64_t signatureOf(std::string_view text) {
 
 size_t homeOf(uint64_t signature) { return mix(mix(0, signature), 0); }
 
-/// No more than two thirds are ever in use.
+/// No more than two thirds of the slots are ever in use.
 size_t slotsFor(size_t texts) {
   return std::bit_ceil(std::max<size_t>(64, texts + texts / 2 + 1));
 }

@@ -70,8 +70,8 @@ void forEachLine(const std::string &path, const LineVisitor &visit) {
     return;
   }
   ReadReport unused;
-  TextFiles sources(unused, "");
-  for (std::string_view rest = sources.open(path).text; !rest.empty();)
+  TextFiles openFiles(unused, "");
+  for (std::string_view rest = openFiles.open(path).text; !rest.empty();)
     visit(takeLine(rest));
 }
 
@@ -182,10 +182,10 @@ private:
 void readVocabularyFile(const std::string &path, Vocabulary &vocabulary,
                         const std::string &encoding) {
   ReadReport unused;
-  TextFiles sources(unused, encoding);
+  TextFiles openFiles(unused, encoding);
   TextIndex seen;
   seen.insert(Vocabulary::unknown);
-  std::string_view rest = sources.open(path).text;
+  std::string_view rest = openFiles.open(path).text;
   if (trim(rest).empty())
     failInFile(path, "the file has no texts");
   while (!rest.empty())
