@@ -3,6 +3,7 @@
 #include "espalier/Session/Flags.h"
 
 #include "espalier/Support/Diagnostic.h"
+#include "espalier/Support/Encoding.h"
 #include "espalier/Support/Text.h"
 
 #include <algorithm>
@@ -162,6 +163,14 @@ const Flag flags[] = {
     {&reading, "--tree-format", "NAME", "The format of a table's tree cells",
      [](Settings &s, Text t) {
        s.read.treeFormat = *formatNamed(oneOf(t, treeFormatNames()));
+     }},
+    {&reading, "--encoding", "NAME", "Of files with no byte-order mark (UTF-8)",
+     [](Settings &s, Text t) {
+       if (!isEncoding(t))
+         throw InvalidOption("expected an encoding that `iconv -l` lists, such "
+                             "as windows-1252, found " +
+                             inQuotes(t));
+       s.read.encoding = t;
      }},
     {&reading, "--attach", "FILE", "A table or FASTA file, joined by node name",
      [](Settings &s, Text t) { s.read.attach.push_back(path(t)); },

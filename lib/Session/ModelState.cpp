@@ -66,7 +66,7 @@ std::shared_ptr<Model> loadModel(Module &module, Vocabularies vocabularies,
 ModelState::ModelState(Module &module, const Settings &start,
                        const WeightsFile *weights, Observer &observer)
     : module(module), schema(module.schema()), observer(observer),
-      vocabularies(readVocabularies(schema, start.vocab)),
+      vocabularies(readVocabularies(schema, start.vocab, start.read.encoding)),
       seed(start.training.seed), vectors(start.vectors), quiet(start.quiet),
       assigned(schema.parameters.size()) {
   if (weights) {

@@ -34,7 +34,8 @@ const Vocabulary &vocabularyOfRows(const Model &model, int p) {
 } // namespace
 
 Vocabularies readVocabularies(const Schema &schema,
-                              std::span<const Assignment> files) {
+                              std::span<const Assignment> files,
+                              const std::string &encoding) {
   Vocabularies vocabularies = makeVocabularies(schema);
   for (const auto &[name, file] : files) {
     std::vector<std::string> names;
@@ -46,7 +47,7 @@ Vocabularies readVocabularies(const Schema &schema,
     if (!chosen)
       throw InvalidOption("--vocab: " +
                           modelLacks("open or sized vocabulary", name, names));
-    readVocabularyFile(file, *chosen);
+    readVocabularyFile(file, *chosen, encoding);
   }
   return vocabularies;
 }

@@ -10,7 +10,8 @@ namespace espalier {
 
 /// The model's vocabularies, with the texts of these files.
 Vocabularies readVocabularies(const Schema &schema,
-                              std::span<const Assignment> files);
+                              std::span<const Assignment> files,
+                              const std::string &encoding);
 
 /// Fills the rows of each parameter for which its file has a vector, and
 /// tells the observer, if there is one, how many those are.

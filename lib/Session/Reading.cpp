@@ -60,7 +60,7 @@ Examples Session::read(const Settings &settings, Claim claim,
                        const Reader &reader) {
   std::optional<Vocabularies> given;
   if (settings.has("vocab"))
-    given = readVocabularies(schema(), settings.vocab);
+    given = readVocabularies(schema(), settings.vocab, settings.read.encoding);
   if (std::optional<WeightsFile> file = findCheckpoint(settings, &schema())) {
     if (!given)
       given = makeVocabularies(schema());
