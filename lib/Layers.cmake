@@ -28,7 +28,6 @@ set(also_lib/Compiler/Link/OpenImage.cpp Bindings)
 
 # These still break the rules.
 set(unchecked Bindings)
-set(also_lib/Compiler/Link/Emit.cpp Bindings Training)
 
 if(NOT root)
   cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH root)
