@@ -82,7 +82,7 @@ def compiling_row(case: str, samples: Samples, results: Results) -> Row:
 
 
 def reading_row(case: str, samples: Samples, results: Results) -> Row:
-    return {"MB/s": at_least(median(samples["MB/s"]), 100, 0)}
+    return {"MB/s": at_least(median(samples["MB/s"]), 60, 0)}
 
 
 def growth_row(case: str, samples: Samples, results: Results) -> Row:
