@@ -107,6 +107,8 @@ const TextFile &TextFiles::add(std::string name, std::string bytes) {
                  "windows-1252 or utf-16le, or save it as UTF-8");
     throw Error(describe(error));
   }
+  if (text.starts_with(byteOrderMark))
+    text.erase(0, byteOrderMark.size());
   if (contains(text, '\r') || text.find(byteOrderMark) != std::string::npos)
     normalizeLines(text);
   if (text.ends_with('\x1A')) // The end-of-file mark of DOS.

@@ -134,7 +134,9 @@ class Source:
         count = [] if self.count is None else [f"examples={self.count}"]
         library, options = model._library, texts([*self.options, *more, *count])
         if self.text:
-            text = (self.text, c_size_t(len(self.text)), self.name)
+            # The mark keeps `encoding`, which is for files, from applying to a str.
+            marked = "\ufeff".encode() + self.text
+            text = (marked, c_size_t(len(marked)), self.name)
             handle = library.create("data", "read_text", model._handle, *text, options)
         else:
             paths = (texts(self._unchanged_paths()), c_size_t(len(self.paths)))
