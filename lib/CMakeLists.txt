@@ -28,9 +28,16 @@ function(espalier_compiler_library name)
 endfunction()
 
 find_package(fmt 8 REQUIRED)
-# Clang 22 rejects the way that these releases check format strings at compile
+# Clang 22 rejects the way that fmt 8 and 10 check format strings at compile
 # time. They check them at run time too.
-if(fmt_VERSION MATCHES "^(8|10)\\.")
+include(CheckCXXSourceCompiles)
+set(CMAKE_REQUIRED_LIBRARIES fmt::fmt-header-only)
+string(MAKE_C_IDENTIFIER ESPALIER_FMT_${fmt_VERSION}_CONSTEVAL consteval_works)
+check_cxx_source_compiles([[
+  #include <fmt/format.h>
+  int main() { return fmt::format("{:x}", 1).empty(); }]] ${consteval_works})
+unset(CMAKE_REQUIRED_LIBRARIES)
+if(NOT ${consteval_works})
   target_compile_definitions(fmt::fmt-header-only INTERFACE FMT_CONSTEVAL=)
 endif()
 

@@ -15,7 +15,7 @@ include_directories(${lib}/../include)
 add_compile_options(-O1 -fno-inline-functions -fno-sanitize-recover=all
   -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize=vptr)
 add_link_options(-fuse-ld=lld-22 -fsanitize=fuzzer,address,undefined)
-add_compile_definitions(FMT_HEADER_ONLY)
+add_compile_definitions(FMT_HEADER_ONLY FMT_CONSTEVAL=)
 
 file(GLOB_RECURSE readers CONFIGURE_DEPENDS ${lib}/Data/*.cpp ${lib}/Support/*.cpp)
 add_library(Readers OBJECT Data.cpp ${readers} ${lib}/Training/Weights.cpp)
