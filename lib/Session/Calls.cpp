@@ -154,6 +154,7 @@ GradientResult Session::differentiate(const Settings &settings,
 
 TrainingResult Session::train(const Settings &given, const Examples &examples,
                               const Examples *dev, RunObserver &watcher) {
+  checkTrainingOptions(schema(), given);
   Settings settings = given;
   Settings judging = {.command = Command::Eval, .read = settings.read};
   std::optional<Examples> held;

@@ -306,6 +306,29 @@ Settings makeSettings(Command command, const FlagUses &uses,
   return settings;
 }
 
+void checkTrainingOptions(const Schema &schema, const Settings &settings) {
+  const TrainingOptions &options = settings.training;
+  auto isAsked = [&](const char *key, const char *chooser) {
+    return settings.has(key) ||
+           (schema.defaults.contains(key) && !settings.has(chooser));
+  };
+  bool anySgd = false;
+  for (const ParameterDecl &parameter : schema.parameters) {
+    OptimizerOptions own = options.optimizer.overriddenBy(parameter);
+    anySgd |= own.kind == OptimizerKind::Sgd;
+    if (own.kind != OptimizerKind::Sgd && own.momentum != 0 &&
+        parameter.options.contains("momentum") && !settings.has("optimizer"))
+      throw InvalidOption("the parameter " + parameter.name +
+                          " has a momentum, which only the optimizer sgd uses");
+  }
+  if (!anySgd && options.optimizer.momentum != 0 &&
+      isAsked("momentum", "optimizer"))
+    throw InvalidOption("--momentum is only for --optimizer sgd");
+  if (options.schedule.kind != Schedule::Kind::Step &&
+      (isAsked("gamma", "schedule") || isAsked("step_size", "schedule")))
+    throw InvalidOption("--gamma and --step-size are only for --schedule step");
+}
+
 bool changesCompilation(const Options &defaults) {
   return std::ranges::any_of(defaults, [](const auto &option) {
     return flagOfDefault(option.first).traits & Flag::Compiles;

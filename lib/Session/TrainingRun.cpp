@@ -119,6 +119,7 @@ void TrainingRun::resume(const RunRecord &binding) {
         "was, or leave --resume out; --weights {} starts a new run from here",
         fmt::join(changes, "; "), name));
   trainer.resume(*checkpoint);
+  savedBest = trainer.progress().bestEpoch;
   if (checkpoint->section(runPrefix).empty())
     observer.warn(name + ": warning: the file does not record its run's data "
                          "and flags, so they must be the same as they were");
@@ -149,6 +150,7 @@ void TrainingRun::saveWeights() {
       record.writeTo(file.metadata);
       files.save(file);
     });
+  savedBest = trainer.progress().bestEpoch;
   unsaved = false;
 }
 
@@ -190,7 +192,8 @@ std::string TrainingRun::rescue(bool diverged) {
                        counted(trainer.progress().steps, "step"));
   // The best weights alone need no device, and less room.
   const Parameters *best = trainer.bestParameters();
-  if (best && attempt([&] { files.save(viewOfWeights(model, *best)); }))
+  if (best && (savedBest == trainer.progress().bestEpoch ||
+               attempt([&] { files.save(viewOfWeights(model, *best)); })))
     return "\n" + describeSaved(trainer.progress().bestEpoch);
   return failures;
 }

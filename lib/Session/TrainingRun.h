@@ -55,6 +55,7 @@ private:
   RunRecord record;
   TrainingResult result;
   bool unsaved = true;
+  int64_t savedBest = 0; ///< The best epoch at the time of the last save.
   Clock::time_point lastSave = Clock::now();
   Clock::duration saveTime = {};
 };

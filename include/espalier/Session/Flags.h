@@ -48,6 +48,11 @@ using FlagUses = std::vector<FlagUse>;
 Settings makeSettings(Command command, const FlagUses &flags,
                       const Options &defaults = {});
 
+/// Refuses a constant of the optimiser or the schedule that would be ignored.
+/// One of the model's own may be, if a flag chooses another optimiser or
+/// schedule. Throws InvalidOption.
+void checkTrainingOptions(const Schema &schema, const Settings &settings);
+
 /// Whether these valid defaults call for compiling the model again.
 bool changesCompilation(const Options &defaults);
 

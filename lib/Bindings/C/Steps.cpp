@@ -81,6 +81,7 @@ espalier_status espalier_trainer_new(espalier_model *model,
     Settings settings = shared.settingsFor(Command::Train, textsOf(options));
     refuseUnused(textsOf(options), std::not_fn(bearsOnUpdate),
                  "a trainer takes only the options of an update");
+    checkTrainingOptions(shared.schema(), settings);
     Schedule::Kind kind = settings.training.schedule.kind;
     if (kind == Schedule::Kind::Step ||
         (kind != Schedule::Kind::Constant && !settings.training.steps))
