@@ -124,7 +124,8 @@ espalier_set_parameter(espalier_model *model, const espalier_tensor *values);
 ESPALIER_API espalier_status espalier_initial_values(espalier_model *model,
                                                      const char *const *options,
                                                      espalier_result **result);
-/* Weights with other vocabularies call for data, and views, to be made anew. */
+/* Weights with other vocabularies call for data to be made anew, and views of
+ * the tables that change their size. */
 ESPALIER_API espalier_status espalier_load_weights(espalier_model *model,
                                                    const char *path);
 ESPALIER_API espalier_status espalier_save_weights(espalier_model *model,

@@ -99,6 +99,12 @@ void Parameters::assign(const Parameters &other) {
     edit(p).assign(other.values(p).at(), other.values(p).precision());
 }
 
+void Parameters::takeMemory(int p, Parameters &other) {
+  other.edit(p).assign(values(p).at(), values(p).precision());
+  std::swap(edit(p), other.arrays[p]);
+  std::swap(views[p], other.views[p]);
+}
+
 void Parameters::initialize(uint64_t seed) {
   for (int p = 0; p < size(); ++p) {
     const ParameterDecl &decl = model->parameters[p];

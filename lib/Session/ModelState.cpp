@@ -268,6 +268,13 @@ void ModelState::replace(std::shared_ptr<Model> next) {
     for (int p = 0; p < next->parameters.size(); ++p)
       model->untrained.copy(p, next->untrained);
   } else {
+    // A caller may still write through a view of a parameter that fits.
+    if (model && !exposed.empty()) {
+      for (int p = 0; p < next->parameters.size(); ++p)
+        if (next->parameters.shape(p) == model->parameters.shape(p))
+          next->parameters.takeMemory(p, model->parameters);
+      exposed.push_back(next);
+    }
     model = std::move(next);
   }
   knownVersion = model->parameters.version();

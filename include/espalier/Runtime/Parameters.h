@@ -20,6 +20,9 @@ public:
   Parameters clone() const;
   /// Copies parameters of the same shapes.
   void assign(const Parameters &other);
+  /// Keeps a parameter's values, but in the other's memory for it, and leaves
+  /// the other its own. They have the same shape.
+  void takeMemory(int p, Parameters &other);
   /// Gives each parameter its declared initial value. The draws depend only on
   /// the seed and the parameter's name.
   void initialize(uint64_t seed);

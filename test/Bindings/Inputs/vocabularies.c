@@ -29,9 +29,23 @@ static void run(const char *devOption, const char *trainOption) {
   puts(espalier_message());
 }
 
+/* The first read sizes the table, and so makes the parameters anew. */
+static void keepView(void) {
+  espalier_model *model;
+  espalier_tensor before, after;
+  lstm_open(ESPALIER_ABI, &model);
+  espalier_parameter(model, "U", &before);
+  readWith(model, "(1 (1 dull) (2 film))", NULL);
+  *(float *)before.data = 7;
+  espalier_parameters_changed(model);
+  espalier_parameter(model, "U", &after);
+  printf("an early view writes %g\n", *(const float *)after.data);
+}
+
 int main(void) {
   run("for=eval", "for=train");
   run("format=ptb", "settle");
   run("format=ptb", "format=ptb");
+  keepView();
   return 0;
 }
