@@ -1,5 +1,5 @@
-// Where the functions that open an emitted library's model lead. It is part of
-// the runtime's archive, not of the compiler.
+// Opens an emitted library's model. The library's own entry points call these
+// functions with its image.
 
 #include "espalier/Bindings/Embedding.h"
 #include "espalier/Model/Image.h"
