@@ -12,7 +12,7 @@ namespace espalier::learn {
 namespace {
 
 [[noreturn]] void refuse(const std::string &cause) {
-  throw Fault(ESPALIER_BAD_ARGUMENT, "error: " + cause);
+  throw LearnerError(ESPALIER_BAD_ARGUMENT, "error: " + cause);
 }
 
 void checkRange(std::string_view learner, int64_t width) {

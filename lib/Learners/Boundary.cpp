@@ -23,7 +23,7 @@ espalier_status attempt(const espalier_learner *handle, Body body) noexcept {
     try {
       body(*self.learner);
       return ESPALIER_OK;
-    } catch (const Fault &fault) {
+    } catch (const LearnerError &fault) {
       self.message = fault.what();
       return fault.status;
     } catch (const std::bad_alloc &) {
@@ -70,11 +70,11 @@ constexpr espalier_learner_methods ownMethods = {
 
 Signature signatureOf(const espalier_learner &handle) {
   if (handle.abi != ESPALIER_LEARNER_ABI)
-    throw Fault(ESPALIER_ABI_MISMATCH,
-                "error: a learner has ABI " + std::to_string(handle.abi) +
-                    ", but this library has " +
-                    std::to_string(ESPALIER_LEARNER_ABI) +
-                    "; build both with one version of Espalier");
+    throw LearnerError(
+        ESPALIER_ABI_MISMATCH,
+        "error: a learner has ABI " + std::to_string(handle.abi) +
+            ", but this library has " + std::to_string(ESPALIER_LEARNER_ABI) +
+            "; build both with one version of Espalier");
   const espalier_learner_methods *methods = handle.methods;
   const espalier_signature &given = handle.signature;
   if (!methods || !methods->clone || !methods->destroy || !methods->forward ||
@@ -83,9 +83,10 @@ Signature signatureOf(const espalier_learner &handle) {
       given.targets > given.outputs ||
       (given.error != ESPALIER_QUADRATIC &&
        given.error != ESPALIER_CROSS_ENTROPY))
-    throw Fault(ESPALIER_BAD_ARGUMENT,
-                "error: a learner needs all of its methods, a name, a known "
-                "error, and widths from 0 with no more targets than outputs");
+    throw LearnerError(
+        ESPALIER_BAD_ARGUMENT,
+        "error: a learner needs all of its methods, a name, a known "
+        "error, and widths from 0 with no more targets than outputs");
   return {given.name,
           given.inputs,
           given.outputs,
@@ -100,7 +101,7 @@ void check(const espalier_learner &handle, espalier_status status) {
   if (status == ESPALIER_OK)
     return;
   const char *message = handle.methods->message(&handle);
-  throw Fault(status, message ? message : "error: a learner failed");
+  throw LearnerError(status, message ? message : "error: a learner failed");
 }
 
 class Imported final : public Learner {

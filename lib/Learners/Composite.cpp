@@ -38,10 +38,11 @@ protected:
   auto withPart(size_t i, Use use) const {
     try {
       return use(*parts[i]);
-    } catch (const Fault &fault) {
-      throw Fault(fault.status, std::string(fault.what()) + "\nnote: in part " +
-                                    std::to_string(i + 1) + " of " +
-                                    printable(signature.name));
+    } catch (const LearnerError &fault) {
+      throw LearnerError(fault.status, std::string(fault.what()) +
+                                           "\nnote: in part " +
+                                           std::to_string(i + 1) + " of " +
+                                           printable(signature.name));
     }
   }
 };
@@ -207,9 +208,9 @@ std::unique_ptr<Learner> compose(Signature signature, const char *sign,
 
 [[noreturn]] void refuse(const Signature &f, const char *sign,
                          const Signature &g, const std::string &cause) {
-  throw Fault(ESPALIER_BAD_ARGUMENT, "error: cannot compose " +
-                                         printable(f.name) + sign +
-                                         printable(g.name) + ": " + cause);
+  throw LearnerError(ESPALIER_BAD_ARGUMENT,
+                     "error: cannot compose " + printable(f.name) + sign +
+                         printable(g.name) + ": " + cause);
 }
 
 void checkErrors(const Signature &f, const char *sign, const Signature &g) {

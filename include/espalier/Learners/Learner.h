@@ -17,9 +17,9 @@ using Rows = espalier_rows;
 using Batch = espalier_batch;
 
 /// An error, with the status that the C API gives it.
-class Fault : public Error {
+class LearnerError : public Error {
 public:
-  Fault(espalier_status status, const std::string &diagnostic)
+  LearnerError(espalier_status status, const std::string &diagnostic)
       : Error(diagnostic), status(status) {}
   espalier_status status;
 };

@@ -15,7 +15,7 @@ static espalier_status guardLearner(FunctionRef<> body) {
   return guard([&] {
     try {
       body();
-    } catch (const Fault &fault) {
+    } catch (const LearnerError &fault) {
       if (fault.status == ESPALIER_ERROR)
         throw; // For `guard` to tell whether memory ran out.
       throw Refusal(fault.status, fault.what());

@@ -153,9 +153,9 @@ void ModelLearner::inOwnName(Body body) const {
   try {
     inNameOf(shared.name(), body);
   } catch (const Refusal &error) {
-    throw Fault(error.status, noted(error));
+    throw LearnerError(error.status, noted(error));
   } catch (const Error &error) {
-    throw Fault(ESPALIER_ERROR, noted(error));
+    throw LearnerError(ESPALIER_ERROR, noted(error));
   }
 }
 
