@@ -22,9 +22,8 @@ set(uses_Autodiff Dialect ${uses_Dialect})
 set(uses_Conversion Dialect ${uses_Dialect})
 set(uses_Compiler Frontend Autodiff Conversion Dialect ${uses_Dialect})
 
-# The files that join the two halves, and what else they may use.
+# The file that joins the two halves, and what else it may use.
 set(also_lib/Bindings/C/Compile.cpp Compiler)
-set(also_lib/Compiler/Link/OpenImage.cpp Bindings)
 
 # These still break the rules.
 set(unchecked Bindings)
