@@ -1,13 +1,14 @@
 espalier_compiler_library(EspalierAutodiff
-  Activity.cpp
-  Adjoint.cpp
-  ArithRules.cpp
-  Differentiable.cpp
-  DropReached.cpp
-  MathRules.cpp
-  ProductRule.cpp
-  Pullback.cpp
-  SaveValues.cpp
-  Shares.cpp
-  TreeRules.cpp
+  Reverse/Activity.cpp
+  Reverse/Adjoint.cpp
+  Reverse/Contributions.cpp
+  Reverse/DropReached.cpp
+  Reverse/Pullback.cpp
+  Reverse/SaveValues.cpp
+  Rules/ArithRules.cpp
+  Rules/Differentiable.cpp
+  Rules/MathRules.cpp
+  Rules/ProductRule.cpp
+  Rules/TensorRules.cpp
   LINK EspalierTreeIR)
+target_include_directories(EspalierAutodiff PRIVATE .)

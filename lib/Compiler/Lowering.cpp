@@ -6,7 +6,7 @@
 #include "Request.h"
 
 #include "espalier/Dialect/Batch/Transforms/Probes.h"
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 #include "espalier/Dialect/Tree/Transforms/Passes.h"
 
 #include "llvm/IR/Module.h"

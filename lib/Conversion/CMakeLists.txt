@@ -18,6 +18,7 @@ espalier_compiler_library(EspalierConversion
   BatchToGPU/Fusion.cpp
   BatchToGPU/GradientSums.cpp
   BatchToGPU/KernelCode.cpp
+  BatchToGPU/LaunchGroups.cpp
   BatchToGPU/Optimizer.cpp
   BatchToGPU/Products.cpp
   BatchToGPU/RowCode.cpp
@@ -25,7 +26,6 @@ espalier_compiler_library(EspalierConversion
   BatchToGPU/RowPlan.cpp
   BatchToGPU/Rows.cpp
   BatchToGPU/Tiles.cpp
-  BatchToGPU/Waves.cpp
   Codegen/Code.cpp
   Codegen/Dropout.cpp
   Codegen/FrameAccess.cpp

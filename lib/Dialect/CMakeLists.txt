@@ -2,7 +2,7 @@ espalier_compiler_library(EspalierTreeIR
   Expr.cpp
   Tree/IR/DeclarationOps.cpp
   Tree/IR/Describe.cpp
-  Tree/IR/Model.cpp
+  Tree/IR/Queries.cpp
   Tree/IR/ProgramOps.cpp
   Tree/IR/RowOps.cpp
   Tree/IR/TensorBuilders.cpp

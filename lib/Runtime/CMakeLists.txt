@@ -17,8 +17,8 @@ espalier_runtime_library(EspalierRuntime
   Offload/FrameWriter.cpp
   Offload/Launches.cpp
   Offload/MirroredRun.cpp
-  Offload/Parcel.cpp
   Offload/RowLists.cpp
+  Offload/UploadBuffer.cpp
   Parameters.cpp
   Profile.cpp
   Scheduler.cpp

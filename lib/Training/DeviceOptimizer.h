@@ -6,7 +6,7 @@
 
 #include "espalier/Model/DeviceABI.h"
 #include "espalier/Runtime/Offload/DeviceProgram.h"
-#include "espalier/Runtime/Offload/Parcel.h"
+#include "espalier/Runtime/Offload/UploadBuffer.h"
 #include "espalier/Training/Stepper.h"
 
 namespace espalier {

@@ -24,7 +24,7 @@ public:
   virtual Expr primal(mlir::Value value) = 0;
 
   /// Adds to an operand's adjoint.
-  virtual void send(mlir::Value operand, Lazy share) = 0;
+  virtual void send(mlir::Value operand, Lazy contribution) = 0;
   /// Adds the result's adjoint to a range of one axis of an operand's.
   virtual void sendToSlice(mlir::Value operand, int64_t axis,
                            int64_t offset) = 0;

@@ -9,7 +9,7 @@ def Differentiable : OpInterface<"Differentiable"> {
     back to its operands. An op without this interface has no derivative.
   }];
   let methods = [
-    InterfaceMethod<"Sends each active operand its share of the adjoint.",
+    InterfaceMethod<"Sends each active operand its contribution.",
                     "void", "pullBack",
                     (ins "::espalier::autodiff::RuleContext &":$context)>
   ];

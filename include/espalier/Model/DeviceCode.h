@@ -46,7 +46,7 @@ struct KernelDecl {
 };
 
 /// Kernels that run in turn: once, or for each height.
-struct Passage {
+struct LaunchSequence {
   enum class Order : uint8_t { Once, Up, Down };
   bool backward = false;
   Order order = Order::Once;
@@ -60,7 +60,7 @@ struct DeviceCode {
 
   Target target = Target::CPU;
   std::string binary; ///< PTX or SPIR-V.
-  std::vector<Passage> passages;
+  std::vector<LaunchSequence> sequences;
   bool hasOptimizer = false;
   std::string constants; ///< The bytes behind `abi::Frame::packed`.
   /// The buffers that must be zero before the forward pass.

@@ -3,7 +3,7 @@
 #include "Accelerator.h"
 
 #include "espalier/Dialect/Expr.h"
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 
 #include "mlir/Conversion/GPUToLLVMSPV/GPUToLLVMSPVPass.h"
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"

@@ -14,7 +14,7 @@ namespace espalier {
 #define GEN_PASS_DEF_BATCHTOGPU
 #include "espalier/Conversion/Passes.h.inc"
 
-namespace simt {
+namespace gpu {
 
 static RowSet rowsOf(DeviceLayout &layout, Operation *step) {
   auto range = cast<batch::RangeOp>(step->getParentOp());
@@ -52,19 +52,19 @@ static std::string describe(const Task &task) {
 }
 
 namespace {
-/// Writes the kernel of a wave, in which each workgroup finds its task.
-class WaveCode {
+/// Writes the kernel of a group, in which each workgroup finds its task.
+class GroupCode {
 public:
-  WaveCode(DeviceLayout &layout, Block &module, const Wave &wave,
-           KernelDecl &decl)
-      : wave(wave), decl(decl),
-        kernel(module, wave.front().step->getLoc(), decl.name),
+  GroupCode(DeviceLayout &layout, Block &module, const LaunchGroup &group,
+            KernelDecl &decl)
+      : group(group), decl(decl),
+        kernel(module, group.front().step->getLoc(), decl.name),
         code(layout, kernel) {}
 
   void emit() {
-    decl.tasks.resize(wave.size());
-    dispatch(0, std::ssize(wave));
-    auto names = llvm::map_to_vector(wave, [&](const Task &task) -> Attribute {
+    decl.tasks.resize(group.size());
+    dispatch(0, std::ssize(group));
+    auto names = llvm::map_to_vector(group, [&](const Task &task) -> Attribute {
       return code.getStringAttr(describe(task));
     });
     kernel.function->setDiscardableAttr("espalier.tasks",
@@ -74,9 +74,9 @@ public:
 private:
   void dispatch(int64_t begin, int64_t end) {
     if (end - begin == 1) {
-      decl.tasks[begin].rows = rowsOf(code.device, wave[begin].step);
+      decl.tasks[begin].rows = rowsOf(code.device, group[begin].step);
       TaskCode task(code.device, kernel, code, begin, decl.tasks[begin]);
-      return emitTask(task, wave[begin]);
+      return emitTask(task, group[begin]);
     }
     int64_t middle = (begin + end) / 2;
     Expr seam = code.member<abi::Task>(
@@ -88,7 +88,7 @@ private:
     });
   }
 
-  const Wave &wave;
+  const LaunchGroup &group;
   KernelDecl &decl;
   Kernel kernel;
   KernelCode code;
@@ -101,14 +101,15 @@ static void emitPhase(DeviceLayout &layout, Block &module, batch::PhaseOp phase,
   for (auto clear : phase.getOps<batch::ClearOp>())
     device.cleared.push_back(layout.layoutOf(clear.getBuffer()).number);
   int number = 0;
-  for (const Route &route : routesOf(phase, fuse)) {
-    Passage &passage = device.passages.emplace_back(
-        Passage{phase.getPhase() == batch::Phase::Backward, route.order});
-    for (const Wave &wave : route.waves) {
-      KernelDecl &decl = passage.kernels.emplace_back(KernelDecl{llvm::formatv(
+  for (const PlannedSequence &planned : sequencesOf(phase, fuse)) {
+    LaunchSequence &sequence = device.sequences.emplace_back(LaunchSequence{
+        phase.getPhase() == batch::Phase::Backward, planned.order});
+    for (const LaunchGroup &group : planned.groups) {
+      KernelDecl &decl = sequence.kernels.emplace_back(KernelDecl{llvm::formatv(
           "{0}{1}_{2}", stringifyPhase(phase.getPhase()),
-          route.order == Passage::Order::Once ? "" : "_level", number++)});
-      WaveCode(layout, module, wave, decl).emit();
+          planned.order == LaunchSequence::Order::Once ? "" : "_level",
+          number++)});
+      GroupCode(layout, module, group, decl).emit();
     }
   }
 }
@@ -118,7 +119,8 @@ static void convert(batch::ProgramOp source, bool fuse, Program &program) {
   Location loc = source.getLoc();
   OwningOpRef<ModuleOp> output = ModuleOp::create(loc);
   auto builder = OpBuilder::atBlockEnd(output->getBody());
-  Block &kernels = *gpu::GPUModuleOp::create(builder, loc, "kernels").getBody();
+  Block &kernels =
+      *mlir::gpu::GPUModuleOp::create(builder, loc, "kernels").getBody();
   for (auto phase : source.getOps<batch::PhaseOp>())
     emitPhase(layout, kernels, phase, fuse);
   if (llvm::any_of(source.getOps<batch::PhaseOp>(), [](batch::PhaseOp phase) {
@@ -128,7 +130,7 @@ static void convert(batch::ProgramOp source, bool fuse, Program &program) {
   layout.module.getBodyRegion().takeBody(output->getBodyRegion());
 }
 
-} // namespace simt
+} // namespace gpu
 
 namespace {
 struct BatchToGPU : impl::BatchToGPUBase<BatchToGPU> {
@@ -144,7 +146,7 @@ struct BatchToGPU : impl::BatchToGPUBase<BatchToGPU> {
     }
     Program unused;
     if (source)
-      simt::convert(source, fuse, program ? *program : unused);
+      espalier::gpu::convert(source, fuse, program ? *program : unused);
   }
 
   Program *program = nullptr;

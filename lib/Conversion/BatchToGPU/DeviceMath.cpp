@@ -11,7 +11,7 @@
 
 using namespace mlir;
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 static Expr nearestInteger(Expr x) { return x.apply<math::RoundEvenOp>(); }
 
@@ -141,4 +141,4 @@ Expr exactRemainder(codegen::Code &code, Expr a, Expr b) {
                 select(bitsOf(a) < 0, -rest, rest), like(a, std::nan("")));
 }
 
-} // namespace espalier::simt
+} // namespace espalier::gpu

@@ -6,7 +6,7 @@
 
 #include "KernelCode.h"
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 /// Unlike `codegen::log` it takes denormals, which a GPU does not flush.
 Expr logarithm(Expr x);
@@ -17,6 +17,6 @@ Expr power(Expr base, Expr exponent);
 /// As `fmod` in C.
 Expr exactRemainder(codegen::Code &code, Expr a, Expr b);
 
-} // namespace espalier::simt
+} // namespace espalier::gpu
 
 #endif

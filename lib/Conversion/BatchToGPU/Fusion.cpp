@@ -8,7 +8,7 @@
 
 using namespace mlir;
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 static constexpr size_t mostCheapOps = 24;
 
@@ -132,4 +132,4 @@ std::optional<Offsets> offsetsAsEpilogue(batch::RowsOp step,
   return offsets && !mayCollide(step, *offsets) ? offsets : std::nullopt;
 }
 
-} // namespace espalier::simt
+} // namespace espalier::gpu

@@ -5,7 +5,7 @@
 
 #include "RowCode.h"
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 struct CheapInput {
   batch::StoreOp store;
@@ -20,6 +20,6 @@ std::optional<CheapInput> cheapInputOf(batch::ProductOp product);
 std::optional<Offsets> offsetsAsEpilogue(batch::RowsOp step,
                                          batch::ProductOp product);
 
-} // namespace espalier::simt
+} // namespace espalier::gpu
 
 #endif

@@ -6,7 +6,7 @@
 
 using namespace mlir;
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 /// With up to this many parts to choose from, each part scans all the rows.
 static constexpr int64_t fewParts = 16;
@@ -162,4 +162,4 @@ void emitRowSum(TaskCode &code, batch::RowSumOp op) {
     sumByColumns(code, op, vectors, gradient);
 }
 
-} // namespace espalier::simt
+} // namespace espalier::gpu

@@ -9,7 +9,7 @@
 
 using namespace mlir;
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 /// NVVM and OpenCL agree on these.
 static constexpr unsigned globalSpace = 1, workgroupSpace = 3;
@@ -66,13 +66,13 @@ int64_t DeviceLayout::placeOf(DenseElementsAttr constant) {
 Kernel::Kernel(Block &module, Location loc, StringRef name) {
   auto builder = Emitter::atBlockEnd(loc, &module);
   Type address = builder.getType<LLVM::LLVMPointerType>(globalSpace);
-  auto kernel = gpu::GPUFuncOp::create(
+  auto kernel = mlir::gpu::GPUFuncOp::create(
       builder, name, builder.getFunctionType({address, address}, {}));
-  kernel->setAttr(gpu::GPUDialect::getKernelFuncAttrName(),
+  kernel->setAttr(mlir::gpu::GPUDialect::getKernelFuncAttrName(),
                   builder.getUnitAttr());
   kernel.setKnownBlockSize(ArrayRef<int32_t>{threads, 1, 1});
   builder.setInsertionPointToStart(&kernel.front());
-  gpu::ReturnOp::create(builder);
+  mlir::gpu::ReturnOp::create(builder);
   function = kernel;
 }
 
@@ -112,16 +112,16 @@ Expr KernelCode::widen(Expr index) {
 }
 
 Expr KernelCode::thread() {
-  return wrap(gpu::ThreadIdOp::create(*this, gpu::Dimension::x))
+  return wrap(mlir::gpu::ThreadIdOp::create(*this, mlir::gpu::Dimension::x))
       .convert<arith::IndexCastOp>(getI32Type());
 }
 
 Expr KernelCode::launchWorkgroup() {
-  return wrap(gpu::BlockIdOp::create(*this, gpu::Dimension::x))
+  return wrap(mlir::gpu::BlockIdOp::create(*this, mlir::gpu::Dimension::x))
       .convert<arith::IndexCastOp>(getI64Type());
 }
 
-void KernelCode::barrier() { gpu::BarrierOp::create(*this); }
+void KernelCode::barrier() { mlir::gpu::BarrierOp::create(*this); }
 
 Ptr KernelCode::shared(Type element, int64_t count) {
   int64_t first = sharedInUse[element];
@@ -235,4 +235,4 @@ void TaskCode::stamp(int parameter, Expr row) {
   stamps.setRow(row, count(offsetof(abi::DeviceFrame, stamp)));
 }
 
-} // namespace espalier::simt
+} // namespace espalier::gpu

@@ -7,7 +7,7 @@
 
 #include "espalier/Model/DeviceABI.h"
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 using namespace codegen; // NOLINT(google-build-using-namespace)
 
@@ -139,6 +139,6 @@ inline int64_t piecesFor(int64_t count, int64_t size) {
 inline int64_t elementsOf(mlir::Value value) {
   return llvm::product_of(tree::shapeOf(value.getType()));
 }
-} // namespace espalier::simt
+} // namespace espalier::gpu
 
 #endif

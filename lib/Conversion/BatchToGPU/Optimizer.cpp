@@ -5,7 +5,7 @@
 
 using namespace mlir;
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 using abi::Trained;
 using abi::Update;
@@ -233,4 +233,4 @@ void emitOptimizer(DeviceLayout &layout, Block &module, Location loc) {
   OptimizerCode(layout, update).update();
 }
 
-} // namespace espalier::simt
+} // namespace espalier::gpu

@@ -5,7 +5,7 @@
 
 using namespace mlir;
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 /// The most threads that share a row of an epilogue.
 static constexpr int64_t epilogueTeam = 16;
@@ -132,4 +132,4 @@ void emitProduct(TaskCode &code, const Task &task) {
   ProductCode(code, task).emit();
 }
 
-} // namespace espalier::simt
+} // namespace espalier::gpu

@@ -9,7 +9,7 @@
 
 using namespace mlir;
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 using tree::shapeOf;
 
@@ -273,4 +273,4 @@ void RowCode::walk(Block &block, bool withWrites, Writes writes) {
   write(writes);
 }
 
-} // namespace espalier::simt
+} // namespace espalier::gpu

@@ -8,7 +8,7 @@
 #include "KernelCode.h"
 #include "RowPlan.h"
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 /// For each write that reads a product's output: element i reads only column
 /// i plus this.
@@ -103,6 +103,6 @@ private:
   llvm::SmallVector<Key> order; ///< Of `known`.
 };
 
-} // namespace espalier::simt
+} // namespace espalier::gpu
 
 #endif

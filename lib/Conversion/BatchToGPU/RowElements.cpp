@@ -13,7 +13,7 @@
 
 using namespace mlir;
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 using tree::shapeOf;
 
@@ -403,4 +403,4 @@ Expr RowCode::element(Value value, ArrayRef<Expr> indices) {
   return remember(std::move(key), result);
 }
 
-} // namespace espalier::simt
+} // namespace espalier::gpu

@@ -7,7 +7,7 @@
 
 using namespace mlir;
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 /// An element's cost is counted in simple operations. Above these it is kept,
 /// if it is needed in a few places, or again and again.
@@ -211,4 +211,4 @@ RowPlan::RowPlan(batch::RowsOp step) {
   team = hasBarriers ? threads : 1;
 }
 
-} // namespace espalier::simt
+} // namespace espalier::gpu

@@ -5,7 +5,7 @@
 
 #include "espalier/Dialect/Batch/IR/Batch.h"
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 /// A team of threads takes a row, and each computes some elements of what the
 /// row writes, from scratch. Only a tensor that would be computed too often
@@ -41,6 +41,6 @@ bool isCooperative(mlir::Operation *op);
 /// Whether a row is the step's own, or an edge below that.
 bool isOwn(mlir::Value row, batch::RowsOp step);
 
-} // namespace espalier::simt
+} // namespace espalier::gpu
 
 #endif

@@ -4,7 +4,7 @@
 
 using namespace mlir;
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 void emitRows(TaskCode &code, batch::RowsOp step) {
   using Turns = RowPlan::Turns;
@@ -41,4 +41,4 @@ void emitRows(TaskCode &code, batch::RowsOp step) {
   code.when(unit < units, [&] { runUnit(unit); });
 }
 
-} // namespace espalier::simt
+} // namespace espalier::gpu

@@ -3,9 +3,9 @@
 #ifndef ESPALIER_LIB_CONVERSION_BATCHTOGPU_STEPS_H
 #define ESPALIER_LIB_CONVERSION_BATCHTOGPU_STEPS_H
 
-#include "Waves.h"
+#include "LaunchGroups.h"
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 void emitRows(TaskCode &code, batch::RowsOp step);
 void emitProduct(TaskCode &code, const Task &task);
@@ -19,6 +19,6 @@ void emitRowSum(TaskCode &code, batch::RowSumOp op);
 void emitOptimizer(DeviceLayout &layout, mlir::Block &module,
                    mlir::Location loc);
 
-} // namespace espalier::simt
+} // namespace espalier::gpu
 
 #endif

@@ -4,7 +4,7 @@
 
 using namespace mlir;
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 /// A slab holds this much of each line.
 static constexpr int64_t slabBytes = 128;
@@ -144,4 +144,4 @@ Expr Vectors::at(const Selection &selection, Expr place) {
   return selection.first + selection.offsets.row(place);
 }
 
-} // namespace espalier::simt
+} // namespace espalier::gpu

@@ -5,7 +5,7 @@
 
 #include "KernelCode.h"
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 /// One side of a product: a line for each row or column of the tile.
 struct Factor {
@@ -83,6 +83,6 @@ private:
   mlir::Value choice;
 };
 
-} // namespace espalier::simt
+} // namespace espalier::gpu
 
 #endif

@@ -55,8 +55,8 @@ DeviceProgram::DeviceProgram(const Program &program,
   if (Profile *profile = Profile::current())
     profile->usedDevice = true;
   std::vector<std::string> names;
-  for (const Passage &passage : code.passages)
-    for (const KernelDecl &kernel : passage.kernels)
+  for (const LaunchSequence &sequence : code.sequences)
+    for (const KernelDecl &kernel : sequence.kernels)
       names.push_back(kernel.name);
   numKernels = int(names.size());
   if (code.hasOptimizer)

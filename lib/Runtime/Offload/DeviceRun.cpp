@@ -18,7 +18,7 @@ DeviceRun::DeviceRun(const BoundProgram &bound, int64_t headBytes,
       launches(bound.schema, program), workspace(program.device),
       scratch(program.device), cleared(bound.program.buffers.size()),
       sizes(cleared.size()), places(cleared.size()), pointers(cleared.size()),
-      parcels{Parcel(program.device), Parcel(program.device)} {
+      uploads{UploadBuffer(program.device), UploadBuffer(program.device)} {
   assert(headBytes == aligned(headBytes));
   std::vector<bool> placed(cleared.size());
   auto place = [&](std::vector<int> &list, int buffer) {
@@ -81,8 +81,8 @@ const DeviceParameters &DeviceRun::heldParameters(const RunMode &mode) {
 
 void DeviceRun::writeSeeds() {
   for (int b : seeds)
-    places[b] = parcel->take(sizes[b]);
-  seedBytes = parcel->size();
+    places[b] = upload->take(sizes[b]);
+  seedBytes = upload->size();
 }
 
 void DeviceRun::writeFrame(abi::DeviceFrame whole,
@@ -90,36 +90,36 @@ void DeviceRun::writeFrame(abi::DeviceFrame whole,
   for (size_t b = 0; b < places.size(); ++b)
     pointers[b] = onDevice(places[b].address);
   abi::Frame &frame = whole.frame;
-  frame.buffers = parcel->put(pointers);
-  frame.parameters = parcel->put(program.weights.abi());
-  frame.heldParameters = parcel->put(heldWeights.abi());
-  frame.gradients = parcel->put(gradients.abi());
+  frame.buffers = upload->put(pointers);
+  frame.parameters = upload->put(program.weights.abi());
+  frame.heldParameters = upload->put(heldWeights.abi());
+  frame.gradients = upload->put(gradients.abi());
   frame.packed = onDevice(program.constants.address());
   frame.toResidues = frame.toChildResidues =
       residuesBegin ? distanceInFloats(clearedBegin, residuesBegin) : 0;
-  whole.stamps = parcel->put(gradients.stamps());
-  frameRoom = parcel->take(sizeof whole);
+  whole.stamps = upload->put(gradients.stamps());
+  frameRoom = upload->take(sizeof whole);
   if (frameRoom.host)
     new (frameRoom.host) abi::DeviceFrame(whole);
 }
 
 void DeviceRun::stage(const abi::Frame &host, const Dataset &data,
                       const RunMode &mode) {
-  if (parcel->inFlight)
-    parcel = &parcels[parcel == parcels.data() ? 1 : 0];
+  if (upload->inFlight)
+    upload = &uploads[upload == uploads.data() ? 1 : 0];
   // Only after an error are both under way.
-  if (parcel->inFlight)
+  if (upload->inFlight)
     wait();
   const DeviceParameters &heldWeights = heldParameters(mode);
   terms = termsOf(bound.schema, host);
   gradients.prepareFor(terms);
   placeBuffers(host);
   scratch.reserve(launches.plan(host), "the kernels' scratch space");
-  parcel->fill([&] {
+  upload->fill([&] {
     writeSeeds();
-    launches.write(*parcel, scratch.address());
-    writeFrame(writer.write(*parcel, host, data, mode.heldData), heldWeights);
-    spareRoom = parcel->take(spareBytes);
+    launches.write(*upload, scratch.address());
+    writeFrame(writer.write(*upload, host, data, mode.heldData), heldWeights);
+    spareRoom = upload->take(spareBytes);
   });
 }
 
@@ -132,7 +132,7 @@ void DeviceRun::forward(const RunMode &mode, bool withSeeds) {
   whole->frame.dropoutKey = mode.dropoutKey;
   whole->frame.longGradients = gradients.prepareFor(terms);
   whole->stamp = gradients.stamp();
-  parcel->send(withSeeds ? 0 : seedBytes, parcel->size());
+  upload->send(withSeeds ? 0 : seedBytes, upload->size());
   seedsSent = withSeeds;
   if (clearedBegin < clearedEnd)
     program.device.zero(workspace.address() + clearedBegin,
@@ -147,7 +147,7 @@ void DeviceRun::backward() {
   auto *whole =
       std::launder(reinterpret_cast<abi::DeviceFrame *>(frameRoom.host));
   if (!seedsSent)
-    parcel->send(0, seedBytes);
+    upload->send(0, seedBytes);
   // The gradients may have been moved out since the forward pass.
   bool isLong = gradients.expect(terms);
   if (whole->stamp != gradients.stamp()) {
@@ -160,7 +160,7 @@ void DeviceRun::backward() {
 
 void DeviceRun::wait() {
   program.device.wait();
-  for (Parcel &each : parcels)
+  for (UploadBuffer &each : uploads)
     each.inFlight = false;
 }
 

@@ -12,29 +12,29 @@ int64_t entryBytesOf(const ColumnDecl &column, Precision precision) {
              : int64_t(sizeof(int64_t));
 }
 
-abi::DeviceFrame FrameWriter::write(Parcel &parcel, const abi::Frame &host,
-                                    const Dataset &data,
+abi::DeviceFrame FrameWriter::write(UploadBuffer &upload,
+                                    const abi::Frame &host, const Dataset &data,
                                     const Dataset *heldData) {
   const DeviceCode &code = *program.device;
-  zeros = parcel.take(0).address;
+  zeros = upload.take(0).address;
   abi::DeviceFrame result = {};
   abi::Frame &frame = result.frame;
-  writeSchedule(parcel, host, frame);
-  frame.keys = writeKeys(parcel, host);
-  frame.fields = writeFields(parcel, host, data);
+  writeSchedule(upload, host, frame);
+  frame.keys = writeKeys(upload, host);
+  frame.fields = writeFields(upload, host, data);
   frame.heldFields = code.readsHeld && heldData
-                         ? writeFields(parcel, host, *heldData)
+                         ? writeFields(upload, host, *heldData)
                          : frame.fields;
   result.edgesOfChild =
       code.readsEdgesOfChild
-          ? writeSegments(parcel, host.numNodes,
+          ? writeSegments(upload, host.numNodes,
                           std::span(host.edgeChild, host.numEdges))
           : abi::Segments{onDevice<int32_t>(zeros), onDevice<int32_t>(zeros)};
-  result.nodesOfKey = writeNodesOfKey(parcel, host, data);
+  result.nodesOfKey = writeNodesOfKey(upload, host, data);
   return result;
 }
 
-void FrameWriter::writeSchedule(Parcel &parcel, const abi::Frame &host,
+void FrameWriter::writeSchedule(UploadBuffer &upload, const abi::Frame &host,
                                 abi::Frame &frame) const {
   int64_t nodes = host.numNodes;
   int64_t linked = program.needs.uniqueParents.empty() ? 0 : nodes;
@@ -42,37 +42,37 @@ void FrameWriter::writeSchedule(Parcel &parcel, const abi::Frame &host,
   frame.numNodes = nodes;
   frame.numEdges = host.numEdges;
   frame.numLevels = host.numLevels;
-  frame.levelBegin = parcel.put(
+  frame.levelBegin = upload.put(
       host.levelBegin, std::ssize(schema.constructors) * host.numLevels + 1);
   frame.edgeBegin =
-      parcel.put(host.edgeBegin, nodes * schema.numChildSlots + 1);
-  frame.edgeChild = parcel.put(host.edgeChild, host.numEdges);
-  frame.constructor = parcel.put(host.constructor, nodes);
-  frame.height = parcel.put(host.height, nodes);
-  frame.tree = parcel.put(host.tree, nodes);
-  frame.source = parcel.put(host.source, nodes);
-  frame.parent = parcel.put(host.parent, linked);
-  frame.index = parcel.put(host.index, linked);
-  frame.depth = parcel.put(host.depth, linked);
+      upload.put(host.edgeBegin, nodes * schema.numChildSlots + 1);
+  frame.edgeChild = upload.put(host.edgeChild, host.numEdges);
+  frame.constructor = upload.put(host.constructor, nodes);
+  frame.height = upload.put(host.height, nodes);
+  frame.tree = upload.put(host.tree, nodes);
+  frame.source = upload.put(host.source, nodes);
+  frame.parent = upload.put(host.parent, linked);
+  frame.index = upload.put(host.index, linked);
+  frame.depth = upload.put(host.depth, linked);
   frame.treeBegin =
-      parcel.put(host.treeBegin, host.numExamples * schema.numTreeSlots + 1);
-  frame.preorder = parcel.put(host.preorder, nodes);
-  frame.exampleSource = parcel.put(host.exampleSource, host.numExamples);
+      upload.put(host.treeBegin, host.numExamples * schema.numTreeSlots + 1);
+  frame.preorder = upload.put(host.preorder, nodes);
+  frame.exampleSource = upload.put(host.exampleSource, host.numExamples);
 }
 
-const abi::Keys *FrameWriter::writeKeys(Parcel &parcel,
+const abi::Keys *FrameWriter::writeKeys(UploadBuffer &upload,
                                         const abi::Frame &host) {
   keys.assign(schema.columns.size(),
               {0, onDevice<int32_t>(zeros), onDevice<int64_t>(zeros)});
   for (int c : program.keyColumns) {
     const abi::Keys &own = host.keys[c];
-    keys[c] = {own.count, parcel.put(own.ofNode, host.numNodes),
-               parcel.put(own.value, own.count)};
+    keys[c] = {own.count, upload.put(own.ofNode, host.numNodes),
+               upload.put(own.value, own.count)};
   }
-  return parcel.put(keys);
+  return upload.put(keys);
 }
 
-const abi::Field *FrameWriter::writeFields(Parcel &parcel,
+const abi::Field *FrameWriter::writeFields(UploadBuffer &upload,
                                            const abi::Frame &host,
                                            const Dataset &data) {
   fields.assign(schema.columns.size(),
@@ -81,17 +81,17 @@ const abi::Field *FrameWriter::writeFields(Parcel &parcel,
     if (!program.needs.columns[c])
       continue;
     const ColumnDecl &decl = schema.columns[c];
-    fields[c] = writeField(parcel, data.columns[c],
+    fields[c] = writeField(upload, data.columns[c],
                            decl.perExample
                                ? std::span(host.exampleSource, host.numExamples)
                                : std::span(host.source, host.numNodes),
                            entryBytesOf(decl, schema.precision));
   }
-  return parcel.put(fields);
+  return upload.put(fields);
 }
 
 /// Entry 0 still means "absent", and rows that shared an entry still do.
-abi::Field FrameWriter::writeField(Parcel &parcel, const Column &column,
+abi::Field FrameWriter::writeField(UploadBuffer &upload, const Column &column,
                                    std::span<const int32_t> sources,
                                    int64_t entryBytes) {
   entries.assign(sources.size(), 0);
@@ -111,7 +111,7 @@ abi::Field FrameWriter::writeField(Parcel &parcel, const Column &column,
   for (int32_t entry : taken)
     ownEntry[entry] = 0;
 
-  Parcel::Room pool = parcel.take((std::ssize(taken) + 1) * entryBytes);
+  UploadBuffer::Room pool = upload.take((std::ssize(taken) + 1) * entryBytes);
   if (std::byte *next = pool.host) {
     std::memset(next, 0, entryBytes);
     for (int32_t entry : taken) {
@@ -119,10 +119,10 @@ abi::Field FrameWriter::writeField(Parcel &parcel, const Column &column,
       std::memcpy(next, column.pool.data() + entry * entryBytes, entryBytes);
     }
   }
-  return {parcel.put(entries), onDevice(pool.address)};
+  return {upload.put(entries), onDevice(pool.address)};
 }
 
-const abi::Segments *FrameWriter::writeNodesOfKey(Parcel &parcel,
+const abi::Segments *FrameWriter::writeNodesOfKey(UploadBuffer &upload,
                                                   const abi::Frame &host,
                                                   const Dataset &data) {
   segments.assign(schema.columns.size(),
@@ -133,14 +133,14 @@ const abi::Segments *FrameWriter::writeNodesOfKey(Parcel &parcel,
     for (size_t row = 0; row < keyOfNode.size(); ++row)
       if (data.columns[c].entry[host.source[row]] != 0)
         keyOfNode[row] = own.ofNode[row];
-    segments[c] = writeSegments(parcel, own.count, keyOfNode);
+    segments[c] = writeSegments(upload, own.count, keyOfNode);
   }
-  return parcel.put(segments);
+  return upload.put(segments);
 }
 
 /// A counting sort. A row of segment -1 is in none.
 abi::Segments
-FrameWriter::writeSegments(Parcel &parcel, int64_t numSegments,
+FrameWriter::writeSegments(UploadBuffer &upload, int64_t numSegments,
                            std::span<const int32_t> segmentOfRow) {
   // Counted two places on, and filled by way of the place in between.
   begins.assign(numSegments + 2, 0);
@@ -152,7 +152,7 @@ FrameWriter::writeSegments(Parcel &parcel, int64_t numSegments,
   for (int32_t row = 0; row < std::ssize(segmentOfRow); ++row)
     if (segmentOfRow[row] >= 0)
       rows[begins[segmentOfRow[row] + 1]++] = row;
-  return {parcel.put(begins), parcel.put(rows)};
+  return {upload.put(begins), upload.put(rows)};
 }
 
 } // namespace espalier::offload

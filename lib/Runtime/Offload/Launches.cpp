@@ -1,4 +1,4 @@
-// Unrolls a program's passages over a batch's levels, and sizes each launch.
+// Unrolls a program's sequences over a batch's levels, and sizes each launch.
 
 #include "espalier/Runtime/Offload/Launches.h"
 
@@ -10,13 +10,14 @@ static constexpr int64_t workgroupsPerUnit = 8, scratchPerTask = 256 << 20;
 
 Launches::Launches(const Schema &schema, const DeviceProgram &program)
     : program(program) {
-  for (const Passage &passage : program.code.passages) {
-    for (const KernelDecl &decl : passage.kernels) {
+  for (const LaunchSequence &sequence : program.code.sequences) {
+    for (const KernelDecl &decl : sequence.kernels) {
       Kernel &kernel = kernels.emplace_back(Kernel{&decl});
       for (const TaskDecl &task : decl.tasks)
-        kernel.lists.push_back(listFor(schema, task.rows,
-                                       passage.order != Passage::Order::Once &&
-                                           !task.rows.constructors.empty()));
+        kernel.lists.push_back(
+            listFor(schema, task.rows,
+                    sequence.order != LaunchSequence::Order::Once &&
+                        !task.rows.constructors.empty()));
     }
   }
 }
@@ -73,25 +74,28 @@ int64_t Launches::plan(const abi::Frame &frame) {
   launches.clear();
   scratchBytes = 0;
   int first = 0;
-  for (const Passage &passage : program.code.passages) {
-    int end = first + int(passage.kernels.size());
-    int64_t turns = passage.order == Passage::Order::Once ? 1 : frame.numLevels;
+  for (const LaunchSequence &sequence : program.code.sequences) {
+    int end = first + int(sequence.kernels.size());
+    int64_t turns =
+        sequence.order == LaunchSequence::Order::Once ? 1 : frame.numLevels;
     for (int64_t turn = 0; turn < turns; ++turn)
       for (int kernel = first; kernel < end; ++kernel)
-        planKernel(kernel, passage.backward,
-                   passage.order == Passage::Order::Down ? turns - 1 - turn
-                                                         : turn);
+        planKernel(kernel, sequence.backward,
+                   sequence.order == LaunchSequence::Order::Down
+                       ? turns - 1 - turn
+                       : turn);
     first = end;
   }
   return scratchBytes;
 }
 
-void Launches::write(Parcel &parcel, DeviceAddress scratch) {
+void Launches::write(UploadBuffer &upload, DeviceAddress scratch) {
   written.clear();
   for (const RowLists &lists : rowLists)
-    written.push_back({.rows = parcel.put(lists.rows),
-                       .exampleBegin = parcel.put(lists.exampleBegin)});
-  Parcel::Room room = parcel.take(int64_t(tasks.size() * sizeof(abi::Task)));
+    written.push_back({.rows = upload.put(lists.rows),
+                       .exampleBegin = upload.put(lists.exampleBegin)});
+  UploadBuffer::Room room =
+      upload.take(int64_t(tasks.size() * sizeof(abi::Task)));
   table = room.address;
   for (size_t t = 0; room.host && t < tasks.size(); ++t) {
     const Task &own = tasks[t];

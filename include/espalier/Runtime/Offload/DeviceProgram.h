@@ -20,7 +20,7 @@ public:
     return double(examples) * exampleLoad + double(nodes) * nodeLoad;
   }
 
-  /// Kernels are numbered passage after passage. The optimiser's two follow.
+  /// Kernels are numbered sequence after sequence. The optimiser's two follow.
   void launch(int kernel, int64_t workgroups, DeviceAddress first,
               DeviceAddress second) const;
   int measureKernel() const { return numKernels; }

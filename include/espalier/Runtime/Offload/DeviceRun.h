@@ -29,7 +29,7 @@ public:
   /// Where the caller writes a seed buffer; null for any other.
   std::byte *seedOf(int buffer) const { return places[buffer].host; }
   DeviceAddress head() const { return workspace.address(); }
-  Parcel::Room spare() const { return spareRoom; }
+  UploadBuffer::Room spare() const { return spareRoom; }
 
   /// Queues the upload and the forward pass.
   void forward(const RunMode &mode, bool withSeeds);
@@ -63,15 +63,15 @@ private:
   // By buffer.
   std::vector<bool> cleared;
   std::vector<int64_t> sizes;
-  std::vector<Parcel::Room> places;
+  std::vector<UploadBuffer::Room> places;
   std::vector<void *> pointers;
 
   /// One is filled while the other goes up. The seeds stand first.
-  std::array<Parcel, 2> parcels;
-  Parcel *parcel = parcels.data();
+  std::array<UploadBuffer, 2> uploads;
+  UploadBuffer *upload = uploads.data();
   int64_t seedBytes = 0;
   bool seedsSent = false;
-  Parcel::Room frameRoom, spareRoom;
+  UploadBuffer::Room frameRoom, spareRoom;
 };
 
 } // namespace espalier::offload

@@ -1,4 +1,4 @@
-// Puts a batch's schedule and data in a parcel.
+// Puts a batch's schedule and data in a upload.
 
 #ifndef ESPALIER_RUNTIME_OFFLOAD_FRAMEWRITER_H
 #define ESPALIER_RUNTIME_OFFLOAD_FRAMEWRITER_H
@@ -6,7 +6,7 @@
 #include "espalier/Data/Dataset.h"
 #include "espalier/Model/DeviceABI.h"
 #include "espalier/Model/Module.h"
-#include "espalier/Runtime/Offload/Parcel.h"
+#include "espalier/Runtime/Offload/UploadBuffer.h"
 
 namespace espalier::offload {
 
@@ -21,20 +21,21 @@ public:
 
   /// Returns a frame with its counts, index arrays, keys, fields and segments.
   /// `heldData` may be null.
-  abi::DeviceFrame write(Parcel &parcel, const abi::Frame &host,
+  abi::DeviceFrame write(UploadBuffer &upload, const abi::Frame &host,
                          const Dataset &data, const Dataset *heldData);
 
 private:
-  void writeSchedule(Parcel &parcel, const abi::Frame &host,
+  void writeSchedule(UploadBuffer &upload, const abi::Frame &host,
                      abi::Frame &frame) const;
-  const abi::Keys *writeKeys(Parcel &parcel, const abi::Frame &host);
-  const abi::Field *writeFields(Parcel &parcel, const abi::Frame &host,
+  const abi::Keys *writeKeys(UploadBuffer &upload, const abi::Frame &host);
+  const abi::Field *writeFields(UploadBuffer &upload, const abi::Frame &host,
                                 const Dataset &data);
-  abi::Field writeField(Parcel &parcel, const Column &column,
+  abi::Field writeField(UploadBuffer &upload, const Column &column,
                         std::span<const int32_t> sources, int64_t entryBytes);
-  const abi::Segments *writeNodesOfKey(Parcel &parcel, const abi::Frame &host,
+  const abi::Segments *writeNodesOfKey(UploadBuffer &upload,
+                                       const abi::Frame &host,
                                        const Dataset &data);
-  abi::Segments writeSegments(Parcel &parcel, int64_t numSegments,
+  abi::Segments writeSegments(UploadBuffer &upload, int64_t numSegments,
                               std::span<const int32_t> segmentOfRow);
 
   const Schema &schema;

@@ -5,8 +5,8 @@
 
 #include "espalier/Model/DeviceABI.h"
 #include "espalier/Runtime/Offload/DeviceProgram.h"
-#include "espalier/Runtime/Offload/Parcel.h"
 #include "espalier/Runtime/Offload/RowLists.h"
+#include "espalier/Runtime/Offload/UploadBuffer.h"
 
 namespace espalier::offload {
 
@@ -16,8 +16,8 @@ public:
 
   /// Returns the bytes of scratch space that the launches need.
   int64_t plan(const abi::Frame &frame);
-  /// Puts the plan's rows and tasks in the parcel.
-  void write(Parcel &parcel, DeviceAddress scratch);
+  /// Puts the plan's rows and tasks in the upload.
+  void write(UploadBuffer &upload, DeviceAddress scratch);
   /// Queues those of one direction.
   void launch(bool backward, DeviceAddress frame) const;
 

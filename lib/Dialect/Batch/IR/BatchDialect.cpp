@@ -2,8 +2,6 @@
 
 #include "espalier/Dialect/Batch/IR/Batch.h"
 
-#include "../../Tree/IR/ChildFields.h"
-
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 

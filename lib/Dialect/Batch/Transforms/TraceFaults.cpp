@@ -7,7 +7,7 @@
 
 #include "espalier/Dialect/Batch/Transforms/Passes.h"
 #include "espalier/Dialect/Batch/Transforms/Probes.h"
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 #include "espalier/Dialect/Tree/IR/Widen.h"
 #include "espalier/Model/Fault.h"

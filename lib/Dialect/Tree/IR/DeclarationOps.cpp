@@ -1,6 +1,6 @@
 // Verifiers of the declarations.
 
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 
 #include "llvm/ADT/StringSet.h"
 

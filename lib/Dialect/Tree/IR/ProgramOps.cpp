@@ -1,8 +1,6 @@
 // Syntax and verifiers of the program, its sweeps and its entry points.
 
-#include "ChildFields.h"
-
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 

@@ -1,8 +1,6 @@
 // Verifiers and simplifications of the ops for one row.
 
-#include "ChildFields.h"
-
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 
 using namespace mlir;
 using namespace espalier::tree;

@@ -1,6 +1,6 @@
 // Cuts a model down to the program that a command asks for.
 
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 #include "espalier/Dialect/Tree/Transforms/Passes.h"
 
 using namespace mlir;

@@ -1,6 +1,6 @@
 // Computes a node function where it is read, if that is less work.
 
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 #include "espalier/Dialect/Tree/Transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"

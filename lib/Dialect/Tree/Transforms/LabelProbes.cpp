@@ -1,7 +1,7 @@
 // Labels the node columns, so that their buffers can be found and exported once
 // the program has been differentiated and batched.
 
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 #include "espalier/Dialect/Tree/Transforms/Passes.h"
 
 #include "llvm/ADT/SetVector.h"

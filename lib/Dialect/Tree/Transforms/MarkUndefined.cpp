@@ -4,7 +4,7 @@
 // bool or a class like any other. So each value that depends on such a decision
 // gets an i1 beside it. No value changes, and the loss gets no flag.
 
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 #include "espalier/Dialect/Tree/IR/Widen.h"
 #include "espalier/Dialect/Tree/Transforms/Passes.h"

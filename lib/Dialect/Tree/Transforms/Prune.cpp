@@ -1,6 +1,6 @@
 // Removes the columns, tapes and accumulators that nothing needs.
 
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 #include "espalier/Dialect/Tree/Transforms/Passes.h"
 
 using namespace mlir;

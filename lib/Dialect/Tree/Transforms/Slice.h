@@ -3,7 +3,7 @@
 #ifndef ESPALIER_LIB_DIALECT_TREE_TRANSFORMS_SLICE_H
 #define ESPALIER_LIB_DIALECT_TREE_TRANSFORMS_SLICE_H
 
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 
 #include "llvm/ADT/SetVector.h"
 

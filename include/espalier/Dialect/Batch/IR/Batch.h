@@ -3,7 +3,7 @@
 #ifndef ESPALIER_DIALECT_BATCH_IR_BATCH_H
 #define ESPALIER_DIALECT_BATCH_IR_BATCH_H
 
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 
 #include "espalier/Dialect/Batch/IR/BatchDialect.h.inc"
 #include "espalier/Dialect/Batch/IR/BatchEnums.h.inc"

@@ -3,7 +3,7 @@
 #ifndef ESPALIER_DIALECT_TREE_IR_DESCRIBE_H
 #define ESPALIER_DIALECT_TREE_IR_DESCRIBE_H
 
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 #include "espalier/Model/Schema.h"
 
 namespace espalier::tree {

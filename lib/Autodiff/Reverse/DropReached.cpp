@@ -1,7 +1,7 @@
 // Proves that every row of a column is reached, and drops the test.
 
 #include "espalier/Autodiff/Passes.h"
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 
 #include "mlir/IR/Matchers.h"
 

@@ -1,9 +1,9 @@
 // Activity analysis: which values need an adjoint.
 
-#ifndef ESPALIER_LIB_AUTODIFF_ACTIVITY_H
-#define ESPALIER_LIB_AUTODIFF_ACTIVITY_H
+#ifndef ESPALIER_LIB_AUTODIFF_REVERSE_ACTIVITY_H
+#define ESPALIER_LIB_AUTODIFF_REVERSE_ACTIVITY_H
 
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 
 namespace espalier::autodiff {
 

@@ -1,6 +1,6 @@
 // The order of a phase's steps, as kernels of tasks that run side by side.
 
-#include "Waves.h"
+#include "LaunchGroups.h"
 
 #include "Fusion.h"
 
@@ -8,7 +8,7 @@
 
 using namespace mlir;
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 namespace {
 
@@ -27,17 +27,18 @@ struct Footprint {
   SmallVector<Access> accesses;
 };
 
-class Scheduler {
+class Planner {
 public:
-  Scheduler(Passage::Order order, bool fuse) : route{order}, fuse(fuse) {}
+  Planner(LaunchSequence::Order order, bool fuse)
+      : planned{order}, fuse(fuse) {}
   void add(Operation *step);
 
-  Route route;
+  PlannedSequence planned;
 
 private:
   struct Placed {
     Footprint footprint;
-    size_t wave, place;
+    size_t group, place;
   };
 
   bool conflict(const Footprint &a, const Footprint &b,
@@ -80,16 +81,16 @@ void Footprint::add(Operation *op) {
                           staysOwn(op, buffer)});
 }
 
-bool Scheduler::conflict(const Footprint &a, const Footprint &b,
-                         const void *except) const {
+bool Planner::conflict(const Footprint &a, const Footprint &b,
+                       const void *except) const {
   bool apart = !a.constructors.empty() && !b.constructors.empty() &&
                llvm::none_of(a.constructors, [&](tree::ConstructorOp one) {
                  return llvm::is_contained(b.constructors, one);
                });
   // What a level reads of other rows was written on another level.
   auto isFromOtherLevel = [&](Access read, Access write) {
-    return route.order != Passage::Order::Once && !read.writes && !read.own &&
-           write.own;
+    return planned.order != LaunchSequence::Order::Once && !read.writes &&
+           !read.own && write.own;
   };
   for (Access x : a.accesses)
     for (Access y : b.accesses)
@@ -100,7 +101,7 @@ bool Scheduler::conflict(const Footprint &a, const Footprint &b,
   return false;
 }
 
-void Scheduler::forwardInput(Task &task, Footprint &footprint) const {
+void Planner::forwardInput(Task &task, Footprint &footprint) const {
   auto product = dyn_cast<batch::ProductOp>(task.step);
   std::optional<CheapInput> input =
       product ? cheapInputOf(product) : std::nullopt;
@@ -119,9 +120,9 @@ void Scheduler::forwardInput(Task &task, Footprint &footprint) const {
   footprint.accesses.push_back({memoryOf(product.getOutput()), true, true});
 }
 
-bool Scheduler::joinAsEpilogue(batch::RowsOp step, const Footprint &footprint,
-                               Placed &host) {
-  Task &task = route.waves[host.wave][host.place];
+bool Planner::joinAsEpilogue(batch::RowsOp step, const Footprint &footprint,
+                             Placed &host) {
+  Task &task = planned.groups[host.group][host.place];
   auto product = dyn_cast<batch::ProductOp>(task.step);
   if (!product || task.epilogue ||
       conflict(footprint, host.footprint, memoryOf(product.getOutput())))
@@ -135,30 +136,30 @@ bool Scheduler::joinAsEpilogue(batch::RowsOp step, const Footprint &footprint,
   return true;
 }
 
-void Scheduler::add(Operation *step) {
+void Planner::add(Operation *step) {
   Task task = {step};
   if (!fuse)
-    return route.waves.push_back({task});
+    return planned.groups.push_back({task});
   Footprint footprint(step);
   forwardInput(task, footprint);
 
-  size_t wave = 0;
+  size_t group = 0;
   SmallVector<Placed *> latest;
   for (Placed &other : placed) {
-    if (other.wave + 1 < wave || !conflict(footprint, other.footprint))
+    if (other.group + 1 < group || !conflict(footprint, other.footprint))
       continue;
-    if (other.wave + 1 > wave)
+    if (other.group + 1 > group)
       latest.clear();
-    wave = other.wave + 1;
+    group = other.group + 1;
     latest.push_back(&other);
   }
   auto rows = dyn_cast<batch::RowsOp>(step);
   if (rows && latest.size() == 1 && joinAsEpilogue(rows, footprint, *latest[0]))
     return;
-  if (wave == route.waves.size())
-    route.waves.emplace_back();
-  placed.push_back({footprint, wave, route.waves[wave].size()});
-  route.waves[wave].push_back(task);
+  if (group == planned.groups.size())
+    planned.groups.emplace_back();
+  placed.push_back({footprint, group, planned.groups[group].size()});
+  planned.groups[group].push_back(task);
 }
 
 /// Whether a step only adds to a gradient, from buffers that keep their values
@@ -180,15 +181,15 @@ static bool canWait(Operation *step) {
   return true;
 }
 
-SmallVector<Route> routesOf(batch::PhaseOp phase, bool fuse) {
-  using Order = Passage::Order;
-  SmallVector<Route> routes;
+SmallVector<PlannedSequence> sequencesOf(batch::PhaseOp phase, bool fuse) {
+  using Order = LaunchSequence::Order;
+  SmallVector<PlannedSequence> planned;
   auto finish = [&](Order order, ArrayRef<Operation *> steps) {
-    Scheduler scheduler(order, fuse);
+    Planner planner(order, fuse);
     for (Operation *step : steps)
-      scheduler.add(step);
+      planner.add(step);
     if (!steps.empty())
-      routes.push_back(std::move(scheduler.route));
+      planned.push_back(std::move(planner.planned));
   };
   // A sum keeps few workgroups busy for long, so the sums run together.
   SmallVector<Operation *> steps, sums;
@@ -209,7 +210,7 @@ SmallVector<Route> routesOf(batch::PhaseOp phase, bool fuse) {
   }
   steps.append(sums);
   finish(Order::Once, steps);
-  return routes;
+  return planned;
 }
 
-} // namespace espalier::simt
+} // namespace espalier::gpu

@@ -3,7 +3,7 @@
 #include "Origins.h"
 
 #include "espalier/Autodiff/Passes.h"
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 
 using namespace mlir;
 using namespace espalier::tree;

@@ -1,10 +1,10 @@
-// Hands out a parcel's bytes in order, and counts those that do not fit.
+// Hands out a upload's bytes in order, and counts those that do not fit.
 
-#include "espalier/Runtime/Offload/Parcel.h"
+#include "espalier/Runtime/Offload/UploadBuffer.h"
 
 namespace espalier::offload {
 
-void Parcel::fill(FunctionRef<> write) {
+void UploadBuffer::fill(FunctionRef<> write) {
   used = 0;
   write();
   if (used <= capacity)
@@ -17,7 +17,7 @@ void Parcel::fill(FunctionRef<> write) {
   write();
 }
 
-Parcel::Room Parcel::take(int64_t bytes) {
+UploadBuffer::Room UploadBuffer::take(int64_t bytes) {
   int64_t begin = used;
   used += aligned(bytes + int64_t(sizeof(int64_t)));
   if (used > capacity)
@@ -27,7 +27,7 @@ Parcel::Room Parcel::take(int64_t bytes) {
   return {host, block.address() + begin};
 }
 
-void Parcel::send(int64_t begin, int64_t end) {
+void UploadBuffer::send(int64_t begin, int64_t end) {
   inFlight = true;
   device.upload(block.address() + begin, staging.data() + begin, end - begin);
 }

@@ -208,7 +208,7 @@ void AdjointWriter::reverseCase(CaseOp forward) {
   builder.setLoc(forward.getLoc());
   Value row =
       openCase(forward.getRow().getType(), forward.getConstructorsAttr());
-  SmallVector<Share> seeds(yielded.size());
+  SmallVector<Contribution> seeds(yielded.size());
   Expr anyReached = constant(builder, builder.getI1Type(), false);
   for (unsigned i : active) {
     ColumnAdjoint own = columns.lookup(finishedColumn(forward.getFills()[i]));

@@ -19,8 +19,8 @@ std::function<Expr(Expr)> memberAdjoint(Combiner combiner, Expr result, Expr g,
     SmallVector<Expr> ties = overMembers(Combiner::Sum, [&](Expr member) {
       return SmallVector<Expr>{zeroUnless(member == result, like(member, 1))};
     });
-    Expr share = g / ties.front();
-    return [=](Expr member) { return zeroUnless(member == result, share); };
+    Expr part = g / ties.front();
+    return [=](Expr member) { return zeroUnless(member == result, part); };
   }
   case Combiner::LogSumExp:
     return [=](Expr member) {
@@ -153,9 +153,9 @@ void rule(CrossEntropyOp op, RuleContext &c) {
 template <>
 void rule(SquaredErrorOp op, RuleContext &c) {
   Expr error = c.primal(op.getLhs()) - c.primal(op.getRhs());
-  Expr share = broadcast(c.adjoint(), error.type(), {}) * error;
-  c.send(op.getLhs(), [&] { return share; });
-  c.send(op.getRhs(), [&] { return -share; });
+  Expr part = broadcast(c.adjoint(), error.type(), {}) * error;
+  c.send(op.getLhs(), [&] { return part; });
+  c.send(op.getRhs(), [&] { return -part; });
 }
 
 void attachTreeRules(MLIRContext *context) {

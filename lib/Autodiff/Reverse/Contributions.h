@@ -1,7 +1,7 @@
-// The shares of an adjoint that a value's uses send back, and their sum.
+// The contributions to an adjoint that a value's uses send back, and their sum.
 
-#ifndef ESPALIER_LIB_AUTODIFF_SHARES_H
-#define ESPALIER_LIB_AUTODIFF_SHARES_H
+#ifndef ESPALIER_LIB_AUTODIFF_REVERSE_CONTRIBUTIONS_H
+#define ESPALIER_LIB_AUTODIFF_REVERSE_CONTRIBUTIONS_H
 
 #include "espalier/Dialect/Expr.h"
 
@@ -10,13 +10,14 @@ namespace espalier::autodiff {
 /// An adjoint that may not have been sent at all, as from a branch that was not
 /// taken. What was not sent must be skipped, not multiplied by zero: 0 * NaN
 /// would poison the gradient.
-struct Share {
+struct Contribution {
   Expr value;
   /// A scalar i1: whether it was sent. Null if it always is.
   Expr reached;
   /// Whether `value` is known to be zero when it was not sent.
   bool zeroOtherwise = false;
-  /// If not -1, the share covers only a range of this axis, from `offset`.
+  /// If not -1, the contribution covers only a range of this axis, from
+  /// `offset`.
   int64_t axis = -1;
   int64_t offset = 0;
 
@@ -24,8 +25,8 @@ struct Share {
   Expr orZero() const;
 };
 
-/// The sum of some shares, as a whole adjoint of `type`.
-Share sumShares(llvm::ArrayRef<Share> shares, mlir::Type type);
+/// The sum of some contributions, as a whole adjoint of `type`.
+Contribution sumOf(llvm::ArrayRef<Contribution> contributions, mlir::Type type);
 
 } // namespace espalier::autodiff
 

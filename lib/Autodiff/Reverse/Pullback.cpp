@@ -1,7 +1,7 @@
 // Writes the adjoint of the code for one row.
 
 #include "Pullback.h"
-#include "Rules.h"
+#include "Rules/Rules.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -18,10 +18,10 @@ Expr Pullback::primal(Value value) {
   return {builder, primals.lookupOrDefault(value)};
 }
 
-void Pullback::send(Value operand, Lazy share) {
+void Pullback::send(Value operand, Lazy contribution) {
   if (!activity.isActive(operand))
     return;
-  Expr value = share();
+  Expr value = contribution();
   bool unchanged = Value(value) == Value(current.value);
   add(operand, {value, current.reached, unchanged && current.zeroOtherwise});
 }
@@ -36,41 +36,42 @@ void Pullback::sendIf(Value operand, Expr condition) {
                 current.reached ? current.reached & condition : condition});
 }
 
-void Pullback::add(Value value, const Share &share) {
-  if (!share.value || !activity.isActive(value))
+void Pullback::add(Value value, const Contribution &contribution) {
+  if (!contribution.value || !activity.isActive(value))
     return;
-  // A read takes its share on the spot from inside a branch or a loop, so that
-  // nothing has to be carried out. So does a weight from a product, so that
-  // each outer product stays a sum over rows that can be deferred.
+  // A contribution to a read outside this branch or loop is accumulated here,
+  // so that the region need not yield it. So is a product's to a weight, so
+  // that each outer product is an addition of its own, which can be deferred.
   Operation *read = value.getDefiningOp();
   bool product = (isa_and_nonnull<ParamOp>(read) || asWeight(value)) &&
-                 Value(share.value).getDefiningOp<ContractOp>();
+                 Value(contribution.value).getDefiningOp<ContractOp>();
   if (!product && (!isRead(read) || read->getBlock() == block))
-    return pending[value].push_back(share);
-  Share whole = sumShares(share, value.getType());
+    return pending[value].push_back(contribution);
+  Contribution whole = sumOf(contribution, value.getType());
   while (auto part = dyn_cast<SliceOp>(read)) {
     whole.axis = part.getAxisAttr().getInt();
     whole.offset = part.getOffsetAttr().getInt();
-    whole = sumShares(whole, part.getInput().getType());
+    whole = sumOf(whole, part.getInput().getType());
     read = part.getInput().getDefiningOp();
   }
   accumulate(read, whole);
 }
 
-Share Pullback::take(Value value) {
+Contribution Pullback::take(Value value) {
   auto *found = pending.find(value);
   if (found == pending.end())
     return {};
-  return sumShares(std::exchange(found->second, {}), value.getType());
+  return sumOf(std::exchange(found->second, {}), value.getType());
 }
 
-void Pullback::accumulate(Operation *read, const Share &share) {
+void Pullback::accumulate(Operation *read, const Contribution &contribution) {
   OpBuilder::InsertionGuard guard(builder);
-  if (share.reached)
-    builder.setInsertionPointToStart(
-        scf::IfOp::create(builder, share.reached, /*withElseRegion=*/false)
-            .thenBlock());
-  sink(read, share.value);
+  if (contribution.reached)
+    builder.setInsertionPointToStart(scf::IfOp::create(builder,
+                                                       contribution.reached,
+                                                       /*withElseRegion=*/false)
+                                         .thenBlock());
+  sink(read, contribution.value);
 }
 
 void Pullback::recompute(Block &forward) {
@@ -98,9 +99,9 @@ Pullback::Escaped Pullback::reverse(Block &forward, Seeds seeds) {
 
   builder.setLoc(outerLocation);
   Escaped escaped;
-  for (auto &[value, shares] : pending)
-    if (!shares.empty())
-      escaped[value] = sumShares(shares, value.getType());
+  for (auto &[value, contributions] : pending)
+    if (!contributions.empty())
+      escaped[value] = sumOf(contributions, value.getType());
   pending = std::move(outerPending);
   return escaped;
 }
@@ -109,7 +110,7 @@ void Pullback::reverseOp(Operation *op) {
   builder.setLoc(op->getLoc());
   auto adjoints = llvm::map_to_vector(
       op->getResults(), [&](Value result) { return take(result); });
-  if (llvm::none_of(adjoints, [](Share &s) { return bool(s.value); }))
+  if (llvm::none_of(adjoints, [](Contribution &s) { return bool(s.value); }))
     return;
   if (auto branch = dyn_cast<scf::IfOp>(op)) {
     reverseIf(branch, adjoints);
@@ -129,12 +130,14 @@ SmallVector<Value> Pullback::carryOut(ArrayRef<Value> values,
                                       const Escaped &escaped) {
   SmallVector<Value> carried;
   for (Value value : values) {
-    Share share = escaped.lookup(value);
-    carried.push_back(share.value ? share.orZero()
-                                  : constant(builder, value.getType(), 0));
-    carried.push_back(share.reached ? share.reached
-                                    : constant(builder, builder.getI1Type(),
-                                               bool(share.value)));
+    Contribution contribution = escaped.lookup(value);
+    carried.push_back(contribution.value
+                          ? contribution.orZero()
+                          : constant(builder, value.getType(), 0));
+    carried.push_back(
+        contribution.reached
+            ? contribution.reached
+            : constant(builder, builder.getI1Type(), bool(contribution.value)));
   }
   return carried;
 }
@@ -145,7 +148,7 @@ void Pullback::carryIn(ArrayRef<Value> values, ValueRange carried) {
                 Expr(builder, carried[2 * i + 1]), /*zeroOtherwise=*/true});
 }
 
-void Pullback::reverseIf(scf::IfOp op, ArrayRef<Share> adjoints) {
+void Pullback::reverseIf(scf::IfOp op, ArrayRef<Contribution> adjoints) {
   // The results' types are known only once both branches are written.
   std::array<Region, 2> branches;
   std::array<Escaped, 2> escaped;
@@ -154,7 +157,7 @@ void Pullback::reverseIf(scf::IfOp op, ArrayRef<Share> adjoints) {
   for (unsigned side : {0, 1}) {
     builder.setInsertionPointToEnd(&branches[side].emplaceBlock());
     escaped[side] = reverse(op->getRegion(side).front(), [&] {
-      return llvm::to_vector_of<Share>(adjoints);
+      return llvm::to_vector_of<Contribution>(adjoints);
     });
     outer.insert_range(escaped[side].keys());
   }
@@ -197,7 +200,7 @@ ValueRange Pullback::loopLike(ReduceOp op, ArrayRef<Combiner> combiners,
   return loop.getResults();
 }
 
-void Pullback::reverseReduce(ReduceOp op, ArrayRef<Share> adjoints) {
+void Pullback::reverseReduce(ReduceOp op, ArrayRef<Contribution> adjoints) {
   Block &body = op.getBody().front();
   OperandRange members = body.getTerminator()->getOperands();
   SmallVector<std::function<Expr(Expr)>> rules(adjoints.size());
@@ -216,11 +219,11 @@ void Pullback::reverseReduce(ReduceOp op, ArrayRef<Share> adjoints) {
   }
 
   auto seeds = [&] {
-    SmallVector<Share> shares(adjoints.size());
+    SmallVector<Contribution> contributions(adjoints.size());
     for (unsigned i = 0; i < adjoints.size(); ++i)
       if (rules[i])
-        shares[i] = {rules[i](primal(members[i])), adjoints[i].reached};
-    return shares;
+        contributions[i] = {rules[i](primal(members[i])), adjoints[i].reached};
+    return contributions;
   };
   SmallVector<Value> outer;
   ValueRange carried = loopLike(op, {}, [&] {

@@ -1,7 +1,7 @@
 // Arrays and structs that point at each other, and go to a device in one copy.
 
-#ifndef ESPALIER_RUNTIME_OFFLOAD_PARCEL_H
-#define ESPALIER_RUNTIME_OFFLOAD_PARCEL_H
+#ifndef ESPALIER_RUNTIME_OFFLOAD_UPLOADBUFFER_H
+#define ESPALIER_RUNTIME_OFFLOAD_UPLOADBUFFER_H
 
 #include "espalier/Runtime/Offload/Blocks.h"
 #include "espalier/Support/FunctionRef.h"
@@ -10,7 +10,7 @@
 
 namespace espalier::offload {
 
-class Parcel {
+class UploadBuffer {
 public:
   /// The same bytes in staging memory and on the device.
   struct Room {
@@ -18,11 +18,11 @@ public:
     DeviceAddress address = 0;
   };
 
-  explicit Parcel(Device &device)
+  explicit UploadBuffer(Device &device)
       : device(device), staging(device), block(device) {}
 
   /// Replaces the contents with what `write` takes and puts. If that does not
-  /// fit, the parcel grows and calls `write` again.
+  /// fit, the buffer grows and calls `write` again.
   void fill(FunctionRef<> write);
 
   /// Aligned, and followed by 8 zero bytes or more, so that even an empty array

@@ -11,10 +11,10 @@ namespace espalier::autodiff {
 
 /// The rule of y = f(x), from x, y and the adjoint g.
 static void unary(Operation *op, RuleContext &c,
-                  function_ref<Expr(Expr x, Expr y, Expr g)> share) {
+                  function_ref<Expr(Expr x, Expr y, Expr g)> part) {
   c.send(op->getOperand(0), [&] {
-    return share(c.primal(op->getOperand(0)), c.primal(op->getResult(0)),
-                 c.adjoint());
+    return part(c.primal(op->getOperand(0)), c.primal(op->getResult(0)),
+                c.adjoint());
   });
 }
 

@@ -1,6 +1,6 @@
 // Questions about a module's declarations and about the shape of its program.
 
-#include "espalier/Dialect/Tree/IR/Model.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 
 #include "llvm/ADT/SetVector.h"
 

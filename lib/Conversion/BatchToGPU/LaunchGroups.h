@@ -1,11 +1,11 @@
 // The order of a phase's steps, as kernels of tasks that run side by side.
 
-#ifndef ESPALIER_LIB_CONVERSION_BATCHTOGPU_WAVES_H
-#define ESPALIER_LIB_CONVERSION_BATCHTOGPU_WAVES_H
+#ifndef ESPALIER_LIB_CONVERSION_BATCHTOGPU_LAUNCHGROUPS_H
+#define ESPALIER_LIB_CONVERSION_BATCHTOGPU_LAUNCHGROUPS_H
 
 #include "RowCode.h"
 
-namespace espalier::simt {
+namespace espalier::gpu {
 
 /// A step, with the row-wise code that is fused into it if it is a product.
 struct Task {
@@ -20,17 +20,17 @@ struct Task {
 };
 
 /// Tasks that do not depend on each other.
-using Wave = llvm::SmallVector<Task, 0>;
+using LaunchGroup = llvm::SmallVector<Task, 0>;
 
-/// Waves that run in turn, as in `Passage`.
-struct Route {
-  Passage::Order order = Passage::Order::Once;
-  llvm::SmallVector<Wave, 0> waves;
+/// Groups that run in turn, as in `LaunchSequence`.
+struct PlannedSequence {
+  LaunchSequence::Order order = LaunchSequence::Order::Once;
+  llvm::SmallVector<LaunchGroup, 0> groups;
 };
 
-/// Each task runs as early as it can or, without `fuse`, in a wave of its own.
-llvm::SmallVector<Route> routesOf(batch::PhaseOp phase, bool fuse);
+/// Each task runs as early as it can or, without `fuse`, in a group of its own.
+llvm::SmallVector<PlannedSequence> sequencesOf(batch::PhaseOp phase, bool fuse);
 
-} // namespace espalier::simt
+} // namespace espalier::gpu
 
 #endif

@@ -1,7 +1,7 @@
 // The link between a forward op and its recomputations in adjoint regions.
 
-#ifndef ESPALIER_LIB_AUTODIFF_ORIGINS_H
-#define ESPALIER_LIB_AUTODIFF_ORIGINS_H
+#ifndef ESPALIER_LIB_AUTODIFF_REVERSE_ORIGINS_H
+#define ESPALIER_LIB_AUTODIFF_REVERSE_ORIGINS_H
 
 #include "espalier/Dialect/Tree/IR/Tree.h"
 

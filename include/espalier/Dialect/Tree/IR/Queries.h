@@ -1,7 +1,7 @@
 // Questions about a module's declarations and about the shape of its program.
 
-#ifndef ESPALIER_DIALECT_TREE_IR_MODEL_H
-#define ESPALIER_DIALECT_TREE_IR_MODEL_H
+#ifndef ESPALIER_DIALECT_TREE_IR_QUERIES_H
+#define ESPALIER_DIALECT_TREE_IR_QUERIES_H
 
 #include "espalier/Dialect/Tree/IR/Tree.h"
 
@@ -35,6 +35,10 @@ bool lists(mlir::ArrayAttr names, llvm::StringRef name);
 /// Checks that all the names are constructors of a node type.
 mlir::LogicalResult verifyConstructors(mlir::Operation *op, mlir::Type row,
                                        mlir::ArrayAttr names);
+
+/// Checks that some constructor of a node type has this child field.
+mlir::LogicalResult verifyChildField(mlir::Operation *op, mlir::Type node,
+                                     llvm::StringRef field);
 
 /// Checks that `part` is what some leading indices leave of `whole`.
 mlir::LogicalResult verifyPart(mlir::Operation *op, mlir::Type whole,

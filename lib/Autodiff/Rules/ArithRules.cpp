@@ -61,8 +61,8 @@ static void pullBackExtreme(Operation *op, RuleContext &c, bool greatest) {
       Expr own = c.primal(op->getOperand(side));
       Expr other = c.primal(op->getOperand(1 - side));
       Expr lost = greatest ? own < other : own > other;
-      Expr share = select(own == other, c.adjoint() * 0.5, c.adjoint());
-      return select(lost, like(share, 0), share);
+      Expr part = select(own == other, c.adjoint() * 0.5, c.adjoint());
+      return select(lost, like(part, 0), part);
     });
 }
 

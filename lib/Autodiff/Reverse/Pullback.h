@@ -1,10 +1,10 @@
 // Writes the adjoint of the code for one row.
 
-#ifndef ESPALIER_LIB_AUTODIFF_PULLBACK_H
-#define ESPALIER_LIB_AUTODIFF_PULLBACK_H
+#ifndef ESPALIER_LIB_AUTODIFF_REVERSE_PULLBACK_H
+#define ESPALIER_LIB_AUTODIFF_REVERSE_PULLBACK_H
 
 #include "Activity.h"
-#include "Shares.h"
+#include "Contributions.h"
 
 #include "espalier/Autodiff/Differentiable.h"
 
@@ -25,9 +25,9 @@ public:
       : builder(builder), activity(activity), primals(primals), sink(sink) {}
 
   /// The adjoint of each value that a block yields, with a null value for none.
-  using Seeds = llvm::function_ref<llvm::SmallVector<Share>()>;
+  using Seeds = llvm::function_ref<llvm::SmallVector<Contribution>()>;
   /// The adjoints of values from outside a block.
-  using Escaped = llvm::MapVector<mlir::Value, Share>;
+  using Escaped = llvm::MapVector<mlir::Value, Contribution>;
 
   /// Recomputes a block, then goes through it backwards.
   Escaped reverse(mlir::Block &forward, Seeds seeds);
@@ -35,17 +35,17 @@ public:
 private:
   Expr adjoint() override { return current.value; }
   Expr primal(mlir::Value value) override;
-  void send(mlir::Value operand, Lazy share) override;
+  void send(mlir::Value operand, Lazy contribution) override;
   void sendToSlice(mlir::Value operand, int64_t axis, int64_t offset) override;
   void sendIf(mlir::Value operand, Expr condition) override;
 
-  void add(mlir::Value value, const Share &share);
-  Share take(mlir::Value value);
-  void accumulate(mlir::Operation *read, const Share &share);
+  void add(mlir::Value value, const Contribution &contribution);
+  Contribution take(mlir::Value value);
+  void accumulate(mlir::Operation *read, const Contribution &contribution);
   void recompute(mlir::Block &forward);
   void reverseOp(mlir::Operation *op);
-  void reverseIf(mlir::scf::IfOp op, llvm::ArrayRef<Share> adjoints);
-  void reverseReduce(tree::ReduceOp op, llvm::ArrayRef<Share> adjoints);
+  void reverseIf(mlir::scf::IfOp op, llvm::ArrayRef<Contribution> adjoints);
+  void reverseReduce(tree::ReduceOp op, llvm::ArrayRef<Contribution> adjoints);
   mlir::ValueRange
   loopLike(tree::ReduceOp op, llvm::ArrayRef<tree::Combiner> combiners,
            llvm::function_ref<llvm::SmallVector<mlir::Value>()> body);
@@ -58,11 +58,12 @@ private:
   mlir::IRMapping &primals;
   Sink sink;
 
-  /// The forward block that is being reversed, and the shares sent within it.
+  /// The forward block that is being reversed, and the contributions sent
+  /// within it.
   mlir::Block *block = nullptr;
-  llvm::MapVector<mlir::Value, llvm::SmallVector<Share>> pending;
+  llvm::MapVector<mlir::Value, llvm::SmallVector<Contribution>> pending;
   /// The adjoint that the running rule passes on.
-  Share current;
+  Contribution current;
 };
 
 } // namespace espalier::autodiff

@@ -1,7 +1,7 @@
-// What the files of derivative rules share.
+// What the files of derivative rules part.
 
-#ifndef ESPALIER_LIB_AUTODIFF_RULES_H
-#define ESPALIER_LIB_AUTODIFF_RULES_H
+#ifndef ESPALIER_LIB_AUTODIFF_RULES_RULES_H
+#define ESPALIER_LIB_AUTODIFF_RULES_RULES_H
 
 #include "espalier/Autodiff/Differentiable.h"
 #include "espalier/Dialect/Tree/IR/Tree.h"
