@@ -5,9 +5,7 @@ espalier_compiler_library(EspalierAutodiff
   Reverse/DropReached.cpp
   Reverse/Pullback.cpp
   Reverse/SaveValues.cpp
-  Rules/ArithRules.cpp
   Rules/Differentiable.cpp
-  Rules/MathRules.cpp
   Rules/ProductRule.cpp
   Rules/TensorRules.cpp
   LINK EspalierTreeIR)

@@ -4,6 +4,7 @@ espalier_compiler_library(EspalierConversion
   BatchToCPU/Fusion.cpp
   BatchToCPU/LargeRows.cpp
   BatchToCPU/LongSums.cpp
+  BatchToCPU/Math.cpp
   BatchToCPU/Packing.cpp
   BatchToCPU/Products.cpp
   BatchToCPU/Ranges.cpp
@@ -14,11 +15,11 @@ espalier_compiler_library(EspalierConversion
   BatchToCPU/Tiles.cpp
   BatchToCPU/Workspace.cpp
   BatchToGPU/BatchToGPU.cpp
-  BatchToGPU/DeviceMath.cpp
   BatchToGPU/Fusion.cpp
   BatchToGPU/GradientSums.cpp
   BatchToGPU/KernelCode.cpp
   BatchToGPU/LaunchGroups.cpp
+  BatchToGPU/Math.cpp
   BatchToGPU/Optimizer.cpp
   BatchToGPU/Products.cpp
   BatchToGPU/RowCode.cpp
@@ -28,13 +29,12 @@ espalier_compiler_library(EspalierConversion
   BatchToGPU/Tiles.cpp
   Codegen/Code.cpp
   Codegen/Dropout.cpp
+  Codegen/Elements.cpp
   Codegen/FrameAccess.cpp
   Codegen/Layout.cpp
   Codegen/Nest.cpp
-  Codegen/Polynomials.cpp
   Codegen/Structure.cpp
   Codegen/Totals.cpp
-  Codegen/VectorMath.cpp
   TreeToBatch/TreeToBatch.cpp
   LINK EspalierBatch)
 target_include_directories(EspalierConversion PRIVATE .)

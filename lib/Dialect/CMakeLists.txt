@@ -1,9 +1,11 @@
 espalier_compiler_library(EspalierTreeIR
   Expr.cpp
+  Tree/Functions/Functions.cpp
+  Tree/Functions/Polynomials.cpp
   Tree/IR/DeclarationOps.cpp
   Tree/IR/Describe.cpp
-  Tree/IR/Queries.cpp
   Tree/IR/ProgramOps.cpp
+  Tree/IR/Queries.cpp
   Tree/IR/RowOps.cpp
   Tree/IR/TensorBuilders.cpp
   Tree/IR/TensorOps.cpp

@@ -3,7 +3,9 @@
 #include "espalier/Dialect/Expr.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -77,6 +79,7 @@ Expr operator-(Expr operand) {
 }
 
 Expr magnitude(Expr x) { return x.apply<math::AbsFOp>(); }
+Expr squareRoot(Expr x) { return x.apply<math::SqrtOp>(); }
 
 Expr select(Expr condition, Expr ifTrue, Expr ifFalse) {
   return condition.apply<SelectOp>(ifTrue, ifFalse);
@@ -84,6 +87,27 @@ Expr select(Expr condition, Expr ifTrue, Expr ifFalse) {
 
 Expr zeroUnless(Expr condition, Expr value) {
   return select(condition, value, like(value, 0));
+}
+
+Type lanesOf(Type element, int64_t lanes) {
+  return lanes == 1 ? element : VectorType::get(lanes, element);
+}
+
+int64_t laneCount(Expr value) {
+  auto vector = dyn_cast<VectorType>(value.type());
+  return vector ? vector.getNumElements() : 1;
+}
+
+Expr multiplyAdd(Expr a, Expr b, Expr c) {
+  if (laneCount(a) > 1)
+    return a.apply<vector::FMAOp>(b, c);
+  return a.apply<LLVM::FMulAddOp>(b, c);
+}
+
+Expr bitsOf(Expr x) {
+  Type integer = x.builder().getIntegerType(
+      getElementTypeOrSelf(x.type()).getIntOrFloatBitWidth());
+  return x.convert<arith::BitcastOp>(lanesOf(integer, laneCount(x)));
 }
 
 } // namespace espalier

@@ -33,7 +33,7 @@ public:
   virtual void sendIf(mlir::Value operand, Expr condition) = 0;
 };
 
-/// Attaches the rules to the ops of `arith`, `math` and `tree`.
+/// Attaches the rules to their ops.
 void registerRules(mlir::DialectRegistry &registry);
 
 } // namespace espalier::autodiff

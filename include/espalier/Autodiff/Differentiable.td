@@ -6,7 +6,8 @@ def Differentiable : OpInterface<"Differentiable"> {
   let cppNamespace = "::espalier::autodiff";
   let description = [{
     An op with one real result and no region, that can pass its result's adjoint
-    back to its operands. An op without this interface has no derivative.
+    back to its operands. An element-wise function has its derivative in its row of
+    the table instead. Any other op has none.
   }];
   let methods = [
     InterfaceMethod<"Sends each active operand its contribution.",

@@ -40,6 +40,8 @@ private:
   mlir::Value value;
 };
 
+using Exprs = llvm::SmallVector<Expr>;
+
 /// A constant with all its elements equal.
 Expr realConstant(Emitter &builder, mlir::Type type, double number);
 Expr integerConstant(Emitter &builder, mlir::Type type, int64_t number);
@@ -95,9 +97,19 @@ ESPALIER_DECLARE_OPERATOR(>>)
 Expr operator-(Expr operand);
 /// Of a real.
 Expr magnitude(Expr x);
+Expr squareRoot(Expr x);
 Expr select(Expr condition, Expr ifTrue, Expr ifFalse);
 /// `value` where the condition holds and zero elsewhere, even if it is NaN.
 Expr zeroUnless(Expr condition, Expr value);
+
+/// A scalar if `lanes` is 1, else a vector.
+mlir::Type lanesOf(mlir::Type element, int64_t lanes);
+int64_t laneCount(Expr value);
+// These take scalars and vectors, and no tensors.
+/// a * b + c, in one step where the processor has one.
+Expr multiplyAdd(Expr a, Expr b, Expr c);
+/// A real's bits, as an integer.
+Expr bitsOf(Expr x);
 
 } // namespace espalier
 

@@ -1,9 +1,10 @@
 // Activity analysis: which values need an adjoint.
 
 #include "Activity.h"
+#include "Rules/Rules.h"
 
-#include "espalier/Autodiff/Differentiable.h"
 #include "espalier/Autodiff/Passes.h"
+#include "espalier/Dialect/Tree/Functions/Functions.h"
 
 using namespace mlir;
 using namespace espalier::tree;
@@ -58,12 +59,12 @@ LogicalResult Activity::checkDerivatives() const {
   DenseSet<Location> reported;
   program->walk([&](Operation *op) {
     if (op->getNumRegions() || op->getNumResults() != 1 ||
-        !isActive(op->getResult(0)) ||
-        isa<Differentiable, AtOp, ParamOp, FieldOp>(op) ||
+        !isActive(op->getResult(0)) || hasRule(op) ||
+        isa<AtOp, ParamOp, FieldOp>(op) ||
         !reported.insert(op->getLoc()).second)
       return;
-    StringRef name =
-        isa<math::RoundEvenOp>(op) ? "round" : op->getName().stripDialect();
+    const ElementFunction *function = functionOf(op);
+    StringRef name = function ? function->name : op->getName().stripDialect();
     emitError(op->getLoc())
         << name << " has no derivative, but the gradient passes through it; "
         << "write stop_gradient(" << name << "(x)) to hold it constant, or "

@@ -120,7 +120,7 @@ void Pullback::reverseOp(Operation *op) {
     accumulate(op, adjoints.front());
   } else {
     current = adjoints.front();
-    cast<Differentiable>(op).pullBack(*this);
+    pullBack(op, *this);
   }
 }
 

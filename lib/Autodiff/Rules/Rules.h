@@ -8,25 +8,11 @@
 
 namespace espalier::autodiff {
 
-/// Specialised for each op that has a derivative.
-template <typename Op>
-void rule(Op op, RuleContext &c);
-
-template <typename Op>
-struct RuleModel : Differentiable::ExternalModel<RuleModel<Op>, Op> {
-  void pullBack(mlir::Operation *op, RuleContext &context) const {
-    rule(llvm::cast<Op>(op), context);
-  }
-};
-
-template <typename... Ops>
-void attachRules(mlir::MLIRContext *context) {
-  (Ops::template attachInterface<RuleModel<Ops>>(*context), ...);
-}
-
-void attachArithRules(mlir::MLIRContext *context);
-void attachMathRules(mlir::MLIRContext *context);
-void attachTreeRules(mlir::MLIRContext *context);
+/// Whether an op has a derivative: in the table of element-wise functions, or
+/// by the interface.
+bool hasRule(mlir::Operation *op);
+/// Sends each active operand of such an op its contribution.
+void pullBack(mlir::Operation *op, RuleContext &c);
 
 /// Combines some terms computed from each member of a reduction, in one pass,
 /// and gives the results the members' shape.

@@ -1,4 +1,4 @@
-// Derivative rules of the tree dialect's tensor ops and losses.
+// Derivative rules of the ops that are not element-wise functions.
 
 #include "Rules.h"
 
@@ -33,14 +33,18 @@ std::function<Expr(Expr)> memberAdjoint(Combiner combiner, Expr result, Expr g,
   llvm_unreachable("unknown combiner");
 }
 
-template <>
-void rule(SigmoidOp op, RuleContext &c) {
-  Expr y = c.primal(op);
-  c.send(op.getInput(), [&] { return c.adjoint() * (y * (1 - y)); });
+static void rule(arith::SelectOp op, RuleContext &c) {
+  Expr condition = c.primal(op.getCondition()), g = c.adjoint();
+  if (!isa<ShapedType>(condition.type())) {
+    c.sendIf(op.getTrueValue(), condition);
+    c.sendIf(op.getFalseValue(), condition == 0);
+    return;
+  }
+  c.send(op.getTrueValue(), [&] { return zeroUnless(condition, g); });
+  c.send(op.getFalseValue(), [&] { return select(condition, like(g, 0), g); });
 }
 
-template <>
-void rule(BroadcastOp op, RuleContext &c) {
+static void rule(BroadcastOp op, RuleContext &c) {
   c.send(op.getInput(), [&] {
     size_t rank = shapeOf(op.getType()).size();
     Expr sum =
@@ -54,21 +58,18 @@ void rule(BroadcastOp op, RuleContext &c) {
   });
 }
 
-template <>
-void rule(ReshapeOp op, RuleContext &c) {
+static void rule(ReshapeOp op, RuleContext &c) {
   c.send(op.getInput(), [&] {
     return c.adjoint().convert<ReshapeOp>(op.getInput().getType());
   });
 }
 
-template <>
-void rule(SliceOp op, RuleContext &c) {
+static void rule(SliceOp op, RuleContext &c) {
   c.sendToSlice(op.getInput(), op.getAxisAttr().getInt(),
                 op.getOffsetAttr().getInt());
 }
 
-template <>
-void rule(ConcatOp op, RuleContext &c) {
+static void rule(ConcatOp op, RuleContext &c) {
   int64_t axis = op.getAxisAttr().getInt(), offset = 0;
   for (Value input : op.getInputs()) {
     int64_t size = shapeOf(input.getType())[axis];
@@ -88,18 +89,15 @@ static void pullBackIndexing(Op op, RuleContext &c) {
   });
 }
 
-template <>
-void rule(IndexOp op, RuleContext &c) {
+static void rule(IndexOp op, RuleContext &c) {
   pullBackIndexing<PlaceOp>(op, c);
 }
 
-template <>
-void rule(PlaceOp op, RuleContext &c) {
+static void rule(PlaceOp op, RuleContext &c) {
   pullBackIndexing<IndexOp>(op, c);
 }
 
-template <>
-void rule(CollapseOp op, RuleContext &c) {
+static void rule(CollapseOp op, RuleContext &c) {
   c.send(op.getInput(), [&] {
     Expr input = c.primal(op.getInput());
     auto spread = [&](Expr value) {
@@ -117,8 +115,7 @@ void rule(CollapseOp op, RuleContext &c) {
   });
 }
 
-template <>
-void rule(ContractOp op, RuleContext &c) {
+static void rule(ContractOp op, RuleContext &c) {
   std::array<StringRef, 3> terms = op.getTerms();
   for (unsigned side : {0, 1})
     c.send(op->getOperand(side), [&] {
@@ -132,8 +129,7 @@ void rule(ContractOp op, RuleContext &c) {
     });
 }
 
-template <>
-void rule(CrossEntropyOp op, RuleContext &c) {
+static void rule(CrossEntropyOp op, RuleContext &c) {
   c.send(op.getLogits(), [&] {
     Expr logits = c.primal(op.getLogits()), g = c.adjoint();
     Emitter &builder = g.builder();
@@ -150,18 +146,40 @@ void rule(CrossEntropyOp op, RuleContext &c) {
   });
 }
 
-template <>
-void rule(SquaredErrorOp op, RuleContext &c) {
+static void rule(SquaredErrorOp op, RuleContext &c) {
   Expr error = c.primal(op.getLhs()) - c.primal(op.getRhs());
   Expr part = broadcast(c.adjoint(), error.type(), {}) * error;
   c.send(op.getLhs(), [&] { return part; });
   c.send(op.getRhs(), [&] { return -part; });
 }
 
-void attachTreeRules(MLIRContext *context) {
-  attachRules<SigmoidOp, BroadcastOp, ReshapeOp, SliceOp, ConcatOp, IndexOp,
-              PlaceOp, CollapseOp, ContractOp, CrossEntropyOp, SquaredErrorOp>(
-      context);
+namespace {
+template <typename Op>
+struct RuleModel : Differentiable::ExternalModel<RuleModel<Op>, Op> {
+  void pullBack(Operation *op, RuleContext &context) const {
+    rule(cast<Op>(op), context);
+  }
+};
+} // namespace
+
+/// Attaches the rules of those ops that have one.
+template <typename... Ops>
+static void attachRules(MLIRContext *context) {
+  auto attach = [&]<typename Op>(Op op) {
+    if constexpr (requires(RuleContext &c) { rule(op, c); })
+      Op::template attachInterface<RuleModel<Op>>(*context);
+  };
+  (attach(Ops()), ...);
+}
+
+void registerRules(DialectRegistry &registry) {
+  // The tree dialect loads `arith`.
+  registry.addExtension(+[](MLIRContext *context, TreeDialect *) {
+    attachRules<arith::SelectOp,
+#define GET_OP_LIST
+#include "espalier/Dialect/Tree/IR/TreeOps.cpp.inc"
+                >(context);
+  });
 }
 
 } // namespace espalier::autodiff

@@ -51,8 +51,18 @@ public:
   void callHook(size_t member, llvm::ArrayRef<Expr> arguments,
                 llvm::function_ref<void()> otherwise);
 
-  bool usesPolynomials() const override { return machine.fuse; }
-  bool hasCLibrary() const override { return true; }
+  // In Math.cpp.
+  bool isPlain() const override { return !machine.fuse; }
+  Expr approximate(Expr (*polynomial)(Expr), llvm::StringRef inC,
+                   Expr x) override;
+  Expr logarithm(Expr x) override;
+  Expr sine(Expr x) override;
+  Expr cosine(Expr x) override;
+  Expr power(Expr base, Expr exponent) override;
+  Expr exactRemainder(Expr a, Expr b) override;
+  Expr maximum(Expr a, Expr b) override;
+  Expr minimum(Expr a, Expr b) override;
+
   Expr fieldIndex(mlir::Type domain, Expr row) override {
     return sourceOf(domain, row);
   }

@@ -1,8 +1,8 @@
 // The elements of lazy tensors, and of those in memory.
 
 #include "Codegen/Dropout.h"
+#include "Codegen/Elements.h"
 #include "Codegen/Structure.h"
-#include "Codegen/VectorMath.h"
 #include "Fusion.h"
 #include "Tensors.h"
 

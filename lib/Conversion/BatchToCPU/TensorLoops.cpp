@@ -1,6 +1,6 @@
 // The loops that write tensors.
 
-#include "Codegen/VectorMath.h"
+#include "Codegen/Elements.h"
 #include "Tensors.h"
 
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"

@@ -3,7 +3,7 @@
 // The order of their arithmetic follows from the op's types alone, so that a
 // recomputation rounds as the first computation did.
 
-#include "Codegen/VectorMath.h"
+#include "Codegen/Elements.h"
 #include "Tensors.h"
 
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"

@@ -2,8 +2,7 @@
 
 #include "KernelCode.h"
 
-#include "Codegen/VectorMath.h"
-#include "DeviceMath.h"
+#include "Codegen/Elements.h"
 
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 
@@ -165,15 +164,6 @@ Ptr KernelCode::combineRuns(Expr part, int64_t lanes, tree::Combiner combiner) {
     parts = fewer;
   }
   return parts;
-}
-
-Expr KernelCode::callLibrary(StringRef name, ArrayRef<Expr> arguments) {
-  Expr x = arguments.front();
-  if (name == "pow")
-    return power(x, arguments.back());
-  if (name == "fmod")
-    return exactRemainder(*this, x, arguments.back());
-  return anySine(*this, x, name == "cos" ? 1 : 0);
 }
 
 //===----------------------------------------------------------------------===//

@@ -76,10 +76,19 @@ public:
         .load();
   }
 
-  Expr callLibrary(llvm::StringRef name,
-                   llvm::ArrayRef<Expr> arguments) override;
   Expr fieldIndex(mlir::Type, Expr row) override { return row; }
-  bool usesPolynomials() const override { return true; }
+
+  // In Math.cpp.
+  bool isPlain() const override { return false; }
+  Expr approximate(Expr (*polynomial)(Expr), llvm::StringRef inC,
+                   Expr x) override;
+  Expr logarithm(Expr x) override;
+  Expr sine(Expr x) override;
+  Expr cosine(Expr x) override;
+  Expr power(Expr base, Expr exponent) override;
+  Expr exactRemainder(Expr a, Expr b) override;
+  Expr maximum(Expr a, Expr b) override;
+  Expr minimum(Expr a, Expr b) override;
 
   DeviceLayout &device;
 

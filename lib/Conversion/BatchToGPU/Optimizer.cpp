@@ -60,7 +60,6 @@ private:
 
 } // namespace
 
-static Expr squareRoot(Expr x) { return x.convert<math::SqrtOp>(x.type()); }
 static Expr isFinite(Expr x) { return x * 0 == 0; }
 
 OptimizerCode::OptimizerCode(DeviceLayout &layout, Kernel &kernel)

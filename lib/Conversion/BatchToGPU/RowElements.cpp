@@ -1,9 +1,8 @@
 // Single elements of a row's tensors, computed on demand.
 
 #include "Codegen/Dropout.h"
+#include "Codegen/Elements.h"
 #include "Codegen/Totals.h"
-#include "Codegen/VectorMath.h"
-#include "DeviceMath.h"
 #include "RowCode.h"
 
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
@@ -315,14 +314,8 @@ Expr RowCode::computeElementwise(Operation *op, ArrayRef<Expr> indices) {
   Exprs x = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
     return isTensor(operand) ? element(operand, indices) : scalar(operand);
   });
-  if (!op->hasTrait<OpTrait::Elementwise>())
-    return structure(code, op, x);
-  // OpenCL's own maximum and minimum would drop a NaN.
-  if (isa<arith::MaximumFOp>(op))
-    return combine(code, tree::Combiner::Max, x[0], x[1]);
-  if (isa<arith::MinimumFOp>(op))
-    return combine(code, tree::Combiner::Min, x[0], x[1]);
-  return isa<math::LogOp>(op) ? logarithm(x[0]) : elementwise(code, op, x);
+  return op->hasTrait<OpTrait::Elementwise>() ? elementwise(code, op, x)
+                                              : structure(code, op, x);
 }
 
 Expr RowCode::compute(OpResult result, ArrayRef<Expr> indices) {

@@ -59,15 +59,6 @@ void Ptr::prefetch() const {
                          /*cache=*/1);
 }
 
-Type lanesOf(Type element, int64_t lanes) {
-  return lanes == 1 ? element : VectorType::get(lanes, element);
-}
-
-int64_t laneCount(Expr value) {
-  auto vector = dyn_cast<VectorType>(value.type());
-  return vector ? vector.getNumElements() : 1;
-}
-
 Expr splat(Expr scalar, int64_t lanes) {
   return lanes == 1 ? scalar
                     : scalar.convert<vector::BroadcastOp>(
@@ -83,12 +74,6 @@ Expr fromLanes(ArrayRef<Expr> scalars) {
   for (int64_t i = 1; i < std::ssize(scalars); ++i)
     result = scalars[i].apply<vector::InsertOp>(result, i);
   return result;
-}
-
-Expr multiplyAdd(Expr a, Expr b, Expr c) {
-  if (laneCount(a) > 1)
-    return a.apply<vector::FMAOp>(b, c);
-  return a.apply<LLVM::FMulAddOp>(b, c);
 }
 
 Expr min(Expr a, Expr b) { return a.apply<arith::MinSIOp>(b); }
@@ -137,28 +122,6 @@ Exprs Code::wrapAll(ValueRange values) {
 
 void Code::call(LLVM::LLVMFuncOp callee, ArrayRef<Expr> arguments) {
   LLVM::CallOp::create(*this, callee, valuesOf(arguments));
-}
-
-Expr Code::callLibrary(StringRef name, ArrayRef<Expr> arguments) {
-  Type real = getElementTypeOrSelf(arguments.front().type());
-  std::string symbol = (name + (real.isF32() ? "f" : "")).str();
-  auto callee = module().lookupSymbol<LLVM::LLVMFuncOp>(symbol);
-  if (!callee) {
-    InsertionGuard guard(*this);
-    setInsertionPointToEnd(module().getBody());
-    callee = LLVM::LLVMFuncOp::create(
-        *this, symbol,
-        LLVM::LLVMFunctionType::get(real,
-                                    SmallVector<Type>(arguments.size(), real)));
-  }
-  Exprs results;
-  for (int64_t i = 0; i < laneCount(arguments.front()); ++i) {
-    auto scalars = llvm::map_to_vector(
-        arguments, [&](Expr argument) -> Value { return lane(argument, i); });
-    results.push_back(
-        wrap(LLVM::CallOp::create(*this, callee, scalars).getResult()));
-  }
-  return fromLanes(results);
 }
 
 Exprs Code::fold(Expr begin, Expr end, Expr step, ArrayRef<Expr> start,

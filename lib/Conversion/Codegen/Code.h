@@ -10,8 +10,6 @@
 
 namespace espalier::codegen {
 
-using Exprs = llvm::SmallVector<Expr>;
-
 /// An address, and the type of the elements there.
 struct Ptr {
   Expr address;
@@ -32,14 +30,9 @@ struct Ptr {
   void prefetch() const;
 };
 
-/// A scalar if `lanes` is 1, else a vector.
-mlir::Type lanesOf(mlir::Type element, int64_t lanes);
-int64_t laneCount(Expr value);
 Expr splat(Expr scalar, int64_t lanes);
 Expr lane(Expr value, int64_t index);
 Expr fromLanes(llvm::ArrayRef<Expr> scalars);
-/// a * b + c, in one step where the processor has one.
-Expr multiplyAdd(Expr a, Expr b, Expr c);
 
 Expr min(Expr a, Expr b);
 Expr max(Expr a, Expr b);
@@ -86,9 +79,6 @@ public:
   Expr atEntry(llvm::function_ref<Expr()> build);
 
   void call(mlir::LLVM::LLVMFuncOp callee, llvm::ArrayRef<Expr> arguments);
-  /// Calls a function of the C library's on each lane.
-  virtual Expr callLibrary(llvm::StringRef name,
-                           llvm::ArrayRef<Expr> arguments);
 
   /// A loop that carries values from one round to the next.
   Exprs fold(Expr begin, Expr end, Expr step, llvm::ArrayRef<Expr> start,

@@ -6,6 +6,8 @@
 #include "Code.h"
 #include "Layout.h"
 
+#include "espalier/Dialect/Tree/Functions/Functions.h"
+
 #include <map>
 
 namespace espalier::codegen {
@@ -14,7 +16,7 @@ namespace espalier::codegen {
 #define ESPALIER_FRAME(member) offsetof(::espalier::abi::Frame, member)
 
 /// A function whose first argument is the frame.
-class FrameAccess : public Code {
+class FrameAccess : public Code, public tree::TargetMath {
 public:
   FrameAccess(Layout &layout, mlir::Operation *function, unsigned addressSpace)
       : Code(function, addressSpace), layout(layout) {}
@@ -58,11 +60,6 @@ public:
   Expr rowBytes(mlir::Value buffer);
   /// The address of a buffer's row; of row 0 even if the buffer is local.
   Ptr rowOf(mlir::Value buffer, Expr row);
-
-  /// Whether the common functions are polynomials, rather than `callLibrary`.
-  virtual bool usesPolynomials() const = 0;
-  /// Whether `callLibrary` is a call. Otherwise it is polynomials too.
-  virtual bool hasCLibrary() const { return false; }
 
   Layout &layout;
 

@@ -1,7 +1,7 @@
 // Sums whose length depends on the data, which must not drift as it grows.
 
 #include "Totals.h"
-#include "VectorMath.h"
+#include "Elements.h"
 
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 

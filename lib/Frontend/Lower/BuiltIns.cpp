@@ -21,20 +21,8 @@ struct BuiltIns::Entry {
 ArrayRef<BuiltIns::Entry> BuiltIns::table() {
   using B = BuiltIns;
   static const std::vector<StringRef> overAxes = {"x", "axis", "keepdims"};
-  static const Entry entries[] = {
-      {"exp", &B::unary<Unary::Exp>},
-      {"log", &B::unary<Unary::Log>},
-      {"log1p", &B::unary<Unary::Log1p>},
-      {"sqrt", &B::unary<Unary::Sqrt>},
-      {"tanh", &B::unary<Unary::Tanh>},
-      {"sigmoid", &B::unary<Unary::Sigmoid>},
-      {"abs", &B::unary<Unary::Abs>},
-      {"sin", &B::unary<Unary::Sin>},
-      {"cos", &B::unary<Unary::Cos>},
-      {"floor", &B::unary<Unary::Floor>},
-      {"round", &B::unary<Unary::Round>},
-      {"sign", &B::unary<Unary::Sign>},
-      {"erf", &B::unary<Unary::Erf>, {"x"}, 0, true},
+  static const Entry own[] = {
+      {"abs", &B::absolute},
       {"where", &B::where, {}, 0, true, true},
       {"maximum", &B::binary<Binary::Maximum>, {"a", "b"}},
       {"minimum", &B::binary<Binary::Minimum>, {"a", "b"}},
@@ -72,6 +60,16 @@ ArrayRef<BuiltIns::Entry> BuiltIns::table() {
       {"depth", &B::measure, {"n"}},
       {"height", &B::measure, {"n"}},
   };
+  static const std::vector<Entry> entries = [] {
+    std::vector<Entry> all(std::begin(own), std::end(own));
+    for (const tree::ElementFunction &function : tree::elementFunctions())
+      if (std::ranges::count(own, function.name, &Entry::name) == 0)
+        all.push_back({function.name, &B::elementFunction,
+                       function.arity == 1 ? std::vector<StringRef>{"x"}
+                                           : std::vector<StringRef>{"a", "b"},
+                       0, !function.callable});
+    return all;
+  }();
   return entries;
 }
 
@@ -189,6 +187,13 @@ Shape BuiltIns::axes(const Value &tensor) {
 //===----------------------------------------------------------------------===//
 // Element by element
 //===----------------------------------------------------------------------===//
+
+Value BuiltIns::elementFunction() {
+  std::vector<Value> operands;
+  for (size_t i = 0; i < arguments.size(); ++i)
+    operands.push_back(number(i));
+  return builder.apply(call.text, operands);
+}
 
 Value BuiltIns::where() {
   // A `-D` value is evaluated like the prelude, so this may be a user's call.
@@ -419,9 +424,8 @@ Value BuiltIns::stopGradient() {
     if (!part->type.isSimple())
       expectNumber(*part, arguments[0].at, quotedName());
   return value.map([&](const Value &leaf) {
-    return leaf.type.kind == Type::Real
-               ? builder.unary(Unary::StopGradient, leaf)
-               : leaf;
+    return leaf.type.kind == Type::Real ? builder.apply("stop_gradient", leaf)
+                                        : leaf;
   });
 }
 

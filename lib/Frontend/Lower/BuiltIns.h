@@ -34,10 +34,8 @@ private:
   Shape axes(const Value &tensor);
 
   // Element by element.
-  template <Unary op>
-  Value unary() {
-    return builder.unary(op, number(0));
-  }
+  Value elementFunction();
+  Value absolute() { return builder.absolute(number(0)); }
   template <Binary op>
   Value binary() {
     return builder.binary(op, number(0), number(1));

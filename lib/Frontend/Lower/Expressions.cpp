@@ -342,7 +342,7 @@ Value Translator::emitArithmetic(const ExprSyntax &expr) {
   if (expr.kind == ExprSyntax::Negate) {
     Value operand = emit(expr[0]);
     expectNumber(operand, expr[0].at, "'-'");
-    return builder.unary(Unary::Negate, operand);
+    return builder.negate(operand);
   }
   // A long sum is a deep tree, so walk down its left side with a loop.
   std::vector<const ExprSyntax *> chain = {&expr};

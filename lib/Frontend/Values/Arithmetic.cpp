@@ -9,7 +9,6 @@
 namespace espalier::frontend {
 
 namespace arith = mlir::arith;
-namespace math = mlir::math;
 
 namespace {
 
@@ -18,74 +17,23 @@ mlir::Value emit(Builder &builder, Operands... operands) {
   return builder.create<Op>(operands...);
 }
 
-struct UnaryRule {
-  double (*fold)(double);
-  mlir::Value (*emit)(Builder &, mlir::Value);
-};
-
-UnaryRule ruleOf(Unary op) {
-  switch (op) {
-  case Unary::Negate:
-    return {[](double x) { return -x; }, emit<arith::NegFOp>};
-  case Unary::Exp:
-    return {std::exp, emit<math::ExpOp>};
-  case Unary::Log:
-    return {std::log, emit<math::LogOp>};
-  case Unary::Log1p:
-    return {std::log1p, emit<math::Log1pOp>};
-  case Unary::Sqrt:
-    return {std::sqrt, emit<math::SqrtOp>};
-  case Unary::Tanh:
-    return {std::tanh, emit<math::TanhOp>};
-  case Unary::Sigmoid:
-    return {[](double x) { return 1 / (1 + std::exp(-x)); },
-            emit<tree::SigmoidOp>};
-  case Unary::Erf:
-    return {std::erf, emit<math::ErfOp>};
-  case Unary::Abs:
-    return {std::fabs, emit<math::AbsFOp>};
-  case Unary::Sin:
-    return {std::sin, emit<math::SinOp>};
-  case Unary::Cos:
-    return {std::cos, emit<math::CosOp>};
-  case Unary::Floor:
-    return {std::floor, emit<math::FloorOp>};
-  case Unary::Round:
-    return {std::nearbyint, emit<math::RoundEvenOp>};
-  case Unary::Sign:
-    return {[](double x) { return std::fabs(x) > 0 ? std::copysign(1, x) : x; },
-            emit<tree::SignOp>};
-  case Unary::StopGradient:
-    return {[](double x) { return x; }, emit<tree::StopGradientOp>};
-  }
-  llvm_unreachable("unknown unary operation");
-}
-
-struct BinaryRule {
-  double (*fold)(double, double);
-  mlir::Value (*emit)(Builder &, mlir::Value, mlir::Value);
-};
-
-BinaryRule ruleOf(Binary op) {
+/// The function of reals behind an operator.
+StringRef nameOf(Binary op) {
   switch (op) {
   case Binary::Add:
-    return {[](double a, double b) { return a + b; }, emit<arith::AddFOp>};
+    return "add";
   case Binary::Subtract:
-    return {[](double a, double b) { return a - b; }, emit<arith::SubFOp>};
+    return "subtract";
   case Binary::Multiply:
-    return {[](double a, double b) { return a * b; }, emit<arith::MulFOp>};
+    return "multiply";
   case Binary::Divide:
-    return {[](double a, double b) { return a / b; }, emit<arith::DivFOp>};
-  case Binary::Remainder:
-    return {std::fmod, emit<arith::RemFOp>};
+    return "divide";
   case Binary::Power:
-    return {std::pow, emit<math::PowFOp>};
+    return "power";
   case Binary::Maximum:
-    return {[](double a, double b) { return a > b || std::isnan(a) ? a : b; },
-            emit<arith::MaximumFOp>};
+    return "maximum";
   case Binary::Minimum:
-    return {[](double a, double b) { return a < b || std::isnan(a) ? a : b; },
-            emit<arith::MinimumFOp>};
+    return "minimum";
   default:
     llvm_unreachable("// and % are built from other operations");
   }
@@ -178,20 +126,34 @@ Value Builder::toInt(const Value &value) {
   return result;
 }
 
-Value Builder::unary(Unary op, const Value &operand) {
-  if (operand.type.isInteger() && (op == Unary::Negate || op == Unary::Abs)) {
-    Value negated = binary(Binary::Subtract, Value::ofInteger(0), operand);
-    return op == Unary::Abs ? binary(Binary::Maximum, operand, negated)
-                            : negated;
-  }
-  Value x = toReal(operand);
-  UnaryRule rule = ruleOf(op);
-  if (x.isSplat())
-    return Value::ofReal(rule.fold(x.element(0)), x.shape());
-  if (x.isConstant())
-    return tabulate(x.shape(),
-                    [&](int64_t i) { return rule.fold(x.element(i)); });
-  return Value::ofIR(x.type, rule.emit(*this, x.ir));
+Value Builder::apply(StringRef function, ArrayRef<Value> operands) {
+  const tree::ElementFunction &row = *tree::functionNamed(function);
+  llvm::SmallVector<Value, 2> all(operands);
+  broadcastTogether(all);
+  const Value &x = all.front(), &y = all.back();
+  if (x.isSplat() && y.isSplat())
+    return Value::ofReal(row.fold(x.element(0), y.element(0)), x.shape());
+  if (canFold(all, x.shape()))
+    return tabulate(x.shape(), [&](int64_t i) {
+      return row.fold(x.element(i), y.element(i));
+    });
+  auto inputs = llvm::map_to_vector(all, [&](const Value &v) { return ir(v); });
+  spend(1);
+  return Value::ofIR(x.type, ops.create(locate(here), ops.getStringAttr(row.op),
+                                        inputs, inputs.front().getType())
+                                 ->getResult(0));
+}
+
+Value Builder::negate(const Value &operand) {
+  return operand.type.isInteger()
+             ? binary(Binary::Subtract, Value::ofInteger(0), operand)
+             : apply("negate", operand);
+}
+
+Value Builder::absolute(const Value &operand) {
+  return operand.type.isInteger()
+             ? binary(Binary::Maximum, operand, negate(operand))
+             : apply("abs", operand);
 }
 
 Value Builder::binary(Binary op, const Value &lhs, const Value &rhs) {
@@ -211,7 +173,7 @@ Value Builder::binary(Binary op, const Value &lhs, const Value &rhs) {
         std::fabs(exponent) <= largestUnrolled)
       return smallPower(toReal(lhs), static_cast<int64_t>(exponent));
   }
-  return realBinary(op, lhs, rhs);
+  return apply(nameOf(op), {lhs, rhs});
 }
 
 /// NumPy's `%` and `//`. Both start from the exact remainder, since `a / b` may
@@ -219,7 +181,7 @@ Value Builder::binary(Binary op, const Value &lhs, const Value &rhs) {
 Value Builder::realDivision(Binary op, const Value &a, const Value &b) {
   using enum Binary;
   Value zero = Value::ofReal(0), one = Value::ofReal(1);
-  Value remainder = realBinary(Remainder, a, b);
+  Value remainder = apply("fmod", {a, b});
   Value sign = where("<", b, zero, Value::ofReal(-1), one);
   // Adding 0 turns -0 into 0.
   Value ahead = binary(Add, binary(Multiply, remainder, sign), zero);
@@ -230,7 +192,7 @@ Value Builder::realDivision(Binary op, const Value &a, const Value &b) {
   Value near =
       binary(Subtract, binary(Divide, binary(Subtract, a, remainder), b),
              where("<", ahead, zero, one, zero));
-  Value below = unary(Unary::Floor, near), plain = binary(Divide, a, b);
+  Value below = apply("floor", near), plain = binary(Divide, a, b);
   Value whole = where(">", binary(Subtract, near, below), Value::ofReal(0.5),
                       binary(Add, below, one), below);
   whole = where("==", near, zero, binary(Multiply, plain, zero), whole);
@@ -239,29 +201,13 @@ Value Builder::realDivision(Binary op, const Value &a, const Value &b) {
 
 Value Builder::smallPower(const Value &base, int64_t exponent) {
   if (exponent < 0)
-    return smallPower(realBinary(Binary::Divide, Value::ofReal(1), base),
+    return smallPower(binary(Binary::Divide, Value::ofReal(1), base),
                       -exponent);
   if (exponent <= 1)
     return exponent == 1 ? base : Value::ofReal(1, base.shape());
   Value half = smallPower(base, exponent / 2);
-  Value square = realBinary(Binary::Multiply, half, half);
-  return exponent % 2 == 0 ? square
-                           : realBinary(Binary::Multiply, square, base);
-}
-
-Value Builder::realBinary(Binary op, const Value &lhs, const Value &rhs) {
-  Value operands[] = {lhs, rhs};
-  broadcastTogether(operands);
-  const Value &a = operands[0], &b = operands[1];
-  BinaryRule rule = ruleOf(op);
-  if (a.isSplat() && b.isSplat())
-    return Value::ofReal(rule.fold(a.element(0), b.element(0)), a.shape());
-  if (canFold(operands, a.shape()))
-    return tabulate(a.shape(), [&](int64_t i) {
-      return rule.fold(a.element(i), b.element(i));
-    });
-  mlir::Value left = ir(a), right = ir(b);
-  return Value::ofIR(a.type, rule.emit(*this, left, right));
+  Value square = binary(Binary::Multiply, half, half);
+  return exponent % 2 == 0 ? square : binary(Binary::Multiply, square, base);
 }
 
 Value Builder::integerBinary(Binary op, const Value &lhs, const Value &rhs) {

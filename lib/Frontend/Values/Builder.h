@@ -6,30 +6,13 @@
 
 #include "Value.h"
 
+#include "espalier/Dialect/Tree/Functions/Functions.h"
 #include "espalier/Dialect/Tree/IR/Tree.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 namespace espalier::frontend {
-
-enum class Unary : uint8_t {
-  Negate,
-  Exp,
-  Log,
-  Log1p,
-  Sqrt,
-  Tanh,
-  Sigmoid,
-  Erf,
-  Abs,
-  Sin,
-  Cos,
-  Floor,
-  Round,
-  Sign,
-  StopGradient
-};
 
 enum class Binary : uint8_t {
   Add,
@@ -38,8 +21,6 @@ enum class Binary : uint8_t {
   Divide,
   FloorDivide,
   Modulo,
-  /// As `fmod` in C: exact, and with the sign of the dividend.
-  Remainder,
   Power,
   Maximum,
   Minimum
@@ -98,11 +79,21 @@ public:
   Value convert(const Value &value, const Type &type, Position at,
                 const std::string &what);
 
+  // Constants (Builder.cpp).
+  /// A constant of `shape` whose elements `element` gives by place.
+  Value tabulate(const Shape &shape,
+                 llvm::function_ref<double(int64_t)> element);
+  static bool canFold(ArrayRef<Value> operands, const Shape &result);
+
   // Element by element (Arithmetic.cpp).
   Value toReal(const Value &number);
   /// Of an integer or a bool.
   Value toInt(const Value &value);
-  Value unary(Unary op, const Value &operand);
+  /// Calls an element-wise function of reals, by its name in their table.
+  Value apply(StringRef function, ArrayRef<Value> operands);
+  // These keep integers integers.
+  Value negate(const Value &operand);
+  Value absolute(const Value &operand);
   Value binary(Binary op, const Value &lhs, const Value &rhs);
   /// Of two scalars; `symbol` is the operator as it is written.
   Value compare(StringRef symbol, const Value &lhs, const Value &rhs);
@@ -146,14 +137,9 @@ private:
   Value integerBinary(Binary op, const Value &lhs, const Value &rhs);
   Value integerDivision(Binary op, const Value &lhs, const Value &rhs);
   Value realDivision(Binary op, const Value &a, const Value &b);
-  Value realBinary(Binary op, const Value &lhs, const Value &rhs);
   Value smallPower(const Value &base, int64_t exponent);
-  /// A constant of `shape` whose elements `element` gives by place.
-  Value tabulate(const Shape &shape,
-                 llvm::function_ref<double(int64_t)> element);
   Value gather(const Value &value, const Shape &shape, const Shape &strides,
                int64_t start);
-  static bool canFold(ArrayRef<Value> operands, const Shape &result);
 
   int64_t work = 0, constantElements = 0, visits = 0;
   int depth = 0;

@@ -1,5 +1,6 @@
 // Syntax and verifiers of the program, its sweeps and its entry points.
 
+#include "espalier/Dialect/Tree/Functions/Functions.h"
 #include "espalier/Dialect/Tree/IR/Queries.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -14,13 +15,11 @@ using namespace espalier::tree;
 /// The closed set of upstream ops that every later stage can handle.
 static bool isUpstreamRowOp(Operation *op) {
   using namespace arith;
-  return isa<scf::IfOp, scf::YieldOp, ConstantOp, AddFOp, SubFOp, MulFOp,
-             DivFOp, RemFOp, NegFOp, MaximumFOp, MinimumFOp, CmpFOp, SelectOp,
-             math::ExpOp, math::LogOp, math::Log1pOp, math::SqrtOp,
-             math::TanhOp, math::ErfOp, math::AbsFOp, math::SinOp, math::CosOp,
-             math::PowFOp, math::FloorOp, math::RoundEvenOp, SIToFPOp, UIToFPOp,
-             AddIOp, SubIOp, MulIOp, FloorDivSIOp, RemSIOp, CmpIOp, MinSIOp,
-             MaxSIOp, AndIOp, OrIOp, XOrIOp, ExtUIOp, ExtSIOp, ShLIOp>(op);
+  return functionOf(op) ||
+         isa<scf::IfOp, scf::YieldOp, ConstantOp, CmpFOp, SelectOp, SIToFPOp,
+             UIToFPOp, AddIOp, SubIOp, MulIOp, FloorDivSIOp, RemSIOp, CmpIOp,
+             MinSIOp, MaxSIOp, AndIOp, OrIOp, XOrIOp, ExtUIOp, ExtSIOp, ShLIOp>(
+             op);
 }
 
 static LogicalResult verifyValueType(Operation *op, Type type, Type real) {

@@ -1,6 +1,7 @@
 // Questions about a module's declarations and about the shape of its program.
 
 #include "espalier/Dialect/Tree/IR/Queries.h"
+#include "espalier/Dialect/Tree/Functions/Functions.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -130,10 +131,10 @@ SmallVector<Value> inputsOf(Value value) {
 }
 
 bool isCostly(Operation *op) {
-  return isa<ContractOp, CollapseOp, ReduceOp, ArgMaxOp, CrossEntropyOp,
-             SquaredErrorOp, SigmoidOp, DropoutMaskOp, math::ExpOp, math::LogOp,
-             math::Log1pOp, math::SqrtOp, math::TanhOp, math::ErfOp,
-             math::SinOp, math::CosOp, math::PowFOp>(op);
+  const ElementFunction *function = functionOf(op);
+  return function ? function->costly
+                  : isa<ContractOp, CollapseOp, ReduceOp, ArgMaxOp,
+                        CrossEntropyOp, SquaredErrorOp, DropoutMaskOp>(op);
 }
 
 Weight asWeight(Value value) {

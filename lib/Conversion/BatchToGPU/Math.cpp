@@ -1,8 +1,10 @@
-// The functions that the CPU takes from the C library.
+// A device's element-wise functions. Kernels have no library, so that CUDA and
+// OpenCL compute the same thing.
 
-#include "DeviceMath.h"
+#include "Codegen/Elements.h"
+#include "KernelCode.h"
 
-#include "Codegen/Polynomials.h"
+#include "espalier/Dialect/Tree/Functions/Polynomials.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -15,11 +17,25 @@ namespace espalier::gpu {
 
 static Expr nearestInteger(Expr x) { return x.apply<math::RoundEvenOp>(); }
 
-Expr logarithm(Expr x) {
+Expr KernelCode::approximate(Expr (*polynomial)(Expr), StringRef, Expr x) {
+  return polynomial(x);
+}
+
+/// OpenCL's own maximum and minimum would drop a NaN.
+Expr KernelCode::maximum(Expr a, Expr b) {
+  return combine(*this, tree::Combiner::Max, a, b);
+}
+
+Expr KernelCode::minimum(Expr a, Expr b) {
+  return combine(*this, tree::Combiner::Min, a, b);
+}
+
+/// The polynomial takes no denormals, and a GPU does not flush them.
+Expr KernelCode::logarithm(Expr x) {
   constexpr int shift = 64;
   Expr tiny = x < (x.type().isF32() ? std::numeric_limits<float>::min()
                                     : std::numeric_limits<double>::min());
-  return codegen::log(select(tiny, x * std::ldexp(1.0, shift), x)) -
+  return polynomials::log(select(tiny, x * std::ldexp(1.0, shift), x)) -
          zeroUnless(tiny, like(x, shift * std::numbers::ln2));
 }
 
@@ -81,7 +97,9 @@ static Expr withinTurn(KernelCode &code, Expr x) {
   return turns[0] * (2 * std::numbers::pi);
 }
 
-Expr anySine(KernelCode &code, Expr x, int quarters) {
+/// sin(x + quarters * pi / 2). Unlike the processor's it takes any x, and needs
+/// a fused multiply-add.
+static Expr shiftedSine(KernelCode &code, Expr x, int quarters) {
   constexpr double perQuarter = 2 / std::numbers::pi;
   x = code.branch(
       magnitude(x) > (x.type().isF32() ? 0x1p22 : 0x1p48), x.type(),
@@ -91,17 +109,20 @@ Expr anySine(KernelCode &code, Expr x, int quarters) {
   Expr n = nearestInteger(x * perQuarter);
   Expr r = lessQuarters(x, n);
 
-  auto [odd, even] = codegen::sineAndCosine(r);
+  auto [odd, even] = polynomials::sineAndCosine(r);
   n = n + quarters;
   Expr quarter = n - nearestInteger(n / 4) * 4; // From -2 to 2.
   Expr value = select(magnitude(quarter) == 1, even, odd);
   return select((quarter == 0) | (quarter == 1), value, -value);
 }
 
-Expr power(Expr base, Expr exponent) {
+Expr KernelCode::sine(Expr x) { return shiftedSine(*this, x, 0); }
+Expr KernelCode::cosine(Expr x) { return shiftedSine(*this, x, 1); }
+
+Expr KernelCode::power(Expr base, Expr exponent) {
   Expr size = magnitude(base);
   Expr value =
-      select(size == 1, size, codegen::exp(exponent * logarithm(size)));
+      select(size == 1, size, polynomials::exp(exponent * logarithm(size)));
   Expr whole = nearestInteger(exponent) == exponent;
   Expr odd = whole & (nearestInteger(exponent / 2) != exponent / 2);
   Expr negative = (base < 0) | (1 / base < 0);
@@ -116,8 +137,7 @@ Expr power(Expr base, Expr exponent) {
 }
 
 /// Long division in base 2, each of whose subtractions is exact.
-Expr exactRemainder(codegen::Code &code, Expr a, Expr b) {
-  using codegen::bitsOf, codegen::Exprs;
+Expr KernelCode::exactRemainder(Expr a, Expr b) {
   int fractionBits = a.type().isF32() ? 23 : 52;
   Expr dividend = magnitude(a), divisor = magnitude(b);
   Expr exponent = bitsOf(divisor) >> fractionBits;
@@ -126,11 +146,11 @@ Expr exactRemainder(codegen::Code &code, Expr a, Expr b) {
                 zeroUnless(exponent == 0, like(exponent, fractionBits));
   Expr zero = like(digits, 0), one = like(digits, 1);
   Exprs largest =
-      code.fold(zero, digits, one, divisor, [&](Expr, const Exprs &multiple) {
+      fold(zero, digits, one, divisor, [&](Expr, const Exprs &multiple) {
         Expr twice = multiple[0] + multiple[0];
         return Exprs{select(twice <= dividend, twice, multiple[0])};
       });
-  Expr rest = code.fold(
+  Expr rest = fold(
       zero, digits, one, {dividend, largest[0]}, [&](Expr, const Exprs &soFar) {
         Expr left = soFar[0], multiple = soFar[1];
         return Exprs{select(left >= multiple, left - multiple, left),

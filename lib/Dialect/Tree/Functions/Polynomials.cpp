@@ -1,15 +1,16 @@
 // Transcendental functions as polynomials, on scalars and vectors.
 
-#include "Polynomials.h"
+#include "espalier/Dialect/Tree/Functions/Polynomials.h"
 
-#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
 #include <numbers>
 
 using namespace mlir;
 
-namespace espalier::codegen {
+namespace espalier::polynomials {
 
 namespace {
 /// What the polynomials need to know of a floating-point format.
@@ -37,12 +38,6 @@ static double alternating(int k) { return k % 2 ? -1 : 1; }
 
 static Format formatOf(Expr x) {
   return isSingle(x) ? Format{23, 127, 7, 5} : Format{52, 1023, 13, 11};
-}
-
-Expr bitsOf(Expr x) {
-  Type integer = x.builder().getIntegerType(
-      getElementTypeOrSelf(x.type()).getIntOrFloatBitWidth());
-  return x.convert<arith::BitcastOp>(lanesOf(integer, laneCount(x)));
 }
 
 /// A NaN stays a NaN.
@@ -179,7 +174,7 @@ Expr errorFunction(Expr x) {
         long double at = 9.6L / (2.2L - t) - 2;
         return std::erfc(at) * std::exp(at * at);
       });
-  Expr tail = 1 - scaled * codegen::exp(-(a * a));
+  Expr tail = 1 - scaled * exp(-(a * a));
   return select(a < 1, series, select(x < 0, -tail, tail));
 }
 
@@ -217,4 +212,4 @@ Expr sine(Expr x, int quarters) {
   return select((quarter & 2) == 0, value, -value);
 }
 
-} // namespace espalier::codegen
+} // namespace espalier::polynomials

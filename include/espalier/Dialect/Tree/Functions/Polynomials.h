@@ -1,14 +1,11 @@
 // Transcendental functions as polynomials, on scalars and vectors.
 
-#ifndef ESPALIER_LIB_CONVERSION_CODEGEN_POLYNOMIALS_H
-#define ESPALIER_LIB_CONVERSION_CODEGEN_POLYNOMIALS_H
+#ifndef ESPALIER_DIALECT_TREE_FUNCTIONS_POLYNOMIALS_H
+#define ESPALIER_DIALECT_TREE_FUNCTIONS_POLYNOMIALS_H
 
-#include "Code.h"
+#include "espalier/Dialect/Expr.h"
 
-namespace espalier::codegen {
-
-/// A real's bits, as an integer.
-Expr bitsOf(Expr x);
+namespace espalier::polynomials {
 
 Expr exp(Expr x);
 /// It takes no denormal.
@@ -24,6 +21,6 @@ std::pair<Expr, Expr> sineAndCosine(Expr x);
 Expr sine(Expr x, int quarters);
 double sineLimit(Expr x);
 
-} // namespace espalier::codegen
+} // namespace espalier::polynomials
 
 #endif

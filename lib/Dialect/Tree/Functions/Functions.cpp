@@ -1,0 +1,174 @@
+// The table of element-wise functions. A row is all that a function needs: the
+// front end, the verifier, differentiation and both targets read it.
+
+#include "espalier/Dialect/Tree/Functions/Functions.h"
+
+#include "espalier/Dialect/Tree/Functions/Polynomials.h"
+#include "espalier/Dialect/Tree/IR/TensorBuilders.h"
+
+#include <cmath>
+#include <numbers>
+
+using namespace mlir;
+
+namespace espalier::tree {
+
+using Call = const ElementFunction::Call &;
+
+/// A divisor that is repeated is inverted once.
+static Expr overDivisor(Call c) {
+  auto repeated = Value(c.y).getDefiningOp<BroadcastOp>();
+  if (!repeated)
+    return c.g / c.y;
+  return c.g * broadcast(1 / Expr(c.y.builder(), repeated.getInput()),
+                         c.y.type(), repeated.getAxes());
+}
+
+/// The side of a maximum or a minimum that was chosen gets the adjoint. Equal
+/// sides get half each.
+static Expr unlessLost(Expr lost, Expr own, Expr other, Expr g) {
+  Expr part = select(own == other, g * 0.5, g);
+  return select(lost, like(part, 0), part);
+}
+
+// The formatter would give most lambdas three lines.
+// clang-format off
+static constexpr ElementFunction table[] = {
+    {.name = "negate", .op = "arith.negf", .callable = false,
+     .fold = [](double x, double) { return -x; },
+     .adjoints = {[](Call c) { return -c.g; }}},
+    {.name = "add", .op = "arith.addf", .arity = 2, .callable = false,
+     .fold = [](double x, double y) { return x + y; },
+     .adjoints = {[](Call c) { return c.g; }, [](Call c) { return c.g; }}},
+    {.name = "subtract", .op = "arith.subf", .arity = 2, .callable = false,
+     .fold = [](double x, double y) { return x - y; },
+     .adjoints = {[](Call c) { return c.g; }, [](Call c) { return -c.g; }}},
+    {.name = "multiply", .op = "arith.mulf", .arity = 2, .callable = false,
+     .fold = [](double x, double y) { return x * y; },
+     .adjoints = {[](Call c) { return c.g * c.y; },
+                  [](Call c) { return c.g * c.x; }}},
+    {.name = "divide", .op = "arith.divf", .arity = 2, .callable = false,
+     .fold = [](double x, double y) { return x / y; },
+     .adjoints = {overDivisor,
+                  [](Call c) { return -(overDivisor(c) * c.result); }}},
+    {.name = "fmod", .op = "arith.remf", .arity = 2, .callable = false,
+     .costly = true,
+     .fold = [](double x, double y) { return std::fmod(x, y); },
+     .adjoints = {[](Call c) { return c.g; },
+                  [](Call c) {
+                    Expr times = (c.x - c.result) / c.y;
+                    return -(c.g * times.apply<math::RoundEvenOp>());
+                  }},
+     .code = [](TargetMath &m, Expr x, Expr y) {
+       return m.exactRemainder(x, y);
+     }},
+    // As in PyTorch, x ** 0 is constant in x, and 0 ** y in y for y >= 0.
+    {.name = "power", .op = "math.powf", .arity = 2, .callable = false,
+     .costly = true,
+     .fold = [](double x, double y) { return std::pow(x, y); },
+     .adjoints = {[](Call c) {
+                    return zeroUnless(c.y != 0,
+                        c.g * (c.y * c.x.apply<math::PowFOp>(c.y - 1)));
+                  },
+                  [](Call c) {
+                    Expr slope = c.result * c.x.apply<math::LogOp>();
+                    return c.g * select(c.x == 0,
+                        select(c.y >= 0, like(c.x, 0), slope), slope);
+                  }},
+     .code = [](TargetMath &m, Expr x, Expr y) { return m.power(x, y); }},
+    {.name = "maximum", .op = "arith.maximumf", .arity = 2,
+     .fold = [](double x, double y) { return x > y || std::isnan(x) ? x : y; },
+     .adjoints = {[](Call c) { return unlessLost(c.x < c.y, c.x, c.y, c.g); },
+                  [](Call c) { return unlessLost(c.y < c.x, c.y, c.x, c.g); }},
+     .code = [](TargetMath &m, Expr x, Expr y) { return m.maximum(x, y); }},
+    {.name = "minimum", .op = "arith.minimumf", .arity = 2,
+     .fold = [](double x, double y) { return x < y || std::isnan(x) ? x : y; },
+     .adjoints = {[](Call c) { return unlessLost(c.x > c.y, c.x, c.y, c.g); },
+                  [](Call c) { return unlessLost(c.y > c.x, c.y, c.x, c.g); }},
+     .code = [](TargetMath &m, Expr x, Expr y) { return m.minimum(x, y); }},
+
+    {.name = "exp", .op = "math.exp", .costly = true,
+     .fold = [](double x, double) { return std::exp(x); },
+     .adjoints = {[](Call c) { return c.g * c.result; }},
+     .code = [](TargetMath &m, Expr x, Expr) {
+       return m.approximate(polynomials::exp, "exp", x);
+     }},
+    {.name = "log", .op = "math.log", .costly = true,
+     .fold = [](double x, double) { return std::log(x); },
+     .adjoints = {[](Call c) { return c.g / c.x; }},
+     .code = [](TargetMath &m, Expr x, Expr) { return m.logarithm(x); }},
+    {.name = "log1p", .op = "math.log1p", .costly = true,
+     .fold = [](double x, double) { return std::log1p(x); },
+     .adjoints = {[](Call c) { return c.g / (1 + c.x); }},
+     .code = [](TargetMath &m, Expr x, Expr) {
+       return m.approximate(polynomials::log1p, "log1p", x);
+     }},
+    {.name = "sqrt", .op = "math.sqrt", .costly = true,
+     .fold = [](double x, double) { return std::sqrt(x); },
+     .adjoints = {[](Call c) { return c.g / (c.result + c.result); }}},
+    {.name = "tanh", .op = "math.tanh", .costly = true,
+     .fold = [](double x, double) { return std::tanh(x); },
+     .adjoints = {[](Call c) { return c.g * (1 - c.result * c.result); }},
+     .code = [](TargetMath &m, Expr x, Expr) {
+       return m.approximate(polynomials::tanh, "tanh", x);
+     }},
+    {.name = "sigmoid", .op = "tree.sigmoid", .costly = true,
+     .fold = [](double x, double) { return 1 / (1 + std::exp(-x)); },
+     .adjoints = {[](Call c) { return c.g * (c.result * (1 - c.result)); }},
+     .code = [](TargetMath &m, Expr x, Expr) {
+       return m.isPlain() ? 1 / (1 + m.approximate(polynomials::exp, "exp", -x))
+                          : polynomials::sigmoid(x);
+     }},
+    {.name = "erf", .op = "math.erf", .callable = false, .costly = true,
+     .fold = [](double x, double) { return std::erf(x); },
+     .adjoints = {[](Call c) {
+       return c.g * (2 * std::numbers::inv_sqrtpi) *
+              (-(c.x * c.x)).apply<math::ExpOp>();
+     }},
+     .code = [](TargetMath &m, Expr x, Expr) {
+       return m.approximate(polynomials::errorFunction, "erf", x);
+     }},
+    {.name = "abs", .op = "math.absf",
+     .fold = [](double x, double) { return std::fabs(x); },
+     .adjoints = {[](Call c) { return c.g * c.x.apply<SignOp>(); }}},
+    {.name = "sin", .op = "math.sin", .costly = true,
+     .fold = [](double x, double) { return std::sin(x); },
+     .adjoints = {[](Call c) { return c.g * c.x.apply<math::CosOp>(); }},
+     .code = [](TargetMath &m, Expr x, Expr) { return m.sine(x); }},
+    {.name = "cos", .op = "math.cos", .costly = true,
+     .fold = [](double x, double) { return std::cos(x); },
+     .adjoints = {[](Call c) { return -(c.g * c.x.apply<math::SinOp>()); }},
+     .code = [](TargetMath &m, Expr x, Expr) { return m.cosine(x); }},
+
+    {.name = "floor", .op = "math.floor",
+     .fold = [](double x, double) { return std::floor(x); }},
+    {.name = "round", .op = "math.roundeven",
+     .fold = [](double x, double) { return std::nearbyint(x); }},
+    {.name = "sign", .op = "tree.sign",
+     .fold = [](double x, double) { return x > 0 ? 1 : x < 0 ? -1 : x; },
+     .code = [](TargetMath &, Expr x, Expr) {
+       return select(x > 0, like(x, 1), select(x < 0, like(x, -1), x));
+     }},
+    // `--tree-expand-losses` removes it before any target sees it.
+    {.name = "stop_gradient", .op = "tree.stop_gradient",
+     .fold = [](double x, double) { return x; }},
+};
+// clang-format on
+
+ArrayRef<ElementFunction> elementFunctions() { return table; }
+
+static const ElementFunction *find(StringRef ElementFunction::*key,
+                                   StringRef text) {
+  const ElementFunction *found = std::ranges::find(table, text, key);
+  return found == std::end(table) ? nullptr : found;
+}
+
+const ElementFunction *functionNamed(StringRef name) {
+  return find(&ElementFunction::name, name);
+}
+
+const ElementFunction *functionOf(Operation *op) {
+  return find(&ElementFunction::op, op->getName().getStringRef());
+}
+
+} // namespace espalier::tree
