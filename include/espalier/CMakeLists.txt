@@ -35,6 +35,9 @@ espalier_tablegen(Dialect/Tree/IR/TreeBase.td
   TreeTypes.cpp.inc "-gen-typedef-defs -typedefs-dialect=tree"
   TreeAttrs.h.inc "-gen-attrdef-decls -attrdefs-dialect=tree"
   TreeAttrs.cpp.inc "-gen-attrdef-defs -attrdefs-dialect=tree")
+espalier_tablegen(Dialect/Tree/IR/Interfaces.td
+  Interfaces.h.inc "-gen-op-interface-decls"
+  Interfaces.cpp.inc "-gen-op-interface-defs")
 espalier_tablegen(Dialect/Tree/IR/TreeOps.td
   TreeOps.h.inc "-gen-op-decls"
   TreeOps.cpp.inc "-gen-op-defs")

@@ -32,7 +32,7 @@ espalier_compiler_library(EspalierConversion
   Codegen/Elements.cpp
   Codegen/FrameAccess.cpp
   Codegen/Layout.cpp
-  Codegen/Nest.cpp
+  Codegen/ScalarParts.cpp
   Codegen/Structure.cpp
   Codegen/Totals.cpp
   TreeToBatch/TreeToBatch.cpp

@@ -59,8 +59,7 @@ LogicalResult Activity::checkDerivatives() const {
   DenseSet<Location> reported;
   program->walk([&](Operation *op) {
     if (op->getNumRegions() || op->getNumResults() != 1 ||
-        !isActive(op->getResult(0)) || hasRule(op) ||
-        isa<AtOp, ParamOp, FieldOp>(op) ||
+        !isActive(op->getResult(0)) || hasRule(op) || op->hasTrait<Read>() ||
         !reported.insert(op->getLoc()).second)
       return;
     const ElementFunction *function = functionOf(op);

@@ -10,9 +10,7 @@ using namespace espalier::tree;
 
 namespace espalier::autodiff {
 
-static bool isRead(Operation *op) {
-  return isa_and_nonnull<AtOp, ParamOp, FieldOp>(op);
-}
+static bool isRead(Operation *op) { return op && op->hasTrait<Read>(); }
 
 Expr Pullback::primal(Value value) {
   return {builder, primals.lookupOrDefault(value)};

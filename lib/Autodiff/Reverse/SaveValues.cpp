@@ -32,19 +32,11 @@ static Value columnFilledBy(Value value) {
 /// would take longer than computing it.
 static bool isShortProduct(Operation *op) {
   auto product = dyn_cast<ContractOp>(op);
-  if (!product || weightOf(product))
-    return false;
-  auto [lhs, rhs, result] = product.getTerms();
-  int64_t terms = 1;
-  for (auto [letter, size] :
-       llvm::zip(lhs, shapeOf(product.getLhs().getType())))
-    terms *= result.contains(letter) ? 1 : size;
-  return terms <= 4;
+  return product && !weightOf(product) && product.getNest().numTerms() <= 4;
 }
 
 static bool isWorthSaving(Operation *op) {
-  if (isa<AtOp, ParamOp, FieldOp>(op) ||
-      op->hasTrait<OpTrait::ConstantLike>() ||
+  if (op->hasTrait<Read>() || op->hasTrait<OpTrait::ConstantLike>() ||
       (isa<SliceOp>(op) && asWeight(op->getResult(0))))
     return false;
   // A product's input is stored anyway, and its weight gradient needs it again.

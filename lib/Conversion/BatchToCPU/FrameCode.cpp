@@ -38,9 +38,10 @@ void FrameCode::callShared(const std::string &name, ArrayRef<Expr> arguments,
   call(callee, arguments);
 }
 
-Ptr FrameCode::weightsOf(int number, bool held) {
+Ptr FrameCode::parameter(int number, bool held) {
   Value derived = workspace.bufferOf(number);
-  return derived ? rowOf(derived, integer(0)) : parameter(number, held);
+  return derived ? rowOf(derived, integer(0))
+                 : FrameAccess::parameter(number, held);
 }
 
 Ptr FrameCode::panelsOf(const PackedWeight &weight) {
@@ -56,23 +57,24 @@ static Ptr ofGradient(FrameCode &code, int parameter, size_t member,
           element};
 }
 
-Ptr FrameCode::gradientRow(int parameter, Expr row, int64_t width) {
+Ptr FrameCode::gradientRow(int number, Expr index, int64_t width) {
   using abi::Gradient;
+  Ptr values = gradient(number);
+  Expr row = inBounds(index, tableRows(number));
   Ptr slotOfRow =
-      ofGradient(*this, parameter, offsetof(Gradient, slotOfRow), getI32Type());
+      ofGradient(*this, number, offsetof(Gradient, slotOfRow), getI32Type());
   Ptr rowOfSlot =
-      ofGradient(*this, parameter, offsetof(Gradient, rowOfSlot), getI32Type());
+      ofGradient(*this, number, offsetof(Gradient, rowOfSlot), getI32Type());
   when(slotOfRow.row(row) < 0, [&] {
-    Ptr slots = inStruct<Gradient>(ESPALIER_FRAME(gradients), parameter,
+    Ptr slots = inStruct<Gradient>(ESPALIER_FRAME(gradients), number,
                                    offsetof(Gradient, numSlots), getI64Type());
     Expr slot = slots.load();
     slots.store(slot + 1);
     slotOfRow.setRow(row, slot);
     rowOfSlot.setRow(slot, row);
-    clear(gradient(parameter) + slot * width,
-          integer(width * machine.realBytes));
+    clear(values + slot * width, integer(width * machine.realBytes));
   });
-  return gradient(parameter) + slotOfRow.row(row) * width;
+  return values + slotOfRow.row(row) * width;
 }
 
 std::pair<Expr, Expr> FrameCode::rangeOf(Type row) {

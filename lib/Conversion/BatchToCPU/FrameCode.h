@@ -19,12 +19,12 @@ public:
   Expr begin() { return argument(1); }
   Expr end() { return argument(2); }
 
-  /// A parameter's values, be it derived or not.
-  Ptr weightsOf(int number, bool held = false);
+  /// It may be a derived one.
+  Ptr parameter(int number, bool held) override;
   Ptr panelsOf(const PackedWeight &weight);
 
   /// The gradient of a table's row, which is claimed and zeroed on first use.
-  Ptr gradientRow(int parameter, Expr row, int64_t width);
+  Ptr gradientRow(int number, Expr index, int64_t width);
 
   /// The rows of a domain that a step covers: its own, or the edges below them.
   std::pair<Expr, Expr> rangeOf(mlir::Type row);

@@ -23,49 +23,39 @@ int longAxisOf(ArrayRef<int64_t> shape) {
   return static_cast<int>(longest - shape.begin());
 }
 
-/// Whether a reshape only adds and drops axes of size 1.
-static bool keepsAxes(tree::ReshapeOp op) {
-  auto longAxes = [](Type type) {
-    return llvm::filter_to_vector(shapeOf(type),
-                                  [](int64_t n) { return n > 1; });
-  };
-  return longAxes(op.getInput().getType()) == longAxes(op.getType());
+static bool hasIndexMaps(Operation *op) {
+  auto indexing = dyn_cast<tree::Indexing>(op);
+  return indexing && !indexing.getIndexMaps().empty();
 }
 
 bool onlyMovesElements(Operation *op) {
-  if (auto reshape = dyn_cast<tree::ReshapeOp>(op))
-    return keepsAxes(reshape);
-  return isa<tree::BroadcastOp, tree::SliceOp, tree::ConcatOp, tree::IndexOp>(
-      op);
+  return op->hasTrait<tree::MovesElements>() && hasIndexMaps(op);
 }
 
 bool isLazy(Operation *op) {
-  if (isa<tree::ContractOp, tree::CollapseOp>(op)) {
-    Nest nest(op);
-    ArrayRef<int64_t> shape = nest.shape;
-    return nest.kept == shape.size() ||
-           (longAxisOf(shape.take_front(nest.kept)) >= 0 &&
-            llvm::product_of(shape.drop_front(nest.kept)) <= narrow);
+  if (auto reduction = dyn_cast<tree::Reduction>(op)) {
+    Nest nest = reduction.getNest();
+    return nest.kept == nest.shape.size() ||
+           (longAxisOf(ArrayRef(nest.shape).take_front(nest.kept)) >= 0 &&
+            nest.numTerms() <= narrow);
   }
-  return onlyMovesElements(op) || op->hasTrait<OpTrait::Elementwise>() ||
-         isa<tree::PlaceOp, tree::DropoutMaskOp>(op);
+  return hasIndexMaps(op) || op->hasTrait<OpTrait::Elementwise>() ||
+         isa<tree::DropoutMaskOp>(op);
 }
 
 /// Whether an op's loops come back to each element of an operand.
 static bool repeats(OpOperand &use) {
   Operation *user = use.getOwner();
-  if (!isa<tree::ContractOp, tree::BroadcastOp, tree::PlaceOp>(user))
-    return false;
-  int64_t visits = llvm::product_of(
-      isa<tree::ContractOp>(user) ? ArrayRef<int64_t>(Nest(user).shape)
-                                  : shapeOf(user->getResult(0).getType()));
+  int64_t visits = tree::visitsOf(use);
   ArrayRef<int64_t> own = shapeOf(use.get().getType());
+  if (visits == llvm::product_of(own))
+    return false;
   int axis = longAxisOf(own);
   bool alongLongAxis =
       isLazy(user) && longAxisOf(shapeOf(user->getResult(0).getType())) >= 0;
   bool writtenOut =
       axis >= 0 && visits <= (alongLongAxis ? 8 : 2) * narrow * own[axis];
-  return visits > llvm::product_of(own) && !writtenOut;
+  return !writtenOut;
 }
 
 /// Whether a tensor is narrow, and so long that a few would not stay in the

@@ -3,11 +3,11 @@
 #ifndef ESPALIER_LIB_CONVERSION_BATCHTOCPU_FUSION_H
 #define ESPALIER_LIB_CONVERSION_BATCHTOCPU_FUSION_H
 
-#include "Codegen/Nest.h"
+#include "espalier/Dialect/Batch/IR/Batch.h"
 
 namespace espalier::cpu {
 
-using codegen::Nest;
+using tree::Nest;
 
 /// The one long axis of a narrow shape, such as the sites in sites by states,
 /// or -1. A loop runs along it with the other axes written out, so that tensors

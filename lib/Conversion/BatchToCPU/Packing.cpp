@@ -98,7 +98,7 @@ void emitPacking(FrameCode &code, Value derived) {
     code.loop(part * total / parts, (part + 1) * total / parts, [&](Expr unit) {
       Expr matrix = unit / code.integer(each), within = unit - matrix * each;
       Packer packer{code, weight,
-                    code.weightsOf(weight.parameter) +
+                    code.parameter(weight.parameter, /*held=*/false) +
                         (matrix * weight.source.stride + weight.source.start),
                     code.panelsOf(weight) + matrix * (weight.inputs * outputs)};
       if (weight.transposed)

@@ -1,5 +1,6 @@
 // Row-wise steps: branches, loops over sets, memory and reductions.
 
+#include "Codegen/ScalarParts.h"
 #include "Codegen/Structure.h"
 #include "Codegen/Totals.h"
 #include "Fusion.h"
@@ -33,10 +34,9 @@ private:
   void emitIf(scf::IfOp op);
   void emitLoop(tree::ReduceOp op);
   void emitArgMax(tree::ArgMaxOp op);
+  void emitScalarCode(tree::ScalarImplementation op);
 
   View rowView(Value buffer, Value row);
-  View partOf(View whole, Type type, ValueRange indices, int parameter);
-  View targetOf(batch::AddOp op);
   View placeFor(Value result);
   void read(Value result, const View &view);
   void emitStore(batch::StoreOp op, Writes &writes);
@@ -45,6 +45,8 @@ private:
 
   FrameCode &code;
   Tensors tensors;
+  std::function<Expr(Value)> scalarOf =
+      std::bind_front(&Tensors::scalar, &tensors);
   DenseSet<Operation *> storedInPlace;
   /// Those that follow the writes of the open blocks.
   SmallVector<Carry> carries;
@@ -67,41 +69,6 @@ Exprs RowCode::scalarsOf(ValueRange values) {
 View RowCode::rowView(Value buffer, Value row) {
   return {code.rowOf(buffer, tensors.scalar(row)),
           code.workspace.layoutOf(buffer).strides};
-}
-
-/// The part of a parameter-shaped tensor at leading indices.
-View RowCode::partOf(View whole, Type type, ValueRange indices, int parameter) {
-  for (auto [index, size] : llvm::zip(indices, shapeOf(type))) {
-    Expr limit = ShapedType::isDynamic(size) ? code.tableRows(parameter)
-                                             : code.integer(size);
-    whole.base = whole.base +
-                 inBounds(tensors.scalar(index), limit) * whole.strides.front();
-    whole.strides.erase(whole.strides.begin());
-  }
-  return whole;
-}
-
-View RowCode::targetOf(batch::AddOp op) {
-  Type type = op.getBuffer().getType().getValue();
-  ValueRange indices = op.getIndices();
-  auto gradient = op.getBuffer().getDefiningOp<batch::GradientOp>();
-  if (!gradient)
-    return partOf(rowView(op.getBuffer(), op.getRow()), type, indices,
-                  code.workspace.layoutOf(op.getBuffer()).table);
-
-  int parameter = code.workspace.parameterOf(gradient.getParameterAttr());
-  ArrayRef<int64_t> shape = shapeOf(type);
-  Ptr base = code.gradient(parameter);
-  if (!shape.empty() && ShapedType::isDynamic(shape.front())) {
-    shape = shape.drop_front();
-    Expr row =
-        inBounds(tensors.scalar(indices.front()), code.tableRows(parameter));
-    base = code.gradientRow(parameter, row, llvm::product_of(shape));
-    indices = indices.drop_front();
-  }
-  return partOf({base, rowMajor(shape)},
-                tree::typeWithShape(code.machine.real, shape), indices,
-                parameter);
 }
 
 /// Memory for the result of a branch or a loop: the buffer that it is stored in
@@ -140,7 +107,9 @@ void RowCode::emitStore(batch::StoreOp op, Writes &writes) {
 }
 
 void RowCode::emitAdd(batch::AddOp op, Writes &writes) {
-  Write sum{op.getValue(), targetOf(op), tree::Combiner::Sum};
+  View target = targetOf(code, op, scalarOf,
+                         std::bind_front(&FrameCode::gradientRow, &code));
+  Write sum{op.getValue(), target, tree::Combiner::Sum};
   Expr toResidues = distanceToResidues(code, op);
   if (!isTensor(sum.value))
     return addAt(code, tree::Combiner::Sum, sum.target.base, toResidues,
@@ -226,18 +195,25 @@ void RowCode::emitLoop(tree::ReduceOp op) {
     tensors.define(result, totals[i * totalSize]);
 }
 
-/// As in NumPy, a NaN is the greatest.
 void RowCode::emitArgMax(tree::ArgMaxOp op) {
-  View input = tensors.keep(op.getInput());
-  Exprs best = code.fold(
-      code.integer(1), code.integer(op.getInput().getType().getNumElements()),
-      code.integer(1), {code.integer(0), input.base.load()},
-      [&](Expr i, const Exprs &soFar) {
-        Expr x = (input.base + i).load(), top = soFar[1];
-        Expr better = (x > top) | ((x != x) & (top == top));
-        return Exprs{select(better, i, soFar[0]), select(better, x, top)};
-      });
-  tensors.define(op, best.front());
+  Ptr input = tensors.keep(op.getInput()).base;
+  Expr size = code.integer(op.getInput().getType().getNumElements());
+  tensors.define(op, argMax(code, code.integer(1), size, input.load(),
+                            [&](Expr i) { return (input + i).load(); }));
+}
+
+void RowCode::emitScalarCode(tree::ScalarImplementation op) {
+  for (Value operand : llvm::make_filter_range(op->getOperands(), isTensor))
+    tensors.keep(operand);
+  Value result = op->getResult(0);
+  View view = tensors.allocate(result.getType());
+  computeParts(code, op, view, code.integer(0), 1,
+               [&](Value operand, ArrayRef<Expr> indices) {
+                 return isTensor(operand)
+                            ? tensors.keep(operand).at(indices).load()
+                            : tensors.scalar(operand);
+               });
+  read(result, view);
 }
 
 //===----------------------------------------------------------------------===//
@@ -251,8 +227,8 @@ void RowCode::emitOp(Operation *op, Writes &writes) {
       .Case<arith::ConstantOp, scf::YieldOp, tree::YieldOp>([](auto) {})
       .Case([&](scf::IfOp branch) { emitIf(branch); })
       .Case([&](tree::ReduceOp loop) { emitLoop(loop); })
-      .Case<tree::CollapseOp, tree::ContractOp>(
-          [&](auto) { tensors.reduce(op); })
+      .Case([&](tree::Reduction reduction) { tensors.reduce(reduction); })
+      .Case([&](tree::ScalarImplementation scalar) { emitScalarCode(scalar); })
       .Case([&](tree::ArgMaxOp argmax) { emitArgMax(argmax); })
       .Case([&](tree::ReshapeOp reshape) {
         tensors.define(reshape,
@@ -270,13 +246,7 @@ void RowCode::emitOp(Operation *op, Writes &writes) {
                      rowMajor(shapeOf(field.getType()))});
       })
       .Case([&](tree::ParamOp param) {
-        int number = code.workspace.parameterOf(param.getParameterAttr());
-        Type type =
-            tree::lookup<tree::ParameterOp>(op, param.getParameterAttr())
-                .getType();
-        View whole{code.weightsOf(number, param.getHeld()),
-                   rowMajor(shapeOf(type))};
-        read(param, partOf(whole, type, param.getIndices(), number));
+        read(param, viewOf(code, param, scalarOf));
       })
       .Case([&](batch::LoadOp load) {
         Value buffer = load.getBuffer();

@@ -125,15 +125,24 @@ Expr Tensors::computeMask(tree::DropoutMaskOp op, const Point &point) {
       element);
 }
 
-/// For each axis of a reshape's input, the axis of its result, or -1.
-static SmallVector<int64_t> axesBefore(tree::ReshapeOp op) {
-  ArrayRef<int64_t> after = shapeOf(op.getType());
-  int64_t next = 0;
-  return llvm::map_to_vector(shapeOf(op.getInput().getType()), [&](int64_t n) {
-    while (n > 1 && after[next] == 1)
-      ++next;
-    return n > 1 ? next++ : int64_t{-1};
-  });
+/// The elements that an op with index maps takes from its operands.
+Expr Tensors::mapped(tree::Indexing op, const Point &point) {
+  for (auto [operand, map] : llvm::zip(op->getOperands(), op.getIndexMaps())) {
+    Point inner = point.pick(map.axes);
+    // A loop stays between two seams, so its start picks the operand.
+    bool within = true;
+    for (auto [index, axis, offset, size] :
+         llvm::zip_equal(inner.indices, map.axes, map.offsets,
+                         shapeOf(operand.getType()))) {
+      index.offset += offset;
+      within &= index.offset < size;
+      if (axis < 0 && map.index)
+        index.counter = inBounds(scalar(map.index), code.integer(size));
+    }
+    if (within)
+      return splat(element(operand, inner), point.lanes / inner.lanes);
+  }
+  llvm_unreachable("the operands cover the result");
 }
 
 /// An operand's elements at some of a point's axes, in every lane.
@@ -155,40 +164,8 @@ Expr Tensors::addMember(Operation *op, const Nest &nest, const Point &point,
 }
 
 Expr Tensors::compute(Operation *op, const Point &point) {
-  auto on = [&](Value operand, ArrayRef<int64_t> axes) {
-    return elementAt(operand, point, axes);
-  };
   size_t rank = point.indices.size();
   return TypeSwitch<Operation *, Expr>(op)
-      .Case([&](tree::BroadcastOp b) { return on(b.getInput(), b.getAxes()); })
-      .Case([&](tree::ReshapeOp r) { return on(r.getInput(), axesBefore(r)); })
-      .Case([&](tree::SliceOp slice) {
-        Point shifted = point;
-        shifted.indices[slice.getAxis()].offset +=
-            slice.getOffsetAttr().getInt();
-        return element(slice.getInput(), shifted);
-      })
-      .Case([&](tree::ConcatOp concat) {
-        // A loop stays between two seams, so its start picks the operand.
-        Point shifted = point;
-        int64_t &offset = shifted.indices[concat.getAxis()].offset;
-        OperandRange parts = concat.getInputs();
-        auto sizeOf = [&](Value v) {
-          return shapeOf(v.getType())[concat.getAxis()];
-        };
-        for (; offset >= sizeOf(parts.front()); parts = parts.drop_front())
-          offset -= sizeOf(parts.front());
-        return element(parts.front(), shifted);
-      })
-      .Case([&](tree::IndexOp index) {
-        int64_t axis = index.getAxisAttr().getInt();
-        SmallVector<int64_t> axes = tree::otherAxes(rank, {});
-        axes.insert(axes.begin() + axis, -1);
-        Point inner = point.pick(axes);
-        Expr size = code.integer(shapeOf(index.getInput().getType())[axis]);
-        inner.indices[axis].counter = inBounds(scalar(index.getIndex()), size);
-        return element(index.getInput(), inner);
-      })
       .Case([&](tree::PlaceOp place) {
         int64_t axis = place.getAxisAttr().getInt();
         Expr size = code.integer(shapeOf(place.getType())[axis]);
@@ -196,10 +173,11 @@ Expr Tensors::compute(Operation *op, const Point &point) {
                        .convert<arith::TruncIOp>(code.getI32Type());
         return zeroUnless(laneIndices(point, static_cast<int>(axis)) ==
                               splat(hot, point.lanes),
-                          on(place.getInput(), tree::otherAxes(rank, axis)));
+                          mapped(place, point));
       })
-      .Case<tree::ContractOp, tree::CollapseOp>([&](auto) {
-        Nest nest(op);
+      .Case([&](tree::Indexing moves) { return mapped(moves, point); })
+      .Case([&](tree::Reduction reduction) {
+        Nest nest = reduction.getNest();
         Point first = point;
         first.indices.resize(nest.shape.size());
         auto summed = llvm::seq(static_cast<int>(rank),
@@ -264,45 +242,35 @@ Tensors::Seams Tensors::seamsOf(Value value) {
 Tensors::Seams Tensors::findSeams(Operation *op) {
   ArrayRef<int64_t> shape = shapeOf(op->getResult(0).getType());
   Seams found(shape.size());
-  // Takes over an operand's seams, with `axes` as for Point::pick.
-  auto inherit = [&](Value operand, ArrayRef<int64_t> axes,
-                     int64_t shiftedAxis = -1, int64_t shift = 0) {
-    for (auto [cuts, axis] : llvm::zip(seamsOf(operand), axes))
-      for (int64_t cut : cuts) {
-        cut += axis == shiftedAxis ? shift : 0;
-        if (axis >= 0 && axis < std::ssize(shape) && cut > 0 &&
-            cut < shape[axis])
-          found[axis].insert(cut);
-      }
+  auto inherit = [&](Value operand, const tree::IndexMap &map) {
+    for (auto [cuts, axis, offset] :
+         llvm::zip(seamsOf(operand), map.axes, map.offsets)) {
+      // An operand that begins within the result has a seam there.
+      std::set<int64_t> all = cuts;
+      all.insert(0);
+      for (int64_t cut : all)
+        if (axis >= 0 && axis < std::ssize(shape) && cut - offset > 0 &&
+            cut - offset < shape[axis])
+          found[axis].insert(cut - offset);
+    }
   };
-  SmallVector<int64_t> same = tree::otherAxes(shape.size(), {});
-  TypeSwitch<Operation *>(op)
-      .Case([&](tree::BroadcastOp b) { inherit(b.getInput(), b.getAxes()); })
-      .Case([&](tree::ReshapeOp r) { inherit(r.getInput(), axesBefore(r)); })
-      .Case([&](tree::SliceOp slice) {
-        inherit(slice.getInput(), same, slice.getAxisAttr().getInt(),
-                -slice.getOffsetAttr().getInt());
-      })
-      .Case([&](tree::ConcatOp concat) {
-        int64_t axis = concat.getAxisAttr().getInt(), offset = 0;
-        for (Value part : concat.getInputs()) {
-          if (offset)
-            found[axis].insert(offset);
-          inherit(part, same, axis, offset);
-          offset += shapeOf(part.getType())[axis];
-        }
-      })
-      .Case([&](tree::IndexOp index) { makeSeamless(index.getInput()); })
-      .Case([&](tree::PlaceOp place) { makeSeamless(place.getInput()); })
-      .Case<tree::ContractOp, tree::CollapseOp>([&](auto) {
-        Nest nest(op);
-        for (auto [operand, places] : llvm::zip(op->getOperands(), nest.places))
-          inherit(operand, places);
-      })
-      .Default([&](Operation *) {
-        for (Value operand : op->getOperands())
-          inherit(operand, same);
-      });
+  if (auto indexing = dyn_cast<tree::Indexing>(op)) {
+    for (auto [operand, map] :
+         llvm::zip(op->getOperands(), indexing.getIndexMaps())) {
+      // An index that is known only at run time cannot pick a piece.
+      if (map.index || !onlyMovesElements(op))
+        makeSeamless(operand);
+      inherit(operand, map);
+    }
+  } else if (auto reduction = dyn_cast<tree::Reduction>(op)) {
+    Nest nest = reduction.getNest();
+    for (auto [operand, places] : llvm::zip(op->getOperands(), nest.places))
+      inherit(operand, tree::IndexMap::along(places));
+  } else {
+    for (Value operand : op->getOperands())
+      inherit(operand,
+              tree::IndexMap::along(tree::otherAxes(shape.size(), {})));
+  }
   return found;
 }
 

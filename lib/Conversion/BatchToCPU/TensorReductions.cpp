@@ -203,10 +203,10 @@ void Tensors::layAlong(Value value, int axis) {
   define(value, copy);
 }
 
-void Tensors::reduce(Operation *op) {
+void Tensors::reduce(tree::Reduction op) {
   for (Value operand : op->getOperands())
     makeSeamless(operand);
-  Nest nest(op);
+  Nest nest = op.getNest();
   int axis = vectorLoopOf(code.machine, op, nest);
   Value result = op->getResult(0);
   ArrayRef<int64_t> shape = shapeOf(result.getType());

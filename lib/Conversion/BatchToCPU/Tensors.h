@@ -3,18 +3,13 @@
 #ifndef ESPALIER_LIB_CONVERSION_BATCHTOCPU_TENSORS_H
 #define ESPALIER_LIB_CONVERSION_BATCHTOCPU_TENSORS_H
 
+#include "Codegen/Elements.h"
 #include "FrameCode.h"
 #include "Fusion.h"
 
 #include <set>
 
 namespace espalier::cpu {
-
-/// A tensor in memory.
-struct View {
-  Ptr base;
-  llvm::SmallVector<int64_t> strides;
-};
 
 /// A position on an axis: a loop's counter, if any, plus a constant.
 struct Index {
@@ -73,8 +68,8 @@ public:
   /// Performs writes, with one loop for all the pieces of one shape.
   void write(llvm::ArrayRef<Write> writes);
 
-  /// Computes a collapse or a contraction that is not lazy.
-  void reduce(mlir::Operation *op);
+  /// Computes a reduction that is not lazy.
+  void reduce(tree::Reduction op);
 
   /// Makes a tensor fit for `element` at any point, not only within a piece.
   void makeSeamless(mlir::Value value);
@@ -96,6 +91,7 @@ private:
   void visitAll(llvm::ArrayRef<int64_t> shape, int axis,
                 llvm::function_ref<void(const Point &)> visitor);
   Expr compute(mlir::Operation *op, const Point &point);
+  Expr mapped(tree::Indexing op, const Point &point);
   Expr elementAt(mlir::Value operand, const Point &point,
                  llvm::ArrayRef<int64_t> axes);
   Expr addMember(mlir::Operation *op, const Nest &nest, const Point &point,

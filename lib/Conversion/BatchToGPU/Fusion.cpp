@@ -49,8 +49,7 @@ std::optional<CheapInput> cheapInputOf(batch::ProductOp product) {
   for (size_t next = 0; next < slice.size(); ++next) {
     Operation *op = slice[next];
     if (next == mostCheapOps || op->getNumRegions() || tree::isCostly(op) ||
-        isa<batch::SegmentSumOp, tree::ContractOp, tree::CollapseOp,
-            tree::ArgMaxOp, tree::DropoutMaskOp>(op))
+        isa<batch::SegmentSumOp>(op))
       return std::nullopt;
     if (auto load = dyn_cast<batch::LoadOp>(op))
       input.loads.push_back(load);

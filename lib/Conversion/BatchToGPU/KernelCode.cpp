@@ -15,22 +15,6 @@ static constexpr unsigned globalSpace = 1, workgroupSpace = 3;
 /// Half of what OpenCL promises, so that several workgroups fit a compute unit.
 static constexpr int64_t temporaryBytes = int64_t{16} * 1024;
 
-Expr quotient(Expr a, int64_t b) { return a.apply<arith::DivUIOp>(like(a, b)); }
-Expr remainder(Expr a, int64_t b) {
-  return a.apply<arith::RemUIOp>(like(a, b));
-}
-
-Indices unflatten(Expr flat, ArrayRef<int64_t> shape) {
-  Indices indices(shape.size());
-  for (size_t axis = shape.size(); axis-- > 1;) {
-    indices[axis] = remainder(flat, shape[axis]);
-    flat = quotient(flat, shape[axis]);
-  }
-  if (!shape.empty())
-    indices.front() = flat;
-  return indices;
-}
-
 DeviceLayout::DeviceLayout(batch::ProgramOp source, Program &program)
     : Layout(source, program), device(program.device.emplace(DeviceCode())) {
   layOut([](batch::BufferOp buffer) {

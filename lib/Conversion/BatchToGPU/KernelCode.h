@@ -132,13 +132,6 @@ private:
   Ptr list;
 };
 
-/// Of numbers that are not negative.
-Expr quotient(Expr a, int64_t b);
-Expr remainder(Expr a, int64_t b);
-
-using Indices = llvm::SmallVector<Expr, 4>;
-Indices unflatten(Expr flat, llvm::ArrayRef<int64_t> shape);
-
 inline int64_t powerOfTwoFor(int64_t count) {
   return static_cast<int64_t>(llvm::PowerOf2Ceil(std::max<int64_t>(count, 1)));
 }

@@ -74,7 +74,8 @@ void ProductCode::runEpilogue(Expr rows, VectorAt vectorAt) {
 /// Lines beyond the tile's edge repeat the last one, and are never stored.
 void ProductCode::multiply(Expr matrix, Expr rows, VectorAt vectorAt) {
   batch::Matrices place = batch::matricesOf(op);
-  Ptr weights = code.parameter(code.layout.parameterOf(op.getParameterAttr())) +
+  Ptr weights = code.parameter(code.layout.parameterOf(op.getParameterAttr()),
+                               /*held=*/false) +
                 (matrix * place.stride + place.start);
   bool transposed = op.getTransposed();
   auto openRow = [&](Expr line) {

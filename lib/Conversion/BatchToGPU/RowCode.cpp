@@ -2,6 +2,7 @@
 
 #include "RowCode.h"
 
+#include "Codegen/ScalarParts.h"
 #include "Codegen/Totals.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -35,21 +36,14 @@ void RowCode::barrier() {
 // Writes
 //===----------------------------------------------------------------------===//
 
-Ptr RowCode::targetOf(batch::AddOp op) {
-  Value buffer = op.getBuffer();
-  ArrayRef<int64_t> shape = shapeOf(op.getBuffer().getType().getValue());
-  auto gradient = buffer.getDefiningOp<batch::GradientOp>();
-  if (!gradient)
-    return partOf(code.rowOf(buffer, scalar(op.getRow())), shape,
-                  op.getIndices(), code.layout.layoutOf(buffer).table);
-
-  int parameter = code.layout.parameterOf(gradient.getParameterAttr());
-  if (ShapedType::isDynamicShape(shape)) {
-    Expr row =
-        inBounds(scalar(op.getIndices().front()), code.tableRows(parameter));
+Ptr RowCode::placeOf(batch::AddOp op) {
+  auto tableRow = [&](int parameter, Expr index, int64_t width) {
+    Expr row = inBounds(index, code.tableRows(parameter));
     code.when(lane.number == 0, [&] { code.stamp(parameter, row); });
-  }
-  return partOf(code.gradient(parameter), shape, op.getIndices(), parameter);
+    return code.gradient(parameter) + row * width;
+  };
+  return targetOf(code, op, std::bind_front(&RowCode::scalar, this), tableRow)
+      .base;
 }
 
 /// Nothing in a step reads what it writes, so tensors can wait for the end of
@@ -130,18 +124,36 @@ void RowCode::keep(Value value) {
   define(value, memory);
 }
 
-void RowCode::sumTogether(Operation *op) {
+void RowCode::defineInMemory(Value value, Ptr memory) {
+  if (isTensor(value))
+    define(value, memory);
+  else
+    define(value, memory.load());
+}
+
+/// The threads of the team take the op's parts in turn.
+void RowCode::runScalarCode(tree::ScalarImplementation op) {
+  Value result = op->getResult(0);
+  View view = {allocate(elementsOf(result)),
+               rowMajor(shapeOf(result.getType()))};
+  computeParts(code, op, view, lane.number, lane.count,
+               [&](Value operand, ArrayRef<Expr> indices) {
+                 Expr x;
+                 nested([&] { x = element(operand, indices); });
+                 return x;
+               });
+  barrier();
+  defineInMemory(result, view.base);
+}
+
+void RowCode::sumTogether(tree::Reduction op) {
   Value result = op->getResult(0);
   int64_t outputs = elementsOf(result),
           lanes = threads / powerOfTwoFor(outputs);
   Expr output = min(quotient(lane.number, lanes), code.small(outputs - 1));
   Expr part = reduce(op, unflatten(output, shapeOf(result.getType())),
                      remainder(lane.number, lanes), lanes);
-  Ptr sums = code.combineRuns(part, lanes, Nest(op).combiner);
-  if (isTensor(result))
-    define(result, sums);
-  else
-    define(result, sums.load());
+  defineInMemory(result, code.combineRuns(part, lanes, op.getNest().combiner));
 }
 
 //===----------------------------------------------------------------------===//
@@ -237,7 +249,9 @@ void RowCode::runLoop(tree::ReduceOp op, bool withWrites) {
 
 void RowCode::visit(Operation *op, bool withWrites, Writes &writes) {
   if (isCooperative(op))
-    return sumTogether(op);
+    return sumTogether(cast<tree::Reduction>(op));
+  if (auto scalar = dyn_cast<tree::ScalarImplementation>(op))
+    return runScalarCode(scalar);
   bool mustRun = (withWrites && !wouldOpBeTriviallyDead(op)) ||
                  plan.eager.contains(op) ||
                  !llvm::all_of(op->getResults(), isTensor);
@@ -251,7 +265,7 @@ void RowCode::visit(Operation *op, bool withWrites, Writes &writes) {
         })
         .Case([&](batch::AddOp add) {
           request(op,
-                  {add.getValue(), targetOf(add), tree::Combiner::Sum,
+                  {add.getValue(), placeOf(add), tree::Combiner::Sum,
                    distanceToResidues(code, add)},
                   writes);
         });

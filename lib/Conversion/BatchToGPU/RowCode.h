@@ -3,7 +3,7 @@
 #ifndef ESPALIER_LIB_CONVERSION_BATCHTOGPU_ROWCODE_H
 #define ESPALIER_LIB_CONVERSION_BATCHTOGPU_ROWCODE_H
 
-#include "Codegen/Nest.h"
+#include "Codegen/Elements.h"
 #include "Codegen/Structure.h"
 #include "KernelCode.h"
 #include "RowPlan.h"
@@ -61,9 +61,11 @@ private:
   void runIf(mlir::scf::IfOp op, bool withWrites);
   void runLoop(tree::ReduceOp op, bool withWrites);
   void keep(mlir::Value value);
-  void sumTogether(mlir::Operation *op);
+  void sumTogether(tree::Reduction op);
+  void runScalarCode(tree::ScalarImplementation op);
+  void defineInMemory(mlir::Value value, Ptr memory);
   Ptr allocate(int64_t count);
-  Ptr targetOf(batch::AddOp op);
+  Ptr placeOf(batch::AddOp op);
   void request(mlir::Operation *op, Write write, Writes &writes);
   void write(llvm::ArrayRef<Write> writes);
   void writeAlike(llvm::ArrayRef<Write> writes);
@@ -73,18 +75,18 @@ private:
   Expr scalar(mlir::Value value) { return element(value, {}); }
   std::optional<Ptr> addressOf(mlir::Value value);
   std::optional<Ptr> findAddress(mlir::Value value);
-  Ptr partOf(Ptr whole, llvm::ArrayRef<int64_t> shape, mlir::ValueRange indices,
-             int parameter);
   Expr flatten(mlir::Value value, llvm::ArrayRef<Expr> indices);
   Expr compute(mlir::OpResult result, llvm::ArrayRef<Expr> indices);
   Expr computeElementwise(mlir::Operation *op, llvm::ArrayRef<Expr> indices);
+  Expr mapped(tree::Indexing op, llvm::ArrayRef<Expr> indices);
+  Expr clamped(mlir::Value index, int64_t size);
   Expr ofParts(mlir::ValueRange parts, int64_t axis, Indices indices);
   Expr ofIf(mlir::scf::IfOp op, unsigned result, llvm::ArrayRef<Expr> indices);
   Expr ofLoop(tree::ReduceOp op, unsigned result, llvm::ArrayRef<Expr> indices);
   Expr ofSegment(batch::SegmentSumOp op, llvm::ArrayRef<Expr> indices);
-  Expr argMax(mlir::Value input);
+  Expr ofArgMax(mlir::Value input);
   /// Combines the terms `first`, `first + step`, ... of an element.
-  Expr reduce(mlir::Operation *op, llvm::ArrayRef<Expr> indices, Expr first,
+  Expr reduce(tree::Reduction op, llvm::ArrayRef<Expr> indices, Expr first,
               int64_t step);
   Exprs overMembers(tree::ReduceOp op, llvm::ArrayRef<Expr> start,
                     llvm::function_ref<Exprs(const Exprs &soFar)> body);

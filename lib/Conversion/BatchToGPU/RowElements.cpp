@@ -60,18 +60,6 @@ void RowCode::prepare(Value value) {
 // Memory
 //===----------------------------------------------------------------------===//
 
-/// The part of a parameter-shaped tensor at leading indices.
-Ptr RowCode::partOf(Ptr whole, ArrayRef<int64_t> shape, ValueRange indices,
-                    int parameter) {
-  for (auto [index, size, stride] :
-       llvm::zip(indices, shape, rowMajor(shape))) {
-    Expr limit = ShapedType::isDynamic(size) ? code.tableRows(parameter)
-                                             : code.integer(size);
-    whole = whole + inBounds(scalar(index), limit) * stride;
-  }
-  return whole;
-}
-
 std::optional<Ptr> RowCode::findAddress(Value value) {
   Operation *op = value.getDefiningOp();
   if (DenseElementsAttr all;
@@ -88,11 +76,8 @@ std::optional<Ptr> RowCode::findAddress(Value value) {
       })
       .Case([&](tree::ParamOp param) {
         code.device.device.readsHeld |= param.getHeld();
-        int number = code.layout.parameterOf(param.getParameterAttr());
-        auto whole =
-            tree::lookup<tree::ParameterOp>(op, param.getParameterAttr());
-        return partOf(code.parameter(number, param.getHeld()),
-                      shapeOf(whole.getType()), param.getIndices(), number);
+        return viewOf(code, param, std::bind_front(&RowCode::scalar, this))
+            .base;
       })
       .Case([&](tree::ReshapeOp reshape) {
         return isTensor(reshape.getInput()) ? addressOf(reshape.getInput())
@@ -221,15 +206,31 @@ Expr RowCode::ofSegment(batch::SegmentSumOp op, ArrayRef<Expr> indices) {
 // Ops on tensors
 //===----------------------------------------------------------------------===//
 
-static Indices pick(ArrayRef<Expr> indices, ArrayRef<int64_t> axes,
-                    Expr otherwise = {}) {
-  return llvm::map_to_vector<4>(
-      axes, [&](int64_t axis) { return axis < 0 ? otherwise : indices[axis]; });
+/// The element that an op with one index map takes from its operand.
+Expr RowCode::mapped(tree::Indexing op, ArrayRef<Expr> indices) {
+  Value input = op->getOperand(0);
+  tree::IndexMap map = op.getIndexMaps().front();
+  Indices inner;
+  for (auto [axis, offset, size] :
+       llvm::zip_equal(map.axes, map.offsets, shapeOf(input.getType())))
+    inner.push_back(axis >= 0   ? indices[axis] + offset
+                    : map.index ? clamped(map.index, size)
+                                : code.small(0));
+  return element(input, inner);
 }
 
-Expr RowCode::reduce(Operation *op, ArrayRef<Expr> indices, Expr first,
+Expr RowCode::clamped(Value index, int64_t size) {
+  return code.narrow(inBounds(scalar(index), code.integer(size)));
+}
+
+static Indices pick(ArrayRef<Expr> indices, ArrayRef<int64_t> axes) {
+  return llvm::map_to_vector<4>(axes,
+                                [&](int64_t axis) { return indices[axis]; });
+}
+
+Expr RowCode::reduce(tree::Reduction op, ArrayRef<Expr> indices, Expr first,
                      int64_t stride) {
-  Nest nest(op);
+  tree::Nest nest = op.getNest();
   ArrayRef<int64_t> summed = ArrayRef(nest.shape).drop_front(nest.kept);
   auto addTerm = [&](Expr i, Expr soFar) {
     Indices all(indices);
@@ -257,21 +258,15 @@ Expr RowCode::reduce(Operation *op, ArrayRef<Expr> indices, Expr first,
       .front();
 }
 
-/// As in NumPy, a NaN is the greatest.
-Expr RowCode::argMax(Value input) {
-  Exprs best = code.fold(
-      code.small(0), code.small(elementsOf(input)), code.small(1),
-      {code.small(0),
-       constant(code, code.layout.real, tree::startOf(tree::Combiner::Max))},
-      [&](Expr i, const Exprs &soFar) {
-        Expr x, top = soFar[1];
-        nested([&] {
-          x = element(input, unflatten(i, shapeOf(input.getType())));
-        });
-        Expr better = (x > top) | ((x != x) & (top == top));
-        return Exprs{select(better, i, soFar[0]), select(better, x, top)};
-      });
-  return code.widen(best.front());
+Expr RowCode::ofArgMax(Value input) {
+  Expr least =
+      constant(code, code.layout.real, tree::startOf(tree::Combiner::Max));
+  return code.widen(argMax(code, code.small(0), code.small(elementsOf(input)),
+                           least, [&](Expr i) {
+                             Expr x;
+                             nested([&] { x = element(input, i); });
+                             return x;
+                           }));
 }
 
 /// An element of a concatenation.
@@ -321,9 +316,6 @@ Expr RowCode::computeElementwise(Operation *op, ArrayRef<Expr> indices) {
 Expr RowCode::compute(OpResult result, ArrayRef<Expr> indices) {
   Operation *op = result.getOwner();
   unsigned number = result.getResultNumber();
-  auto clamped = [&](Value index, int64_t size) {
-    return code.narrow(inBounds(scalar(index), code.integer(size)));
-  };
   return TypeSwitch<Operation *, Expr>(op)
       .Case([&](arith::ConstantOp known) {
         TypedAttr value = known.getValue();
@@ -337,43 +329,26 @@ Expr RowCode::compute(OpResult result, ArrayRef<Expr> indices) {
       .Case([&](scf::IfOp branch) { return ofIf(branch, number, indices); })
       .Case([&](tree::ReduceOp loop) { return ofLoop(loop, number, indices); })
       .Case([&](batch::SegmentSumOp sum) { return ofSegment(sum, indices); })
-      .Case([&](tree::BroadcastOp broadcast) {
-        return element(broadcast.getInput(),
-                       pick(indices, broadcast.getAxes(), code.small(0)));
-      })
       .Case([&](tree::ReshapeOp reshape) {
         Value input = reshape.getInput();
         return element(input, unflatten(flatten(result, indices),
                                         shapeOf(input.getType())));
       })
-      .Case([&](tree::SliceOp slice) {
-        Indices shifted(indices);
-        shifted[slice.getAxis()] = indices[slice.getAxis()] + slice.getOffset();
-        return element(slice.getInput(), shifted);
-      })
       .Case([&](tree::ConcatOp concat) {
         return ofParts(concat.getInputs(), concat.getAxisAttr().getInt(),
                        Indices(indices));
       })
-      .Case([&](tree::IndexOp index) {
-        Value input = index.getInput();
-        Indices inner(indices);
-        inner.insert(inner.begin() + index.getAxis(),
-                     clamped(index.getIndex(),
-                             shapeOf(input.getType())[index.getAxis()]));
-        return element(input, inner);
-      })
       .Case([&](tree::PlaceOp place) {
-        Indices inner(indices);
-        inner.erase(inner.begin() + place.getAxis());
         Expr hot = clamped(place.getIndex(),
                            shapeOf(place.getType())[place.getAxis()]);
         Expr here = indices[place.getAxis()] == hot;
-        return zeroUnless(here, element(place.getInput(), inner));
+        return zeroUnless(here, mapped(place, indices));
       })
-      .Case<tree::ContractOp, tree::CollapseOp>(
-          [&](auto) { return reduce(op, indices, code.small(0), 1); })
-      .Case([&](tree::ArgMaxOp best) { return argMax(best.getInput()); })
+      .Case([&](tree::Indexing moves) { return mapped(moves, indices); })
+      .Case([&](tree::Reduction sum) {
+        return reduce(sum, indices, code.small(0), 1);
+      })
+      .Case([&](tree::ArgMaxOp best) { return ofArgMax(best.getInput()); })
       .Case([&](tree::DropoutMaskOp mask) {
         Exprs operands = llvm::map_to_vector(
             op->getOperands(), [&](Value operand) { return scalar(operand); });

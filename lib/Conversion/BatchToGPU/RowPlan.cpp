@@ -2,7 +2,6 @@
 
 #include "RowPlan.h"
 
-#include "Codegen/Nest.h"
 #include "KernelCode.h"
 
 using namespace mlir;
@@ -17,16 +16,9 @@ static constexpr double functionCost = 8, typicalMembers = 4;
 static constexpr int64_t tiny = 16;
 static constexpr int64_t largestTeam = 16 * threads;
 
-static int64_t summedBy(const Nest &nest) {
-  return llvm::product_of(ArrayRef(nest.shape).drop_front(nest.kept));
-}
-
-static bool isReduction(Operation *op) {
-  return isa<tree::CollapseOp, tree::ContractOp>(op);
-}
-
 bool isCooperative(Operation *op) {
-  return isReduction(op) && summedBy(Nest(op)) > 32 &&
+  auto reduction = dyn_cast<tree::Reduction>(op);
+  return reduction && reduction.getNest().numTerms() > 32 &&
          elementsOf(op->getResult(0)) <= threads / 2;
 }
 
@@ -67,12 +59,10 @@ static bool repeats(OpOperand &use) {
     if (isa<tree::ReduceOp>(block->getParentOp()))
       return true;
   int64_t own = elementsOf(use.get());
-  if (isa<tree::BroadcastOp, tree::PlaceOp>(user))
-    return elementsOf(user->getResult(0)) > own;
-  if (isReduction(user) && llvm::product_of(Nest(user).shape) > own)
+  if (tree::visitsOf(use) > own)
     return true;
   // Every thread computes a scalar.
-  return (isReduction(user) || isa<tree::ArgMaxOp>(user)) && own > tiny &&
+  return isa<tree::Reduction, tree::ArgMaxOp>(user) && own > tiny &&
          !isTensor(user->getResult(0)) && !isCooperative(user);
 }
 
@@ -111,16 +101,13 @@ double Keeper::costOf(OpResult result) {
         shareOf(region.front().back().getOperand(result.getResultNumber()));
   if (plan.eager.contains(op))
     return 1;
-  if (isReduction(op))
-    return (operands + 1) * static_cast<double>(summedBy(Nest(op)));
+  if (auto reduction = dyn_cast<tree::Reduction>(op))
+    return (operands + 1) * static_cast<double>(reduction.getNest().numTerms());
   if (isa<tree::ReduceOp, batch::SegmentSumOp>(op))
     return (operands + 1) * typicalMembers;
-  if (isa<tree::BroadcastOp, tree::ReshapeOp, tree::SliceOp, tree::IndexOp,
-          tree::ConcatOp>(op))
+  if (op->hasTrait<tree::MovesElements>())
     return operands;
-  return operands + (tree::isCostly(op) || isa<tree::DropoutMaskOp>(op)
-                         ? functionCost
-                         : 1);
+  return operands + (tree::isCostly(op) ? functionCost : 1);
 }
 
 void Keeper::visit(Block &block) {
@@ -142,7 +129,7 @@ void Keeper::visit(Block &block) {
         visit(inner);
     if (plan.kept.size() > keptBefore)
       plan.eager.insert(&op);
-    if (isCooperative(&op)) {
+    if (isCooperative(&op) || isa<tree::ScalarImplementation>(op)) {
       plan.kept.insert(op.getResult(0));
       continue;
     }

@@ -80,6 +80,22 @@ Expr min(Expr a, Expr b) { return a.apply<arith::MinSIOp>(b); }
 Expr max(Expr a, Expr b) { return a.apply<arith::MaxSIOp>(b); }
 Expr ceilDiv(Expr a, Expr b) { return (a + b - 1) / b; }
 
+Expr quotient(Expr a, int64_t b) { return a.apply<arith::DivUIOp>(like(a, b)); }
+Expr remainder(Expr a, int64_t b) {
+  return a.apply<arith::RemUIOp>(like(a, b));
+}
+
+Indices unflatten(Expr flat, ArrayRef<int64_t> shape) {
+  Indices indices(shape.size());
+  for (size_t axis = shape.size(); axis-- > 1;) {
+    indices[axis] = remainder(flat, shape[axis]);
+    flat = quotient(flat, shape[axis]);
+  }
+  if (!shape.empty())
+    indices.front() = flat;
+  return indices;
+}
+
 Expr inBounds(Expr index, Expr size) {
   return min(max(index, like(index, 0)), size - 1);
 }

@@ -38,6 +38,13 @@ Expr min(Expr a, Expr b);
 Expr max(Expr a, Expr b);
 Expr ceilDiv(Expr a, Expr b);
 
+/// Of numbers that are not negative.
+Expr quotient(Expr a, int64_t b);
+Expr remainder(Expr a, int64_t b);
+
+using Indices = llvm::SmallVector<Expr, 4>;
+Indices unflatten(Expr flat, llvm::ArrayRef<int64_t> shape);
+
 /// An index forced into 0 up to `size`, so that no data can lead outside a
 /// tensor.
 Expr inBounds(Expr index, Expr size);

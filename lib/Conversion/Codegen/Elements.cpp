@@ -1,4 +1,4 @@
-// Element-wise ops on scalars and vectors.
+// Finds, computes and combines elements, for both targets.
 
 #include "Elements.h"
 
@@ -9,6 +9,66 @@
 using namespace mlir;
 
 namespace espalier::codegen {
+
+Ptr View::at(ArrayRef<Expr> indices) const {
+  Ptr place = base;
+  for (auto [index, stride] : llvm::zip(indices, strides))
+    place = place + index * stride;
+  return place;
+}
+
+/// The part at leading indices of a tensor that has a parameter's shape.
+static View partOf(FrameAccess &code, View whole, ArrayRef<int64_t> shape,
+                   ValueRange indices, int parameter, Scalars scalar) {
+  for (auto [index, size] : llvm::zip(indices, shape)) {
+    Expr limit = ShapedType::isDynamic(size) ? code.tableRows(parameter)
+                                             : code.integer(size);
+    whole.base = whole.at(inBounds(scalar(index), limit));
+    whole.strides.erase(whole.strides.begin());
+  }
+  return whole;
+}
+
+View viewOf(FrameAccess &code, tree::ParamOp op, Scalars scalar) {
+  int number = code.layout.parameterOf(op.getParameterAttr());
+  ArrayRef<int64_t> shape = tree::shapeOf(
+      tree::lookup<tree::ParameterOp>(op, op.getParameterAttr()).getType());
+  return partOf(code, {code.parameter(number, op.getHeld()), rowMajor(shape)},
+                shape, op.getIndices(), number, scalar);
+}
+
+View targetOf(FrameAccess &code, batch::AddOp op, Scalars scalar,
+              function_ref<Ptr(int, Expr, int64_t)> tableRow) {
+  Value buffer = op.getBuffer();
+  ArrayRef<int64_t> shape = tree::shapeOf(op.getBuffer().getType().getValue());
+  ValueRange indices = op.getIndices();
+  auto gradient = buffer.getDefiningOp<batch::GradientOp>();
+  if (!gradient) {
+    const BufferLayout &layout = code.layout.layoutOf(buffer);
+    return partOf(code,
+                  {code.rowOf(buffer, scalar(op.getRow())), layout.strides},
+                  shape, indices, layout.table, scalar);
+  }
+  int number = code.layout.parameterOf(gradient.getParameterAttr());
+  bool table = ShapedType::isDynamicShape(shape);
+  shape = shape.drop_front(table);
+  Ptr base =
+      table ? tableRow(number, scalar(indices.front()), llvm::product_of(shape))
+            : code.gradient(number);
+  return partOf(code, {base, rowMajor(shape)}, shape, indices.drop_front(table),
+                number, scalar);
+}
+
+Expr argMax(Code &code, Expr begin, Expr end, Expr top,
+            function_ref<Expr(Expr)> element) {
+  return code.fold(begin, end, like(begin, 1), {like(begin, 0), top},
+                   [&](Expr i, const Exprs &soFar) {
+                     Expr x = element(i), best = soFar[1];
+                     Expr better = (x > best) | ((x != x) & (best == best));
+                     return Exprs{select(better, i, soFar[0]),
+                                  select(better, x, best)};
+                   })[0];
+}
 
 Expr elementwise(FrameAccess &code, Operation *op, ArrayRef<Expr> operands) {
   Expr last = operands.back();

@@ -1,4 +1,5 @@
-// Element-wise ops on scalars and vectors.
+// What both targets do with single elements and vectors of them: finding,
+// computing and combining them.
 
 #ifndef ESPALIER_LIB_CONVERSION_CODEGEN_ELEMENTS_H
 #define ESPALIER_LIB_CONVERSION_CODEGEN_ELEMENTS_H
@@ -6,6 +7,31 @@
 #include "FrameAccess.h"
 
 namespace espalier::codegen {
+
+/// A tensor in memory.
+struct View {
+  Ptr base;
+  llvm::SmallVector<int64_t> strides;
+
+  /// The element, or the part, at some leading indices.
+  Ptr at(llvm::ArrayRef<Expr> indices) const;
+};
+
+/// A target's value of one of the row's scalars.
+using Scalars = llvm::function_ref<Expr(mlir::Value)>;
+
+/// The part of a parameter that an op reads.
+View viewOf(FrameAccess &code, tree::ParamOp op, Scalars scalar);
+/// Where an addition goes. `tableRow` gives the gradient of a table's row, by
+/// an index that it must clamp.
+View targetOf(
+    FrameAccess &code, batch::AddOp op, Scalars scalar,
+    llvm::function_ref<Ptr(int parameter, Expr index, int64_t width)> tableRow);
+
+/// The index of the first greatest element, where `top` stands for those before
+/// `begin`. As in NumPy, a NaN is the greatest.
+Expr argMax(Code &code, Expr begin, Expr end, Expr top,
+            llvm::function_ref<Expr(Expr index)> element);
 
 /// The result of an element-wise op on operands of equal lanes.
 ///

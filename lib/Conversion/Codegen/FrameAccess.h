@@ -43,7 +43,7 @@ public:
     });
   }
 
-  Ptr parameter(int number, bool held = false);
+  virtual Ptr parameter(int number, bool held);
   Expr tableRows(int parameter);
   Ptr gradient(int parameter);
 

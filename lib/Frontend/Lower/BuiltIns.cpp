@@ -9,7 +9,7 @@ namespace espalier::frontend {
 
 struct BuiltIns::Entry {
   StringRef name;
-  Value (BuiltIns::*emit)();
+  std::function<Value(BuiltIns &)> emit;
   /// The names of its arguments; none if it takes any number.
   std::vector<StringRef> arguments = {"x"};
   size_t optional = 0;
@@ -108,7 +108,7 @@ Value BuiltIns::emit() {
       arguments.push_back({translator.emit(*operand), operand->at});
     }
   }
-  return (this->*entry->emit)();
+  return entry->emit(*this);
 }
 
 Error BuiltIns::unknown() const {

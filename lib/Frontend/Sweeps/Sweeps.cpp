@@ -239,8 +239,9 @@ mlir::Value Sweeps::pack(mlir::Value value, const CaseBody &source, int depth) {
   };
   constexpr int deepestRecipe = 8;
   Operation *op = value.getDefiningOp();
-  bool cheap = mlir::isa<tree::ParamOp, tree::ReshapeOp, tree::BroadcastOp,
-                         tree::SliceOp, tree::IndexOp>(op);
+  bool cheap = mlir::isa<tree::ParamOp>(op) ||
+               (op->hasTrait<tree::MovesElements>() &&
+                !op->hasTrait<mlir::OpTrait::VariadicOperands>());
   if (!isRead(op) && (!cheap || depth == deepestRecipe)) {
     mlir::Value column = columnFor(value);
     return add([&] { return builder.create<tree::AtOp>(column, recipes.row); });

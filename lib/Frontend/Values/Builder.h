@@ -138,8 +138,8 @@ private:
   Value integerDivision(Binary op, const Value &lhs, const Value &rhs);
   Value realDivision(Binary op, const Value &a, const Value &b);
   Value smallPower(const Value &base, int64_t exponent);
-  Value gather(const Value &value, const Shape &shape, const Shape &strides,
-               int64_t start);
+  Value gather(const Value &value, const Shape &shape,
+               const tree::IndexMap &map);
 
   int64_t work = 0, constantElements = 0, visits = 0;
   int depth = 0;

@@ -43,9 +43,16 @@ static double combine(tree::Combiner combiner, ArrayRef<double> numbers) {
 }
 
 Value Builder::gather(const Value &value, const Shape &shape,
-                      const Shape &strides, int64_t start) {
+                      const tree::IndexMap &map) {
   if (value.isSplat())
     return Value::ofReal(value.element(0), shape);
+  Shape strides(shape.size(), 0);
+  int64_t start = 0;
+  for (auto [axis, offset, stride] :
+       llvm::zip_equal(map.axes, map.offsets, stridesOf(value.shape()))) {
+    strides[axis] = stride;
+    start += offset * stride;
+  }
   return tabulate(shape, [&](int64_t place) {
     int64_t source = start;
     for (size_t axis = shape.size(); axis-- > 0; place /= shape[axis])
@@ -105,12 +112,8 @@ Value Builder::spread(const Value &value, const Shape &shape,
                       const Shape &axes) {
   if (axes.size() == shape.size() && llvm::is_sorted(axes))
     return value;
-  if (value.isSplat() || canFold(value, shape)) {
-    Shape strides(shape.size(), 0);
-    for (auto [axis, stride] : llvm::zip(axes, stridesOf(value.shape())))
-      strides[axis] = stride;
-    return gather(value, shape, strides, 0);
-  }
+  if (value.isSplat() || canFold(value, shape))
+    return gather(value, shape, tree::IndexMap::along(axes));
   Type type = Type::real(shape);
   return Value::ofIR(type,
                      create<tree::BroadcastOp>(irType(type), ir(value), axes));
@@ -131,10 +134,9 @@ Value Builder::slice(const Value &value, size_t axis, int64_t start,
   type.shape[axis] = size;
   if (type == value.type)
     return value;
-  if (value.isConstant()) {
-    Shape strides = stridesOf(value.shape());
-    return gather(value, type.shape, strides, start * strides[axis]);
-  }
+  if (value.isConstant())
+    return gather(value, type.shape,
+                  tree::IndexMap::shifted(value.rank(), axis, start));
   return Value::ofIR(
       type, create<tree::SliceOp>(irType(type), value.ir, axis, start));
 }
@@ -200,14 +202,14 @@ Value Builder::collapse(tree::Combiner combiner, const Value &value,
                                                       ir(value), axes));
 
   llvm::append_range(order, axes);
-  Shape sizes, strides, own = stridesOf(value.shape());
+  Shape sizes, places(order.size());
   for (int64_t axis : order) {
+    places[axis] = std::ssize(sizes);
     sizes.push_back(value.shape()[axis]);
-    strides.push_back(own[axis]);
   }
   Value full =
       tabulate(value.shape(), [&](int64_t i) { return value.element(i); });
-  Value rows = gather(full, sizes, strides, 0);
+  Value rows = gather(full, sizes, tree::IndexMap::along(places));
   int64_t width = elementsOf(sizes) / elementsOf(type.shape);
   return tabulate(type.shape, [&](int64_t row) {
     return combine(combiner,

@@ -132,9 +132,22 @@ SmallVector<Value> inputsOf(Value value) {
 
 bool isCostly(Operation *op) {
   const ElementFunction *function = functionOf(op);
-  return function ? function->costly
-                  : isa<ContractOp, CollapseOp, ReduceOp, ArgMaxOp,
-                        CrossEntropyOp, SquaredErrorOp, DropoutMaskOp>(op);
+  return function ? function->costly : op->hasTrait<Costly>();
+}
+
+int64_t visitsOf(OpOperand &use) {
+  Operation *user = use.getOwner();
+  if (auto reduction = dyn_cast<Reduction>(user))
+    return llvm::product_of(reduction.getNest().shape);
+  int64_t visits = llvm::product_of(shapeOf(use.get().getType()));
+  auto indexing = dyn_cast<Indexing>(user);
+  auto maps = indexing ? indexing.getIndexMaps() : SmallVector<IndexMap, 1>();
+  if (maps.size() == 1)
+    for (auto [axis, size] :
+         llvm::enumerate(shapeOf(user->getResult(0).getType())))
+      if (!llvm::is_contained(maps[0].axes, static_cast<int64_t>(axis)))
+        visits *= size;
+  return visits;
 }
 
 Weight asWeight(Value value) {

@@ -1,10 +1,11 @@
-// Verifiers and simplifications of the tensor ops.
+// The tensor ops: their verifiers, simplifications and interfaces.
 
-#include "espalier/Dialect/Tree/IR/Tree.h"
+#include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
+using namespace espalier;
 using namespace espalier::tree;
 
 static ArrayRef<int64_t> sizesOf(Value value) {
@@ -52,6 +53,20 @@ static Attribute foldSplat(Attribute input, Type type) {
   return tensor ? DenseElementsAttr::get(tensor, input) : input;
 }
 
+IndexMap IndexMap::along(ArrayRef<int64_t> axes) {
+  return {llvm::to_vector(axes), SmallVector<int64_t>(axes.size())};
+}
+
+IndexMap IndexMap::shifted(size_t rank, size_t axis, int64_t offset) {
+  IndexMap map = along(otherAxes(rank, {}));
+  map.offsets[axis] = offset;
+  return map;
+}
+
+SmallVector<IndexMap, 1> BroadcastOp::getIndexMaps() {
+  return {IndexMap::along(getAxes())};
+}
+
 LogicalResult BroadcastOp::verify() {
   ArrayRef<int64_t> from = sizesOf(getInput()), to = sizesOf(getResult());
   if (getAxes().size() != from.size())
@@ -76,6 +91,20 @@ OpFoldResult BroadcastOp::fold(FoldAdaptor adaptor) {
   return foldSplat(adaptor.getInput(), getType());
 }
 
+/// It has one if it only adds and drops axes of size 1.
+SmallVector<IndexMap, 1> ReshapeOp::getIndexMaps() {
+  ArrayRef<int64_t> after = sizesOf(getResult());
+  SmallVector<int64_t> axes;
+  for (int64_t next = 0; int64_t size : sizesOf(getInput())) {
+    while (size > 1 && after[next] == 1)
+      ++next;
+    if (size > 1 && after[next] != size)
+      return {};
+    axes.push_back(size > 1 ? next++ : -1);
+  }
+  return {IndexMap::along(axes)};
+}
+
 LogicalResult ReshapeOp::verify() {
   if (llvm::product_of(sizesOf(getInput())) !=
       llvm::product_of(sizesOf(getResult())))
@@ -94,6 +123,11 @@ OpFoldResult ReshapeOp::fold(FoldAdaptor adaptor) {
   if (dense && isa<ShapedType>(getType()))
     return dense.reshape(cast<ShapedType>(getType()));
   return foldSplat(adaptor.getInput(), getType());
+}
+
+SmallVector<IndexMap, 1> SliceOp::getIndexMaps() {
+  return {IndexMap::shifted(sizesOf(getInput()).size(), getAxis(),
+                            getOffsetAttr().getInt())};
 }
 
 LogicalResult SliceOp::verify() {
@@ -121,6 +155,14 @@ OpFoldResult SliceOp::fold(FoldAdaptor adaptor) {
   return foldSplat(adaptor.getInput(), getType());
 }
 
+SmallVector<IndexMap, 1> IndexOp::getIndexMaps() {
+  SmallVector<int64_t> axes = otherAxes(sizesOf(getResult()).size(), {});
+  axes.insert(axes.begin() + getAxis(), -1);
+  IndexMap map = IndexMap::along(axes);
+  map.index = getIndex();
+  return {map};
+}
+
 LogicalResult IndexOp::verify() {
   return verifyDropped(*this, getInput(), getAxisAttr().getInt(), getResult());
 }
@@ -138,8 +180,22 @@ LogicalResult IndexOp::canonicalize(IndexOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+SmallVector<IndexMap, 1> PlaceOp::getIndexMaps() {
+  return {IndexMap::along(
+      otherAxes(sizesOf(getResult()).size(), getAxisAttr().getInt()))};
+}
+
 LogicalResult PlaceOp::verify() {
   return verifyDropped(*this, getResult(), getAxisAttr().getInt(), getInput());
+}
+
+SmallVector<IndexMap, 1> ConcatOp::getIndexMaps() {
+  SmallVector<IndexMap, 1> maps;
+  for (int64_t begin = 0; Value part : getInputs()) {
+    maps.push_back(IndexMap::shifted(sizesOf(part).size(), getAxis(), -begin));
+    begin += sizesOf(part)[getAxis()];
+  }
+  return maps;
 }
 
 LogicalResult ConcatOp::verify() {
@@ -158,6 +214,19 @@ OpFoldResult ConcatOp::fold(FoldAdaptor) {
   return getInputs().size() == 1 ? getInputs().front() : OpFoldResult();
 }
 
+Nest CollapseOp::getNest() {
+  ArrayRef<int64_t> shape = sizesOf(getResult());
+  Nest nest = {llvm::to_vector(shape), shape.size(), getCombiner()};
+  SmallVector<int64_t> &loops = nest.places.emplace_back();
+  for (int64_t next = 0; int64_t size : sizesOf(getInput())) {
+    bool dropped = llvm::is_contained(getAxes(), std::ssize(loops));
+    loops.push_back(dropped ? std::ssize(nest.shape) : next++);
+    if (dropped)
+      nest.shape.push_back(size);
+  }
+  return nest;
+}
+
 LogicalResult CollapseOp::verify() {
   if (getAxes().empty())
     return emitOpError("needs an axis");
@@ -168,6 +237,23 @@ std::array<StringRef, 3> ContractOp::getTerms() {
   auto [operands, result] = getSpec().split("->");
   auto [lhs, rhs] = operands.split(',');
   return {lhs, rhs, result};
+}
+
+Nest ContractOp::getNest() {
+  std::array<StringRef, 3> terms = getTerms();
+  std::string letters = terms[2].str();
+  Nest nest = {llvm::to_vector(sizesOf(getResult())), letters.size()};
+  for (auto [term, operand] : llvm::zip(terms, getOperands())) {
+    SmallVector<int64_t> &loops = nest.places.emplace_back();
+    for (auto [letter, size] : llvm::zip(term, sizesOf(operand))) {
+      if (!llvm::is_contained(letters, letter)) {
+        letters += letter;
+        nest.shape.push_back(size);
+      }
+      loops.push_back(static_cast<int64_t>(letters.find(letter)));
+    }
+  }
+  return nest;
 }
 
 LogicalResult ContractOp::verify() {

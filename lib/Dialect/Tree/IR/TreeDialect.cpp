@@ -8,6 +8,7 @@
 using namespace mlir;
 using namespace espalier::tree;
 
+#include "espalier/Dialect/Tree/IR/Interfaces.cpp.inc"
 #include "espalier/Dialect/Tree/IR/TreeDialect.cpp.inc"
 #include "espalier/Dialect/Tree/IR/TreeEnums.cpp.inc"
 #define GET_ATTRDEF_CLASSES

@@ -51,8 +51,7 @@ struct DeriveWeights : impl::DeriveWeightsBase<DeriveWeights> {
 static constexpr int64_t leastWork = 1024;
 
 static int64_t workOf(Operation *op) {
-  if (isa<ParamOp, BroadcastOp, ReshapeOp, SliceOp, IndexOp, ConcatOp,
-          arith::ConstantOp>(op))
+  if (isa<ParamOp, arith::ConstantOp>(op) || op->hasTrait<MovesElements>())
     return 0;
   int64_t elements = 0;
   for (TypeRange types :

@@ -86,6 +86,9 @@ llvm::SmallVector<mlir::Value> inputsOf(mlir::Value value);
 
 /// Whether an op costs much more than reading its result from memory.
 bool isCostly(mlir::Operation *op);
+/// How many elements an op's loops read of an operand, which is more than it
+/// has if they come back to each.
+int64_t visitsOf(mlir::OpOperand &use);
 
 /// A value that a batched product can read in place: a parameter's part of two
 /// or more axes, or a slice of one of two.

@@ -3,6 +3,7 @@
 #ifndef ESPALIER_TREE_ROWOPS_TD
 #define ESPALIER_TREE_ROWOPS_TD
 
+include "espalier/Dialect/Tree/IR/Interfaces.td"
 include "espalier/Dialect/Tree/IR/TreeBase.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
@@ -129,7 +130,7 @@ def Tree_KeyValueOp : Tree_Op<"key_value", [Pure]> {
 // Reads
 //===----------------------------------------------------------------------===//
 
-def Tree_FieldOp : Tree_Op<"field", [Pure]> {
+def Tree_FieldOp : Tree_Op<"field", [Pure, Tree_Read]> {
   let summary = "A node's or an example's datum; zero where it is absent";
   let description = [{
     `held` reads the copy that a gradient check does not perturb.
@@ -156,7 +157,7 @@ def Tree_HasOp : Tree_Op<"has", [Pure]> {
 }
 
 def Tree_ParamOp : Tree_Op<"param", [Pure, AttrSizedOperandSegments,
-    Tree_NamedResult]> {
+    Tree_Read, Tree_NamedResult]> {
   let summary = "A shared parameter, or the part at some leading indices";
   let description = [{
     A table needs its row. The use is credited to `credit` or, without one, to
@@ -190,7 +191,7 @@ class Tree_ValueOf<string store, string value> : TypesMatchWith<
     "the value has the store's type", store, value,
     "::espalier::tree::valueTypeOf($_self)">;
 
-def Tree_AtOp : Tree_Op<"at", [AlwaysSpeculatable,
+def Tree_AtOp : Tree_Op<"at", [AlwaysSpeculatable, Tree_Read,
     DeclareOpInterfaceMethods<MemoryEffectsOpInterface>,
     Tree_RowOf<"store", "row">, Tree_ValueOf<"store", "result">]> {
   let summary = "Reads a column, a tape or a finished accumulator at a row";
@@ -215,7 +216,7 @@ def Tree_AtOp : Tree_Op<"at", [AlwaysSpeculatable,
 //===----------------------------------------------------------------------===//
 
 def Tree_ReduceOp : Tree_Op<"reduce",
-    [RecursiveMemoryEffects, RecursivelySpeculatable,
+    [RecursiveMemoryEffects, RecursivelySpeculatable, Tree_Costly,
      DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
   let summary = "Combines a region's values over a set of nodes";
   let description = [{

@@ -4,6 +4,7 @@
 #ifndef ESPALIER_TREE_TENSOROPS_TD
 #define ESPALIER_TREE_TENSOROPS_TD
 
+include "espalier/Dialect/Tree/IR/Interfaces.td"
 include "espalier/Dialect/Tree/IR/TreeBase.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
@@ -31,7 +32,7 @@ def Tree_StopGradientOp : Tree_Unary<"stop_gradient"> {
   let summary = "Its input, with no adjoint";
 }
 
-def Tree_DropoutMaskOp : Tree_Op<"dropout_mask", [Pure]> {
+def Tree_DropoutMaskOp : Tree_Op<"dropout_mask", [Pure, Tree_Costly]> {
   let summary = "Zeros with probability p, else 1 / (1 - p); ones unless training";
   let description = [{
     The mask is a hash of the seed, the epoch, `site`, the places of the `keys`
@@ -54,8 +55,15 @@ def Tree_DropoutMaskOp : Tree_Op<"dropout_mask", [Pure]> {
 // Shapes
 //===----------------------------------------------------------------------===//
 
-class Tree_Reshaping<string mnemonic, string operands>
-    : Tree_Op<mnemonic, [Pure]> {
+defvar Tree_Indexes = DeclareOpInterfaceMethods<Tree_Indexing>;
+defvar Tree_Moves = [Tree_MovesElements, Tree_Indexes];
+defvar Tree_Reduces = [Tree_Costly, DeclareOpInterfaceMethods<Tree_Reduction>];
+defvar Tree_Scalar =
+    [Tree_Costly, DeclareOpInterfaceMethods<Tree_ScalarImplementation>];
+
+class Tree_Reshaping<string mnemonic, string operands,
+                     list<Trait> traits = Tree_Moves>
+    : Tree_Op<mnemonic, traits # [Pure]> {
   let results = (outs Tree_Real:$result);
   let assemblyFormat = operands # " attr-dict `:` type($input) `->` type($result)";
   let hasVerifier = 1;
@@ -106,7 +114,8 @@ def Tree_IndexOp : Tree_Reshaping<"index", "$input `axis` $axis `at` $index"> {
   let hasCanonicalizeMethod = 1;
 }
 
-def Tree_PlaceOp : Tree_Reshaping<"place", "$input `axis` $axis `at` $index"> {
+def Tree_PlaceOp : Tree_Reshaping<"place", "$input `axis` $axis `at` $index",
+                                  [Tree_Indexes]> {
   let summary = "The input at one index of a new axis, and zero elsewhere";
   let description = [{
     It is the adjoint of `tree.index`, and of the scalar 1 it is `one_hot`.
@@ -118,7 +127,7 @@ def Tree_PlaceOp : Tree_Reshaping<"place", "$input `axis` $axis `at` $index"> {
   let arguments = (ins Tree_Real:$input, I64Attr:$axis, I64:$index);
 }
 
-def Tree_ConcatOp : Tree_Op<"concat", [Pure]> {
+def Tree_ConcatOp : Tree_Op<"concat", Tree_Moves # [Pure]> {
   let summary = "Joins tensors along an axis";
   let description = [{
     ```mlir
@@ -138,7 +147,8 @@ def Tree_ConcatOp : Tree_Op<"concat", [Pure]> {
 // Reductions and products
 //===----------------------------------------------------------------------===//
 
-def Tree_CollapseOp : Tree_Reshaping<"collapse", "$combiner $input $axes"> {
+def Tree_CollapseOp : Tree_Reshaping<"collapse", "$combiner $input $axes",
+                                     Tree_Reduces> {
   let summary = "Combines a tensor's elements along some axes, which it drops";
   let description = [{
     ```mlir
@@ -149,7 +159,7 @@ def Tree_CollapseOp : Tree_Reshaping<"collapse", "$combiner $input $axes"> {
                        DenseI64ArrayAttr:$axes);
 }
 
-def Tree_ArgMaxOp : Tree_Op<"argmax", [Pure]> {
+def Tree_ArgMaxOp : Tree_Op<"argmax", [Pure, Tree_Costly]> {
   let summary = "The index of a vector's first greatest element";
   let arguments = (ins RankedTensorOf<[F32, F64], [HasAnyRankOfPred<[1]>,
                                       HasStaticShapePred], "vector">:$input);
@@ -157,7 +167,7 @@ def Tree_ArgMaxOp : Tree_Op<"argmax", [Pure]> {
   let assemblyFormat = "$input attr-dict `:` type($input)";
 }
 
-def Tree_ContractOp : Tree_Op<"contract", [Pure]> {
+def Tree_ContractOp : Tree_Op<"contract", Tree_Reduces # [Pure]> {
   let summary = "A product of two operands, in Einstein's notation";
   let description = [{
     A letter names an axis. It stands at most once in each of the three terms,
@@ -185,7 +195,7 @@ def Tree_ContractOp : Tree_Op<"contract", [Pure]> {
 // Losses
 //===----------------------------------------------------------------------===//
 
-def Tree_CrossEntropyOp : Tree_Op<"cross_entropy", [Pure,
+def Tree_CrossEntropyOp : Tree_Op<"cross_entropy", [Pure, Tree_Costly,
     TypesMatchWith<"the loss has the logits' element type", "logits", "result",
                    "::mlir::getElementTypeOrSelf($_self)">]> {
   let summary = "logsumexp(logits) - logits[target]";
@@ -196,7 +206,8 @@ def Tree_CrossEntropyOp : Tree_Op<"cross_entropy", [Pure,
   let assemblyFormat = "$logits `,` $target attr-dict `:` type($logits)";
 }
 
-def Tree_SquaredErrorOp : Tree_Op<"squared_error", [Pure, SameTypeOperands,
+def Tree_SquaredErrorOp : Tree_Op<"squared_error", [Pure, Tree_Costly,
+    SameTypeOperands,
     TypesMatchWith<"the loss has the operands' element type", "lhs", "result",
                    "::mlir::getElementTypeOrSelf($_self)">]> {
   let summary = "sum((lhs - rhs) ** 2) / 2";

@@ -3,6 +3,8 @@
 #ifndef ESPALIER_DIALECT_TREE_IR_TREE_H
 #define ESPALIER_DIALECT_TREE_IR_TREE_H
 
+#include "espalier/Dialect/Tree/IR/Interfaces.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -14,7 +16,6 @@
 #include "mlir/Interfaces/InferTypeOpInterface.h"
 
 #include "espalier/Dialect/Tree/IR/TreeDialect.h.inc"
-#include "espalier/Dialect/Tree/IR/TreeEnums.h.inc"
 #define GET_ATTRDEF_CLASSES
 #include "espalier/Dialect/Tree/IR/TreeAttrs.h.inc"
 #define GET_TYPEDEF_CLASSES

@@ -1,0 +1,20 @@
+// Runs an op by its scalar implementation, which needs no code of a target's.
+
+#ifndef ESPALIER_LIB_CONVERSION_CODEGEN_SCALARPARTS_H
+#define ESPALIER_LIB_CONVERSION_CODEGEN_SCALARPARTS_H
+
+#include "Elements.h"
+
+namespace espalier::codegen {
+
+using ReadOperand =
+    llvm::function_ref<Expr(mlir::Value operand, llvm::ArrayRef<Expr> indices)>;
+
+/// Writes the parts `first`, `first + step`, ... of an op's result. All indices
+/// have the type of `first`.
+void computeParts(Code &code, tree::ScalarImplementation op, const View &result,
+                  Expr first, int64_t step, ReadOperand read);
+
+} // namespace espalier::codegen
+
+#endif
