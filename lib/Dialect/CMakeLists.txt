@@ -31,6 +31,7 @@ espalier_compiler_library(EspalierTreeTransforms
   LINK EspalierTreeIR)
 
 espalier_compiler_library(EspalierBatch
+  Batch/Analysis/Collisions.cpp
   Batch/IR/BatchDialect.cpp
   Batch/Transforms/DeferWeightGradients.cpp
   Batch/Transforms/ExportProbes.cpp

@@ -90,34 +90,6 @@ static int64_t rowsInPiece(const Workspace &workspace, batch::RangeOp range) {
          tile;
 }
 
-/// Stores go to a row's own places, and each thread has its own gradients,
-/// though not those of derived parameters. So it depends on where the other
-/// additions go.
-static Sharing sharingOf(batch::RangeOp range) {
-  // The nodes of one level have subtrees that are apart. Elsewhere a row's
-  // child may be another thread's own row.
-  bool oneLevel = isa<batch::LevelsOp>(range->getParentOp());
-  DenseSet<Value> atOwnRow, atChildren;
-  bool elsewhere = llvm::any_of(
-      range.getOps<batch::OuterSumOp>(), [](batch::OuterSumOp sum) {
-        return !sum.getGradient().getDefiningOp<batch::GradientOp>();
-      });
-  range.walk([&](batch::AddOp add) {
-    auto step = add->getParentOfType<batch::RowsOp>();
-    if (add.getRow() == step.getRow())
-      atOwnRow.insert(add.getBuffer());
-    else if (add.getRow() && batch::isOwnChild(add.getRow(), step))
-      atChildren.insert(add.getBuffer());
-    else if (add.getRow())
-      elsewhere = true;
-  });
-  if (elsewhere || (!oneLevel && llvm::any_of(atChildren, [&](Value buffer) {
-        return atOwnRow.contains(buffer);
-      })))
-    return Sharing::Never;
-  return atChildren.empty() ? Sharing::Always : Sharing::InTrees;
-}
-
 static int64_t rowCostOf(batch::RangeOp range) {
   // A row-wise op takes about as long as this many of a product's
   // multiply-adds.
@@ -141,7 +113,7 @@ RangeCode emitRangeFunction(Workspace &workspace, batch::RangeOp range) {
   });
   int64_t most = rowsInPiece(workspace, range);
   if (steps.size() == 1 && !most)
-    return {steps.front(), sharingOf(range), rowCostOf(range)};
+    return {steps.front(), batch::sharingOf(range), rowCostOf(range)};
 
   size_t unique = workspace.output.getBody()->getOperations().size();
   FrameCode code(workspace, range.getLoc(), "range_" + std::to_string(unique),
@@ -155,7 +127,7 @@ RangeCode emitRangeFunction(Workspace &workspace, batch::RangeOp range) {
                 runSteps);
   else
     runSteps(code.begin(), code.end());
-  return {code.function(), sharingOf(range), rowCostOf(range)};
+  return {code.function(), batch::sharingOf(range), rowCostOf(range)};
 }
 
 } // namespace espalier::cpu

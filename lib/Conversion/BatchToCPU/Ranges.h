@@ -5,10 +5,11 @@
 
 #include "FrameCode.h"
 
+#include "espalier/Dialect/Batch/Analysis/Collisions.h"
+
 namespace espalier::cpu {
 
-/// When no two rows of a range add to the same place.
-enum class Sharing : uint8_t { Never, InTrees, Always };
+using batch::Sharing;
 
 struct RangeCode {
   mlir::LLVM::LLVMFuncOp function; ///< An abi::RangeFunction.

@@ -120,7 +120,7 @@ std::optional<Offsets> offsetsAsEpilogue(batch::RowsOp step,
       return std::nullopt;
   }
   RowPlan plan(step);
-  if (plan.turns != RowPlan::Turns::None || plan.ordersWrites ||
+  if (plan.turns != batch::Turns::None || plan.ordersWrites ||
       !plan.kept.empty())
     return std::nullopt;
   if (batch::widthOf(output) <= Tile::width)

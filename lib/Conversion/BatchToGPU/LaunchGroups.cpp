@@ -64,7 +64,8 @@ static bool staysOwn(Operation *op, Value buffer) {
     return false;
   auto step = op->getParentOfType<batch::RowsOp>();
   // The row follows the buffer.
-  return !step || isOwn(op->getOperand(isa<batch::LoadOp>(op) ? 1 : 2), step);
+  return !step || batch::isPrivate(batch::reachOf(
+                      op->getOperand(isa<batch::LoadOp>(op) ? 1 : 2), step));
 }
 
 Footprint::Footprint(Operation *step)

@@ -22,15 +22,6 @@ bool isCooperative(Operation *op) {
          elementsOf(op->getResult(0)) <= threads / 2;
 }
 
-bool isOwn(Value row, batch::RowsOp step) {
-  if (auto edge = row.getDefiningOp<batch::EdgeOp>())
-    return edge.getNode() == step.getRow();
-  auto loop = dyn_cast<tree::ReduceOp>(row.getParentBlock()->getParentOp());
-  return row == step.getRow() ||
-         (loop && row == loop.getEdge() && loop.getNode() == step.getRow() &&
-          loop.getSet() == tree::NodeSet::Children);
-}
-
 namespace {
 /// Chooses the tensors to keep.
 class Keeper {
@@ -145,25 +136,11 @@ void Keeper::visit(Block &block) {
   }
 }
 
-static RowPlan::Turns turnsFor(batch::AddOp add, batch::RowsOp step) {
-  using Turns = RowPlan::Turns;
-  Value row = add.getRow();
-  if (row ? isOwn(row, step) : batch::addsToOwnWord(add))
-    return Turns::None;
-  if (!row || isa<tree::KeyType>(row.getType()))
-    return Turns::All;
-  // Nothing leads from one example to another.
-  return isa<tree::NodeType>(step.getRow().getType()) ? Turns::WithinExample
-                                                      : Turns::None;
-}
-
-RowPlan::RowPlan(batch::RowsOp step) {
+RowPlan::RowPlan(batch::RowsOp step) : turns(batch::turnsOf(step)) {
   DenseMap<Value, SmallVector<Operation *>> writes;
   step.walk([&](Operation *op) {
     if (isa<batch::StoreOp, batch::AddOp>(op))
       writes[op->getOperand(1)].push_back(op);
-    if (auto add = dyn_cast<batch::AddOp>(op))
-      turns = std::max(turns, turnsFor(add, step));
   });
 
   // An element's place in the value picks its thread. So writes of one shape

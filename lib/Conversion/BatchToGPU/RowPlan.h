@@ -3,7 +3,7 @@
 #ifndef ESPALIER_LIB_CONVERSION_BATCHTOGPU_ROWPLAN_H
 #define ESPALIER_LIB_CONVERSION_BATCHTOGPU_ROWPLAN_H
 
-#include "espalier/Dialect/Batch/IR/Batch.h"
+#include "espalier/Dialect/Batch/Analysis/Collisions.h"
 
 namespace espalier::gpu {
 
@@ -14,9 +14,7 @@ struct RowPlan {
   RowPlan() = default;
   explicit RowPlan(batch::RowsOp step);
 
-  /// Which rows must take turns, because they add to the same places.
-  enum class Turns : uint8_t { None, WithinExample, All };
-  Turns turns = Turns::None;
+  batch::Turns turns = batch::Turns::None;
 
   /// A power of two up to a workgroup, or a multiple of one.
   int64_t team = 1;
@@ -37,9 +35,6 @@ struct RowPlan {
 /// depends on the types alone, so that a value that the backward pass computes
 /// again comes out the same.
 bool isCooperative(mlir::Operation *op);
-
-/// Whether a row is the step's own, or an edge below that.
-bool isOwn(mlir::Value row, batch::RowsOp step);
 
 } // namespace espalier::gpu
 

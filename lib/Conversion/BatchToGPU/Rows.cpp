@@ -7,7 +7,7 @@ using namespace mlir;
 namespace espalier::gpu {
 
 void emitRows(TaskCode &code, batch::RowsOp step) {
-  using Turns = RowPlan::Turns;
+  using batch::Turns;
   RowPlan plan(step);
   TaskDecl &decl = code.decl;
   int64_t teams = std::max<int64_t>(threads / plan.team, 1);

@@ -3,6 +3,7 @@
 #include "Totals.h"
 #include "Elements.h"
 
+#include "espalier/Dialect/Batch/Analysis/Collisions.h"
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
 using namespace mlir;
@@ -55,18 +56,16 @@ Expr distanceToResidues(FrameAccess &code, Value buffer) {
 }
 
 Expr distanceToResidues(FrameAccess &code, batch::AddOp add) {
-  Value row = add.getRow(), own = tree::privateRowOf(add);
-  if (!row || !own || !drifts(Combiner::Sum, add.getValue().getType()))
-    return distanceToResidues(code, add.getBuffer());
-  auto step = add->getParentOfType<batch::RowsOp>();
-  // In a loop over the children, only the member differs from round to round.
-  bool once =
-      own == step.getRow() ||
-      (isa<BlockArgument>(row) && row.getParentBlock() == own.getParentBlock());
-  if (once && (row == own || row.getDefiningOp<batch::EdgeOp>()))
+  if (!drifts(Combiner::Sum, add.getValue().getType()))
     return {};
-  if (once && batch::isOwnChild(row, step))
-    return code.count(ESPALIER_FRAME(toChildResidues));
+  // A gradient goes on from chunk to chunk, so even a row's own word has a sum.
+  if (add.getRow() && !batch::repeats(add)) {
+    batch::Reach reach = batch::reachOf(add);
+    if (batch::isPrivate(reach))
+      return {};
+    if (reach == batch::Reach::Child)
+      return code.count(ESPALIER_FRAME(toChildResidues));
+  }
   return distanceToResidues(code, add.getBuffer());
 }
 

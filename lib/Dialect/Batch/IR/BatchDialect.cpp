@@ -47,14 +47,6 @@ bool batch::isWeightGradient(Value buffer) {
   return isa<NoneType, tree::OnceType>(bufferTypeOf(buffer).getRow());
 }
 
-bool batch::isOwnChild(Value row, RowsOp step) {
-  if (auto child = row.getDefiningOp<tree::ChildOp>())
-    return child.getNode() == step.getRow();
-  auto loop = dyn_cast<tree::ReduceOp>(row.getParentBlock()->getParentOp());
-  return loop && row == loop.getMember() && loop.getNode() == step.getRow() &&
-         loop.getSet() == tree::NodeSet::Children;
-}
-
 int64_t batch::vectorsOf(Value buffer) {
   return isStacked(buffer)
              ? tree::shapeOf(bufferTypeOf(buffer).getValue()).front()
@@ -69,14 +61,6 @@ int64_t batch::widthOf(Value buffer) {
 SmallVector<tree::ConstructorOp> batch::constructorsOf(RangeOp range) {
   return tree::constructorsOf(range, range.getRow(),
                               range.getConstructorsAttr());
-}
-
-bool batch::addsToOwnWord(AddOp add) {
-  if (add.getRow() || !ShapedType::isDynamicShape(
-                          tree::shapeOf(add.getBuffer().getType().getValue())))
-    return false;
-  auto word = add.getIndices().front().getDefiningOp<tree::KeyValueOp>();
-  return word && word.getKey() == add->getParentOfType<RowsOp>().getRow();
 }
 
 //===----------------------------------------------------------------------===//

@@ -3,6 +3,8 @@
 #include "GradientSlots.h"
 #include "MatrixSteps.h"
 
+#include "espalier/Dialect/Batch/Analysis/Collisions.h"
+
 using namespace mlir;
 
 namespace espalier::batch {
@@ -25,7 +27,7 @@ static bool isSmall(Type type) {
 }
 
 void sumAfterwards(AddOp add) {
-  if (addsToOwnWord(add))
+  if (reachOf(add) == Reach::OwnWord)
     return;
   Value gradient = add.getBuffer();
   Type whole = bufferTypeOf(gradient).getValue();

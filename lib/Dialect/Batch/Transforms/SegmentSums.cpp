@@ -4,6 +4,7 @@
 #include "GradientSlots.h"
 #include "MatrixSteps.h"
 
+#include "espalier/Dialect/Batch/Analysis/Collisions.h"
 #include "espalier/Dialect/Batch/Transforms/Passes.h"
 
 #include "llvm/ADT/MapVector.h"
@@ -120,21 +121,19 @@ void Accumulator::redirect(AddOp add) {
   if (isa<tree::ExampleType>(row.getType()))
     return retarget(add, slotsFor(Segment::Nodes, add, own), own);
 
-  if (auto child = dyn_cast_or_null<tree::ChildOp>(source);
-      child && child.getNode() == own)
-    return redirectToChild(add, child);
-  if (auto parent = dyn_cast_or_null<tree::ParentOp>(source);
-      parent && parent.getNode() == own) {
+  Reach reach = reachOf(add);
+  if (reach == Reach::Child && source)
+    return redirectToChild(add, cast<tree::ChildOp>(source));
+  if (reach == Reach::Child) {
+    Value edge = tree::childLoopOf(row).getEdge();
+    return retarget(add, slotsFor(Segment::Edges, add, edge), edge);
+  }
+  if (reach == Reach::Parent) {
     Emitter builder(add.getLoc(), add);
     Expr isRoot(builder, tree::SameOp::create(builder, row, own));
     guard(add, isRoot ^ 1, own);
     return retarget(add, slotsFor(Segment::Children, add, own), own);
   }
-  if (auto loop = dyn_cast<tree::ReduceOp>(row.getParentBlock()->getParentOp());
-      loop && row == loop.getMember() && loop.getNode() == own &&
-      loop.getSet() == tree::NodeSet::Children)
-    return retarget(add, slotsFor(Segment::Edges, add, loop.getEdge()),
-                    loop.getEdge());
   emitRemark(add.getLoc())
       << "the nodes of an example take turns here, going backward: this reads "
          "a node that is neither a child nor the parent";

@@ -175,6 +175,13 @@ Weight weightOf(ContractOp product) {
   return !lhs || (rhs && merit(rhs.param) > merit(lhs.param)) ? rhs : lhs;
 }
 
+ReduceOp childLoopOf(Value row) {
+  auto loop = dyn_cast<ReduceOp>(row.getParentBlock()->getParentOp());
+  return loop && isa<BlockArgument>(row) && loop.getSet() == NodeSet::Children
+             ? loop
+             : ReduceOp();
+}
+
 unsigned relationTo(Value node, Value origin) {
   // Each state is a node on the way back to the origin, with the directions
   // that were stepped in after it.
@@ -184,10 +191,9 @@ unsigned relationTo(Value node, Value origin) {
   for (size_t next = 0; next < states.size(); ++next) {
     auto [value, steps] = states[next];
     Operation *op = value.getDefiningOp();
-    auto loop = dyn_cast<ReduceOp>(value.getParentBlock()->getParentOp());
     if (value == origin) {
       relation |= steps == (Below | Above) ? Elsewhere : steps ? steps : Itself;
-    } else if (!op && loop && loop.getSet() == NodeSet::Children) {
+    } else if (ReduceOp loop = childLoopOf(value)) {
       states.insert({loop.getNode(), steps | Below});
     } else if (isa_and_nonnull<ChildOp, ParentOp>(op)) {
       states.insert(

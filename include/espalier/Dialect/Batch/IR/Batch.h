@@ -38,13 +38,6 @@ Matrices matricesOf(OuterSumOp op);
 /// The constructors that a range runs for.
 llvm::SmallVector<tree::ConstructorOp> constructorsOf(RangeOp range);
 
-/// Whether an addition goes to a table's gradient at its step's own key, which
-/// no other row has.
-bool addsToOwnWord(AddOp add);
-
-/// Whether a row is a child of a step's own row.
-bool isOwnChild(mlir::Value row, RowsOp step);
-
 /// Creates one of the ops that hold steps, and moves the builder into it.
 template <typename Op, typename... Arguments>
 Op open(mlir::OpBuilder &builder, mlir::Location loc, Arguments... arguments) {

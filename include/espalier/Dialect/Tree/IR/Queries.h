@@ -109,6 +109,9 @@ Weight weightOf(ContractOp product);
 enum Relation : uint8_t { Itself = 1, Below = 2, Above = 4, Elsewhere = 8 };
 unsigned relationTo(mlir::Value node, mlir::Value origin);
 
+/// The loop over children whose member or edge a value is, or null.
+ReduceOp childLoopOf(mlir::Value row);
+
 /// The one row that each execution of `op` has to itself: that of the region
 /// that ends the search (a case, or its like in a later dialect), or the edge
 /// of a loop over that row's children. Null inside any other loop.

@@ -1,0 +1,83 @@
+// Which additions of row-wise code can meet in one place.
+
+#include "espalier/Dialect/Batch/Analysis/Collisions.h"
+
+using namespace mlir;
+
+namespace espalier::batch {
+
+Reach reachOf(Value row, RowsOp step) {
+  Value own = step.getRow();
+  if (row == own)
+    return Reach::OwnRow;
+  if (tree::ReduceOp loop = tree::childLoopOf(row);
+      loop && loop.getNode() == own)
+    return row == loop.getEdge() ? Reach::OwnEdge : Reach::Child;
+  if (Operation *op = row.getDefiningOp();
+      isa_and_nonnull<EdgeOp, tree::ChildOp, tree::ParentOp>(op) &&
+      op->getOperand(0) == own)
+    return isa<EdgeOp>(op)          ? Reach::OwnEdge
+           : isa<tree::ChildOp>(op) ? Reach::Child
+                                    : Reach::Parent;
+  return isa<tree::KeyType, tree::OnceType>(row.getType()) ? Reach::Batch
+                                                           : Reach::Example;
+}
+
+Reach reachOf(AddOp add) {
+  auto step = add->getParentOfType<RowsOp>();
+  if (add.getRow())
+    return reachOf(add.getRow(), step);
+  if (!ShapedType::isDynamicShape(
+          tree::shapeOf(add.getBuffer().getType().getValue())))
+    return Reach::Gradient;
+  auto word = add.getIndices().front().getDefiningOp<tree::KeyValueOp>();
+  return word && word.getKey() == step.getRow() ? Reach::OwnWord
+                                                : Reach::Gradient;
+}
+
+bool repeats(AddOp add) {
+  auto loop = add->getParentOfType<tree::ReduceOp>();
+  return loop && !(add.getRow() && tree::childLoopOf(add.getRow()) == loop &&
+                   tree::privateRowOf(add));
+}
+
+/// Stores go to a row's own places. The gradient of a derived parameter is a
+/// buffer, of which threads have no copies.
+Sharing sharingOf(RangeOp range) {
+  bool elsewhere = llvm::any_of(range.getOps<OuterSumOp>(), [](OuterSumOp sum) {
+    return !sum.getGradient().getDefiningOp<GradientOp>();
+  });
+  DenseSet<Value> atOwnRow, atChildren;
+  range.walk([&](AddOp add) {
+    Reach reach = reachOf(add);
+    if (reach == Reach::OwnRow)
+      atOwnRow.insert(add.getBuffer());
+    else if (reach == Reach::Child)
+      atChildren.insert(add.getBuffer());
+    else if (add.getRow())
+      elsewhere = true;
+  });
+  // The nodes of one level have subtrees that are apart. Elsewhere a row's
+  // child may be another thread's own row.
+  if (!isa<LevelsOp>(range->getParentOp()))
+    for (Value buffer : atChildren)
+      elsewhere |= atOwnRow.contains(buffer);
+  return elsewhere            ? Sharing::Never
+         : atChildren.empty() ? Sharing::Always
+                              : Sharing::InTrees;
+}
+
+Turns turnsOf(RowsOp step) {
+  Turns turns = Turns::None;
+  step.walk([&](AddOp add) {
+    Reach reach = reachOf(add);
+    if (reach >= Reach::Batch)
+      turns = Turns::All;
+    // Nothing leads from one example to another.
+    else if (!isPrivate(reach) && isa<tree::NodeType>(step.getRow().getType()))
+      turns = std::max(turns, Turns::WithinExample);
+  });
+  return turns;
+}
+
+} // namespace espalier::batch
