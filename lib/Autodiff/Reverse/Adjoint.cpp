@@ -4,6 +4,7 @@
 #include "Pullback.h"
 
 #include "espalier/Autodiff/Passes.h"
+#include "espalier/Dialect/Costs.h"
 
 using namespace mlir;
 using namespace espalier::tree;
@@ -62,9 +63,9 @@ struct Adjoint : impl::AdjointBase<Adjoint> {
 /// Leaves often only copy their data. A large adjoint is then worth a test to
 /// skip; for a small one, the result is null.
 ArrayAttr AdjointWriter::activeConstructors(Sweep sweep, OpResult column) {
-  constexpr int64_t large = 512;
   if (!isa<NodeType>(sweep.row()) ||
-      llvm::product_of(shapeOf(valueTypeOf(column.getType()))) < large)
+      llvm::product_of(shapeOf(valueTypeOf(column.getType()))) <
+          costs::leastSkippedElements)
     return {};
   SmallVector<StringRef> names;
   for (CaseOp rowCase : sweep.cases())

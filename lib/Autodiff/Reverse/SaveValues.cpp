@@ -3,6 +3,7 @@
 #include "Origins.h"
 
 #include "espalier/Autodiff/Passes.h"
+#include "espalier/Dialect/Costs.h"
 #include "espalier/Dialect/Tree/IR/Queries.h"
 
 using namespace mlir;
@@ -32,7 +33,8 @@ static Value columnFilledBy(Value value) {
 /// would take longer than computing it.
 static bool isShortProduct(Operation *op) {
   auto product = dyn_cast<ContractOp>(op);
-  return product && !weightOf(product) && product.getNest().numTerms() <= 4;
+  return product && !weightOf(product) &&
+         product.getNest().numTerms() <= costs::mostRecomputedTerms;
 }
 
 static bool isWorthSaving(Operation *op) {

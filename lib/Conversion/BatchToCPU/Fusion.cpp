@@ -2,23 +2,20 @@
 
 #include "Fusion.h"
 
+#include "espalier/Dialect/Costs.h"
+
 using namespace mlir;
 
 namespace espalier::cpu {
 
 using tree::shapeOf;
 
-/// The most elements beside a long axis that are written out. Beside a very
-/// long one, such as four rates by four states for each site, it is twice that.
-static constexpr int64_t narrow = 8, veryLong = 256;
-
 int longAxisOf(ArrayRef<int64_t> shape) {
   const int64_t *longest = llvm::max_element(shape);
-  // A last axis of more than 4 fills vectors well enough as it lies.
-  if (shape.empty() || *longest < 64 ||
+  if (shape.empty() || *longest < costs::longAxis ||
       llvm::product_of(shape) >
-          narrow * *longest * (*longest < veryLong ? 1 : 2) ||
-      (longest != &shape.back() && shape.back() > 4))
+          costs::narrow * *longest * (*longest < costs::veryLongAxis ? 1 : 2) ||
+      (longest != &shape.back() && shape.back() > costs::shortLastAxis))
     return -1;
   return static_cast<int>(longest - shape.begin());
 }
@@ -37,7 +34,7 @@ bool isLazy(Operation *op) {
     Nest nest = reduction.getNest();
     return nest.kept == nest.shape.size() ||
            (longAxisOf(ArrayRef(nest.shape).take_front(nest.kept)) >= 0 &&
-            nest.numTerms() <= narrow);
+            nest.numTerms() <= costs::narrow);
   }
   return hasIndexMaps(op) || op->hasTrait<OpTrait::Elementwise>() ||
          isa<tree::DropoutMaskOp>(op);
@@ -53,8 +50,8 @@ static bool repeats(OpOperand &use) {
   int axis = longAxisOf(own);
   bool alongLongAxis =
       isLazy(user) && longAxisOf(shapeOf(user->getResult(0).getType())) >= 0;
-  bool writtenOut =
-      axis >= 0 && visits <= (alongLongAxis ? 8 : 2) * narrow * own[axis];
+  bool writtenOut = axis >= 0 && visits <= (alongLongAxis ? 8 : 2) *
+                                               costs::narrow * own[axis];
   return !writtenOut;
 }
 
@@ -62,7 +59,7 @@ static bool repeats(OpOperand &use) {
 /// first-level cache from one loop to the next.
 static bool isLong(Value value) {
   ArrayRef<int64_t> shape = shapeOf(value.getType());
-  return longAxisOf(shape) >= 0 && llvm::product_of(shape) >= 1024;
+  return longAxisOf(shape) >= 0 && llvm::product_of(shape) >= costs::longTensor;
 }
 
 /// Whether the long tensors that are kept must be in memory before an op.

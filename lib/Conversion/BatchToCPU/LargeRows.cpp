@@ -4,6 +4,8 @@
 
 #include "Codegen/Structure.h"
 
+#include "espalier/Dialect/Costs.h"
+
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -12,14 +14,11 @@ namespace espalier::cpu {
 
 using tree::shapeOf;
 
-/// A pass over a smaller row costs less than finding out where it is.
-static constexpr int64_t leastBytes = 2048;
-
 static bool isLarge(const Workspace &workspace, Value buffer) {
   if (!workspace.machine.fuse || !buffer.getDefiningOp<batch::BufferOp>())
     return false;
   const BufferLayout &layout = workspace.layoutOf(buffer);
-  return layout.rowBytes >= leastBytes && !layout.local;
+  return layout.rowBytes >= costs::largeRowBytes && !layout.local;
 }
 
 static SmallVector<tree::ConstructorOp> constructorsOf(batch::StoreOp store) {

@@ -4,13 +4,11 @@
 #include "Steps.h"
 #include "Tiles.h"
 
+#include "espalier/Dialect/Costs.h"
+
 using namespace mlir;
 
 namespace espalier::cpu {
-
-/// The packed rows of a weight gradient's right factor should leave most of the
-/// second-level cache free.
-static constexpr int64_t packedFactorBytes = int64_t{192} * 1024;
 
 /// Lists the vectors of a buffer that use each matrix, by a counting sort, and
 /// visits each list that is not empty. Returns the number listed.
@@ -116,7 +114,8 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
   int64_t height = batch::widthOf(op.getLhs()),
           width = batch::widthOf(op.getRhs());
   int64_t depth = std::clamp<int64_t>(
-      packedFactorBytes / (machine.padded(width) * machine.realBytes), 32, 256);
+      costs::packedFactorBytes / (machine.padded(width) * machine.realBytes),
+      32, 256);
   Ptr packedLhs = code.scratch(machine.real, depth * machine.tileRows);
   Ptr packedRhs = code.scratch(machine.real, depth * machine.padded(width));
   ListedRows lhs = rowsOf(code, op.getLhs()), rhs = rowsOf(code, op.getRhs());

@@ -3,15 +3,13 @@
 #include "Ranges.h"
 #include "Steps.h"
 
+#include "espalier/Dialect/Costs.h"
+
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 
 namespace espalier::cpu {
-
-/// What a piece of a range may hold in its products' inputs and outputs, so
-/// that they pass from step to step in the second-level cache.
-static constexpr int64_t pieceBytes = int64_t{384} * 1024;
 
 static int64_t lineOf(Operation *op) {
   auto place = op->getLoc()->findInstanceOf<FileLineColLoc>();
@@ -85,15 +83,12 @@ static int64_t rowsInPiece(const Workspace &workspace, batch::RangeOp range) {
   // Every piece reads all the weights, so each matrix needs a few tiles of
   // rows.
   int64_t tile = workspace.machine.tileRows;
-  return std::max(std::min<int64_t>(pieceBytes / bytes / tile, 64),
+  return std::max(std::min<int64_t>(costs::pieceBytes / bytes / tile, 64),
                   4 * matrices) *
          tile;
 }
 
 static int64_t rowCostOf(batch::RangeOp range) {
-  // A row-wise op takes about as long as this many of a product's
-  // multiply-adds.
-  constexpr int64_t rowWiseCost = 4;
   int64_t cost = 1;
   range.walk([&](Operation *op) {
     if (auto product = dyn_cast<batch::ProductOp>(op))
@@ -102,7 +97,7 @@ static int64_t rowCostOf(batch::RangeOp range) {
     if (auto sum = dyn_cast<batch::OuterSumOp>(op))
       cost += batch::widthOf(sum.getLhs()) * batch::widthOf(sum.getRhs());
     for (Type type : op->getResultTypes())
-      cost += rowWiseCost * llvm::product_of(tree::shapeOf(type));
+      cost += costs::rowWiseCost * llvm::product_of(tree::shapeOf(type));
   });
   return cost;
 }

@@ -6,6 +6,7 @@
 #include "Fusion.h"
 #include "Tensors.h"
 
+#include "espalier/Dialect/Costs.h"
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
 #include "mlir/IR/Matchers.h"
@@ -280,13 +281,11 @@ void Tensors::makeSeamless(Value value) {
 }
 
 void Tensors::defineLazy(Operation *op) {
-  // Each piece gets its own copy of the code that follows, so they must be few.
-  constexpr size_t mostPieces = 8;
   for (Value operand : op->getOperands()) {
     size_t pieces = 1;
     for (const std::set<int64_t> &cuts : seamsOf(operand))
       pieces *= cuts.size() + 1;
-    if (pieces > mostPieces && tree::isReal(operand.getType()))
+    if (pieces > costs::mostPieces && tree::isReal(operand.getType()))
       keep(operand);
   }
   Value result = op->getResult(0);

@@ -3,6 +3,7 @@
 #include "Codegen/Elements.h"
 #include "Tensors.h"
 
+#include "espalier/Dialect/Costs.h"
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -12,9 +13,6 @@ using namespace mlir;
 namespace espalier::cpu {
 
 using tree::shapeOf;
-
-/// A loop this long is worth twice the code.
-static constexpr int64_t pairedLength = 1024;
 
 /// Loops over some axes, outermost first. The point's own axis goes a vector of
 /// its lanes at a time, from the point's offset up to that axis's size.
@@ -66,7 +64,7 @@ void Tensors::visitAll(ArrayRef<int64_t> shape, int axis,
   SmallVector<int> order = loopOrder(0, shape.size(), axis);
   ArrayRef<int> outer = ArrayRef(order).drop_back(axis >= 0);
   // Two vectors at a time share their constants, and hide each other's latency.
-  bool paired = axis >= 0 && shape[axis] >= pairedLength;
+  bool paired = axis >= 0 && shape[axis] >= costs::pairedLoop;
   int64_t lanes = code.machine.lanes * (paired ? 2 : 1);
   auto alongAxis = [&](const Point &row, const Exprs &) {
     for (Point run : runsOf(code.machine, shape, axis, lanes)) {

@@ -6,6 +6,7 @@
 #include "Codegen/Elements.h"
 #include "Tensors.h"
 
+#include "espalier/Dialect/Costs.h"
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -15,10 +16,6 @@ using namespace mlir;
 namespace espalier::cpu {
 
 using tree::shapeOf;
-
-/// Sums side by side hide each other's latency. This many are enough, where
-/// they share nothing.
-static constexpr int64_t sideBySide = 4;
 
 /// Vectors run the way that the largest tensor lies in memory.
 static int vectorLoopOf(const Machine &machine, Operation *op,
@@ -79,7 +76,8 @@ static SmallVector<int64_t> tileOf(const Machine &machine, const Nest &nest,
   }
 
   if (second < 0)
-    span(first < 0 ? static_cast<int>(nest.kept) - 1 : first, sideBySide);
+    span(first < 0 ? static_cast<int>(nest.kept) - 1 : first,
+         costs::sumsSideBySide);
   else
     span(second, machine.accumulators() / span(first, machine.tileVectors + 1));
   return tile;
@@ -169,8 +167,8 @@ Exprs Tensors::reduceAcrossLanes(Operation *op, const Nest &nest, int axis,
   }
   Exprs totals(numResults);
   // A long sum that has no other beside it takes two vectors at a time.
-  int64_t lanes =
-      code.machine.lanes * (count == 1 && sizes[axis] >= 512 ? 2 : 1);
+  int64_t lanes = code.machine.lanes *
+                  (count == 1 && sizes[axis] >= costs::pairedSum ? 2 : 1);
   for (Point run : runsOf(code.machine, sizes, axis, lanes)) {
     llvm::copy(tile.corner.indices, run.indices.begin());
     Expr none = constant(code, lanesOf(code.machine.real, run.lanes),

@@ -4,13 +4,13 @@
 
 #include "Tiles.h"
 
+#include "espalier/Dialect/Costs.h"
+
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
 
 namespace espalier::gpu {
-
-static constexpr size_t mostCheapOps = 24;
 
 /// Whether a product has one vector for each row of its range.
 static bool goesByRow(batch::ProductOp product) {
@@ -48,8 +48,8 @@ std::optional<CheapInput> cheapInputOf(batch::ProductOp product) {
   need(input.store.getValue());
   for (size_t next = 0; next < slice.size(); ++next) {
     Operation *op = slice[next];
-    if (next == mostCheapOps || op->getNumRegions() || tree::isCostly(op) ||
-        isa<batch::SegmentSumOp>(op))
+    if (next == costs::mostCheapOps || op->getNumRegions() ||
+        tree::isCostly(op) || isa<batch::SegmentSumOp>(op))
       return std::nullopt;
     if (auto load = dyn_cast<batch::LoadOp>(op))
       input.loads.push_back(load);

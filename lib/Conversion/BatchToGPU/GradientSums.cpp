@@ -4,13 +4,13 @@
 #include "Steps.h"
 #include "Tiles.h"
 
+#include "espalier/Dialect/Costs.h"
+
 using namespace mlir;
 
 namespace espalier::gpu {
 
-/// With up to this many parts to choose from, each part scans all the rows.
-static constexpr int64_t fewParts = 16;
-/// With more, the parts are dealt out to this many workgroups.
+/// Many parts of a gradient are dealt out to this many workgroups.
 static constexpr int64_t buckets = 64;
 /// The columns of a row sum that a workgroup takes: one sector of memory.
 static constexpr int64_t columnsAtOnce = 8;
@@ -156,7 +156,7 @@ void emitRowSum(TaskCode &code, batch::RowSumOp op) {
   Ptr gradient = code.gradient(parameterOf(code, op.getGradient())) +
                  op.getFirstAttr().getInt() * batch::widthOf(op.getInput());
   int64_t count = op.getCountAttr().getInt();
-  if (op.getChoice() && (count < 0 || count > fewParts))
+  if (op.getChoice() && (count < 0 || count > costs::fewParts))
     sumByBuckets(code, op, vectors, gradient);
   else
     sumByColumns(code, op, vectors, gradient);

@@ -4,21 +4,18 @@
 
 #include "KernelCode.h"
 
+#include "espalier/Dialect/Costs.h"
+
 using namespace mlir;
 
 namespace espalier::gpu {
 
-/// An element's cost is counted in simple operations. Above these it is kept,
-/// if it is needed in a few places, or again and again.
-static constexpr double dearIfShared = 64, dearIfRepeated = 6;
-static constexpr double functionCost = 8, typicalMembers = 4;
-/// One thread alone takes a row whose tensors are no larger.
-static constexpr int64_t tiny = 16;
 static constexpr int64_t largestTeam = 16 * threads;
 
 bool isCooperative(Operation *op) {
   auto reduction = dyn_cast<tree::Reduction>(op);
-  return reduction && reduction.getNest().numTerms() > 32 &&
+  return reduction &&
+         reduction.getNest().numTerms() > costs::mostTermsOfThread &&
          elementsOf(op->getResult(0)) <= threads / 2;
 }
 
@@ -53,8 +50,9 @@ static bool repeats(OpOperand &use) {
   if (tree::visitsOf(use) > own)
     return true;
   // Every thread computes a scalar.
-  return isa<tree::Reduction, tree::ArgMaxOp>(user) && own > tiny &&
-         !isTensor(user->getResult(0)) && !isCooperative(user);
+  return isa<tree::Reduction, tree::ArgMaxOp>(user) &&
+         own > costs::tinyTensor && !isTensor(user->getResult(0)) &&
+         !isCooperative(user);
 }
 
 Operation *Keeper::consumerOf(OpOperand &use) {
@@ -95,10 +93,10 @@ double Keeper::costOf(OpResult result) {
   if (auto reduction = dyn_cast<tree::Reduction>(op))
     return (operands + 1) * static_cast<double>(reduction.getNest().numTerms());
   if (isa<tree::ReduceOp, batch::SegmentSumOp>(op))
-    return (operands + 1) * typicalMembers;
+    return (operands + 1) * costs::typicalMembers;
   if (op->hasTrait<tree::MovesElements>())
     return operands;
-  return operands + (tree::isCostly(op) ? functionCost : 1);
+  return operands + (tree::isCostly(op) ? costs::functionCost : 1);
 }
 
 void Keeper::visit(Block &block) {
@@ -129,8 +127,8 @@ void Keeper::visit(Block &block) {
         continue;
       double cost = costs[result] = costOf(result);
       if (repeated.contains(result)
-              ? cost > dearIfRepeated
-              : cost > dearIfShared && !consumers.contains(result))
+              ? cost > costs::dearIfRepeated
+              : cost > costs::dearIfShared && !consumers.contains(result))
         plan.kept.insert(result);
     }
   }
@@ -166,9 +164,10 @@ RowPlan::RowPlan(batch::RowsOp step) : turns(batch::turnsOf(step)) {
     return;
   }
   auto isLarge = [](Value value) {
-    return elementsOf(value) > tiny || isCooperative(value.getDefiningOp());
+    return elementsOf(value) > costs::tinyTensor ||
+           isCooperative(value.getDefiningOp());
   };
-  hasBarriers = widest > tiny || llvm::any_of(kept, isLarge) ||
+  hasBarriers = widest > costs::tinyTensor || llvm::any_of(kept, isLarge) ||
                 llvm::any_of(eager, [&](Operation *op) {
                   return llvm::any_of(op->getResults(), isLarge);
                 });

@@ -4,13 +4,11 @@
 #include "MatrixSteps.h"
 
 #include "espalier/Dialect/Batch/Analysis/Collisions.h"
+#include "espalier/Dialect/Costs.h"
 
 using namespace mlir;
 
 namespace espalier::batch {
-
-/// The most elements that a row keeps for one gradient.
-static constexpr int64_t largestTerm = 1 << 14;
 
 Value newSlots(Operation *near, Value row, Type value) {
   Value slots = newBuffer(near, "slot", row, value);
@@ -23,7 +21,7 @@ Value newSlots(Operation *near, Value row, Type value) {
 static bool isSmall(Type type) {
   ArrayRef<int64_t> shape = tree::shapeOf(type);
   return !ShapedType::isDynamicShape(shape) &&
-         llvm::product_of(shape) <= largestTerm;
+         llvm::product_of(shape) <= costs::largestKeptTerm;
 }
 
 void sumAfterwards(AddOp add) {

@@ -2,6 +2,7 @@
 
 #include "MatrixSteps.h"
 
+#include "espalier/Dialect/Costs.h"
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -55,7 +56,8 @@ std::optional<Factoring> Factoring::of(StringRef matrix, StringRef a,
 
 bool areTooNarrow(const Factoring &letters, Type a, Type b) {
   return !letters.stack.empty() &&
-         std::min(tree::shapeOf(a).back(), tree::shapeOf(b).back()) < 8;
+         std::min(tree::shapeOf(a).back(), tree::shapeOf(b).back()) <
+             costs::leastStackedWidth;
 }
 
 /// For each letter of `term`, its place in `order`.

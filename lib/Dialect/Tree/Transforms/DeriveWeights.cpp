@@ -2,6 +2,7 @@
 
 #include "Slice.h"
 
+#include "espalier/Dialect/Costs.h"
 #include "espalier/Dialect/Tree/Transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -46,9 +47,6 @@ struct DeriveWeights : impl::DeriveWeightsBase<DeriveWeights> {
 };
 
 } // namespace
-
-/// Less arithmetic than this is as quick to repeat as to share.
-static constexpr int64_t leastWork = 1024;
 
 static int64_t workOf(Operation *op) {
   if (isa<ParamOp, arith::ConstantOp>(op) || op->hasTrait<MovesElements>())
@@ -134,7 +132,8 @@ void Deriver::consider(CaseOp rowCase, Value value, bool multiplied) {
   int64_t work = 0;
   for (Operation *member : slice.ops)
     member->walk([&](Operation *inner) { work += workOf(inner); });
-  if (work < leastWork && !(multiplied && isWorthBatching(value.getType())))
+  if (work < costs::leastDerivedWork &&
+      !(multiplied && isWorthBatching(value.getType())))
     return;
   if (onlyRemark) {
     emitRemark(value.getLoc(), "this depends on the weights alone, but on a "

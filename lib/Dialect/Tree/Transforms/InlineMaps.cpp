@@ -3,6 +3,8 @@
 #include "espalier/Dialect/Tree/IR/Queries.h"
 #include "espalier/Dialect/Tree/Transforms/Passes.h"
 
+#include "espalier/Dialect/Costs.h"
+
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -21,9 +23,6 @@ struct InlineMaps : impl::InlineMapsBase<InlineMaps> {
 using Reads = llvm::MapVector<Value, SmallVector<AtOp>>;
 } // namespace
 
-/// Each copy of a function's code is compiled separately.
-static constexpr size_t maxCopies = 4;
-
 static bool isWorthInlining(const Reads &reads) {
   auto caseOf = [](AtOp read) { return read->getParentOfType<CaseOp>(); };
   if (reads.size() == 1) {
@@ -32,7 +31,8 @@ static bool isWorthInlining(const Reads &reads) {
     if (node == reader.getRow() && isa<MapOp>(reader->getParentOp()))
       return true;
   }
-  return reads.size() <= maxCopies && llvm::all_of(reads, [&](auto &entry) {
+  return reads.size() <= costs::mostInlinedCopies &&
+         llvm::all_of(reads, [&](auto &entry) {
            Operation *node = entry.first.getDefiningOp();
            Value row = node ? privateRowOf(node) : Value();
            return row && isa<ExampleType>(row.getType());

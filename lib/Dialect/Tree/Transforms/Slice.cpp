@@ -2,6 +2,8 @@
 
 #include "Slice.h"
 
+#include "espalier/Dialect/Costs.h"
+
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -102,7 +104,7 @@ bool isWeightProduct(Operation *op) {
 
 bool isWorthBatching(Type matrix) {
   return shapeOf(matrix).size() >= 2 &&
-         llvm::product_of(shapeOf(matrix)) >= 256;
+         llvm::product_of(shapeOf(matrix)) >= costs::leastBatchedElements;
 }
 
 SmallVector<CaseOp> casesOf(ModuleOp module) {

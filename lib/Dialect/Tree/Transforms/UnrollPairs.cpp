@@ -2,6 +2,7 @@
 
 #include "Slice.h"
 
+#include "espalier/Dialect/Costs.h"
 #include "espalier/Dialect/Expr.h"
 #include "espalier/Dialect/Tree/Transforms/Passes.h"
 
@@ -18,10 +19,6 @@ struct UnrollPairs : impl::UnrollPairsBase<UnrollPairs> {
   void runOnOperation() override;
 };
 } // namespace
-
-/// A total of this many elements costs more in passes over memory than a test
-/// costs. A case of more ops than this would take long to compile three times.
-static constexpr int64_t leastElements = 256, mostOps = 150;
 
 /// The one field of the case's own node that a loop runs over, or null if there
 /// is none or the loop must stay.
@@ -45,10 +42,10 @@ static StringAttr fieldToUnroll(ReduceOp loop) {
 /// The field of a case's largest loop, or null if the case is best left alone.
 static StringAttr fieldToUnroll(CaseOp rowCase) {
   StringAttr best;
-  int64_t ops = 0, largest = leastElements - 1;
+  int64_t ops = 0, largest = costs::leastUnrolledElements - 1;
   WalkResult walk = rowCase.walk([&](Operation *op) {
     // A product with a weight is better batched over all edges.
-    if (isWeightProduct(op) || ++ops > mostOps)
+    if (isWeightProduct(op) || ++ops > costs::mostUnrolledOps)
       return WalkResult::interrupt();
     auto loop = dyn_cast<ReduceOp>(op);
     if (StringAttr field = loop ? fieldToUnroll(loop) : StringAttr())

@@ -1,0 +1,92 @@
+// The sizes at which the compiler chooses one way over another. They change how
+// fast a model runs, and at most how it rounds.
+
+#ifndef ESPALIER_DIALECT_COSTS_H
+#define ESPALIER_DIALECT_COSTS_H
+
+#include <cstdint>
+
+namespace espalier::costs {
+
+//===----------------------------------------------------------------------===//
+// Sweeps and their adjoints
+//===----------------------------------------------------------------------===//
+
+/// Each copy of a function's code is compiled separately, so a map that is read
+/// at more nodes than this stays a map.
+inline constexpr int64_t mostInlinedCopies = 4;
+/// A matrix of fewer elements is not worth rewriting to batch its products.
+inline constexpr int64_t leastBatchedElements = 256;
+/// Less arithmetic on the weights is as quick to repeat as to derive once.
+inline constexpr int64_t leastDerivedWork = 1024;
+/// A loop over two children is written out if its total has this many elements,
+/// whose passes over memory cost more than a test; but not in a case of more
+/// ops than this, which would take long to compile three times.
+inline constexpr int64_t leastUnrolledElements = 256, mostUnrolledOps = 150;
+/// An adjoint of this many elements is worth a test that skips it at the nodes
+/// that do not need it.
+inline constexpr int64_t leastSkippedElements = 512;
+/// A product of so few terms is computed again sooner than it is read.
+inline constexpr int64_t mostRecomputedTerms = 4;
+
+//===----------------------------------------------------------------------===//
+// Steps
+//===----------------------------------------------------------------------===//
+
+/// Stacks of narrower vectors are multiplied faster by row-wise code.
+inline constexpr int64_t leastStackedWidth = 8;
+/// The most elements that a row keeps for one gradient, on a device.
+inline constexpr int64_t largestKeptTerm = 1 << 14;
+
+//===----------------------------------------------------------------------===//
+// Processors
+//===----------------------------------------------------------------------===//
+
+/// A shape is narrow if it has a long axis and at most `narrow` elements beside
+/// it. Beside a very long one, such as four rates by four states for each site,
+/// it may have twice that.
+inline constexpr int64_t longAxis = 64, veryLongAxis = 256, narrow = 8;
+/// A last axis that is longer than this fills vectors well enough as it lies.
+inline constexpr int64_t shortLastAxis = 4;
+/// A few narrow tensors of this many elements would not stay in the first-level
+/// cache from one loop to the next.
+inline constexpr int64_t longTensor = 1024;
+/// Each piece of a concatenation gets its own copy of the code that follows.
+inline constexpr int64_t mostPieces = 8;
+/// A loop, and a sum, that are this long are worth two vectors at a time.
+inline constexpr int64_t pairedLoop = 1024, pairedSum = 512;
+/// Sums side by side hide each other's latency. This many are enough, where
+/// they share nothing.
+inline constexpr int64_t sumsSideBySide = 4;
+/// A pass over a smaller row costs less than finding out where the row is.
+inline constexpr int64_t largeRowBytes = 2048;
+/// What a piece of a range may hold in its products' inputs and outputs, so
+/// that they pass from step to step in the second-level cache.
+inline constexpr int64_t pieceBytes = int64_t{384} * 1024;
+/// The packed rows of a weight gradient's right factor should leave most of the
+/// second-level cache free.
+inline constexpr int64_t packedFactorBytes = int64_t{192} * 1024;
+/// A row-wise op takes about as long as this many of a product's multiply-adds.
+inline constexpr int64_t rowWiseCost = 4;
+
+//===----------------------------------------------------------------------===//
+// Devices
+//===----------------------------------------------------------------------===//
+
+/// An element's cost is counted in simple operations. Above these it is kept,
+/// if it is needed in a few places, or again and again.
+inline constexpr double dearIfShared = 64, dearIfRepeated = 6;
+inline constexpr double functionCost = 8, typicalMembers = 4;
+/// One thread alone takes a row whose tensors are no larger.
+inline constexpr int64_t tinyTensor = 16;
+/// A workgroup shares each sum of more terms than this.
+inline constexpr int64_t mostTermsOfThread = 32;
+/// A product computes its input itself if that takes no more ops.
+inline constexpr int64_t mostCheapOps = 24;
+/// With up to this many parts of a gradient to choose from, each part scans all
+/// the rows.
+inline constexpr int64_t fewParts = 16;
+
+} // namespace espalier::costs
+
+#endif
