@@ -15,7 +15,7 @@ espalier_runtime_library(EspalierCAPI
   C/Status.cpp
   C/Steps.cpp
   LINK EspalierReport EspalierLearners)
-target_include_directories(EspalierCAPI PRIVATE . ..)
+target_include_directories(EspalierCAPI PRIVATE .)
 set_source_files_properties(C/Status.cpp PROPERTIES
   COMPILE_DEFINITIONS ESPALIER_VERSION="${PROJECT_VERSION}")
 

@@ -1,17 +1,17 @@
 espalier_runtime_library(EspalierTraining
   Checkpoint.cpp
   Criterion.cpp
-  DeviceOptimizer.cpp
   DeviceStepper.cpp
   EntryValues.cpp
   Evaluator.cpp
   Gradient.cpp
   GradientCheck.cpp
   Inspection.cpp
-  Kernels.cpp
   Model.cpp
   Objective.cpp
-  Optimizer.cpp
+  Optimizer/DeviceOptimizer.cpp
+  Optimizer/Kernels.cpp
+  Optimizer/Optimizer.cpp
   Options.cpp
   Outline.cpp
   RunRecord.cpp
@@ -23,5 +23,5 @@ espalier_runtime_library(EspalierTraining
 
 # -fopenmp-simd only lets the marked sums be vectorised; it links no runtime.
 # Without contraction, every vector width rounds an update alike.
-set_source_files_properties(Kernels.cpp PROPERTIES
+set_source_files_properties(Optimizer/Kernels.cpp PROPERTIES
   COMPILE_OPTIONS "-O3;-fno-math-errno;-ffp-contract=off;-fopenmp-simd")

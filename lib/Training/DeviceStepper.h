@@ -3,7 +3,7 @@
 #ifndef ESPALIER_LIB_TRAINING_DEVICESTEPPER_H
 #define ESPALIER_LIB_TRAINING_DEVICESTEPPER_H
 
-#include "DeviceOptimizer.h"
+#include "Optimizer/DeviceOptimizer.h"
 #include "espalier/Runtime/Offload/DeviceRun.h"
 
 namespace espalier {

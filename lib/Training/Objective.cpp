@@ -2,8 +2,8 @@
 
 #include "espalier/Training/Objective.h"
 
-#include "Kernels.h"
 #include "espalier/Runtime/Denormals.h"
+#include "espalier/Training/Kernels.h"
 
 #include <cstring>
 #include <utility>

@@ -5,10 +5,10 @@
 
 #include "Evaluation.h"
 #include "Handles.h"
-#include "Training/Kernels.h"
 #include "espalier/Runtime/Denormals.h"
 #include "espalier/Support/Text.h"
 #include "espalier/Training/Gradient.h"
+#include "espalier/Training/Kernels.h"
 
 #include <cfloat>
 #include <cmath>

@@ -3,12 +3,15 @@
 
 #include "Steps.h"
 
+#include "espalier/Model/UpdateFormulas.h"
+
 using namespace mlir;
 
 namespace espalier::gpu {
 
 using abi::Trained;
 using abi::Update;
+using formulas::isFinite;
 
 namespace {
 
@@ -53,14 +56,12 @@ private:
   Expr sumOver(Expr count, function_ref<Expr(Expr)> term);
   void record(Update::Tally which, Expr part);
   Verdict judge();
-  Expr directionAt(Expr index, Expr gradient);
+  struct Element;
 
   Expr trained; ///< The parameter's place among those of the update.
 };
 
 } // namespace
-
-static Expr isFinite(Expr x) { return x * 0 == 0; }
 
 OptimizerCode::OptimizerCode(DeviceLayout &layout, Kernel &kernel)
     : KernelCode(layout, kernel) {
@@ -152,66 +153,58 @@ OptimizerCode::Verdict OptimizerCode::judge() {
   return verdict;
 }
 
-/// Advances the state of an element, and gives what the rate multiplies.
-Expr OptimizerCode::directionAt(Expr index, Expr gradient) {
-  Expr kind = ofTrained(offsetof(Trained, kind), getI64Type());
-  auto advance = [&](size_t state, function_ref<Expr(Expr)> next) {
-    Ptr place = reals(state) + index;
+/// As `UpdateFormulas.h` wants it.
+struct OptimizerCode::Element {
+  OptimizerCode &code;
+  Ptr weight;
+  Expr index;
+
+  Expr constant(double x) { return code.real(x); }
+  Expr setting(formulas::Setting which) {
+    return code.setting(which == formulas::Setting::Momentum
+                            ? offsetof(Trained, momentum)
+                            : offsetof(Trained, varianceScale));
+  }
+  void setWeight(Expr x) const { weight.store(x); }
+  Expr advance(formulas::State state, function_ref<Expr(Expr)> next) {
+    Ptr place = code.reals(state == formulas::State::First
+                               ? offsetof(Trained, first)
+                               : offsetof(Trained, second)) +
+                index;
     Expr value = next(place.load());
     place.store(value);
     return value;
-  };
-  auto momentum = [&] {
-    return advance(offsetof(Trained, first), [&](Expr old) {
-      return setting(offsetof(Trained, momentum)) * old + gradient;
-    });
-  };
-  auto adagrad = [&] {
-    Expr squares = advance(offsetof(Trained, first),
-                           [&](Expr old) { return old + gradient * gradient; });
-    return gradient / (squareRoot(squares) + real(abi::adagradEpsilon));
-  };
-  auto adam = [&] {
-    Expr mean = advance(offsetof(Trained, first), [&](Expr old) {
-      return old + real(1 - abi::adamBeta1) * (gradient - old);
-    });
-    Expr variance = advance(offsetof(Trained, second), [&](Expr old) {
-      return real(abi::adamBeta2) * old +
-             real(1 - abi::adamBeta2) * gradient * gradient;
-    });
-    return mean /
-           (squareRoot(variance) * setting(offsetof(Trained, varianceScale)) +
-            real(abi::adamEpsilon));
-  };
-  Expr direction = gradient;
-  auto unless = [&](Trained::Kind other, function_ref<Expr()> rule) {
-    direction = branch(kind == int64_t{other}, layout.real, [&](bool taken) {
-      return Exprs{taken ? rule() : direction};
-    })[0];
-  };
-  unless(Trained::Momentum, momentum);
-  unless(Trained::Adagrad, adagrad);
-  unless(Trained::Adam, adam);
-  return direction;
-}
+  }
+
+  /// One kernel serves every kind of optimiser, so it tests for each.
+  template <Trained::Kind... Kinds>
+  Expr direction(Expr gradient) {
+    Expr kind = code.ofTrained(offsetof(Trained, kind), code.getI64Type());
+    Expr result = gradient;
+    auto consider = [&](int64_t other, auto rule) {
+      result = code.branch(kind == other, gradient.type(), [&](bool taken) {
+        return Exprs{taken ? rule(*this, gradient) : result};
+      })[0];
+    };
+    (consider(Kinds, formulas::directionOf<Kinds, Element, Expr>), ...);
+    return result;
+  }
+};
 
 void OptimizerCode::update() {
   Verdict verdict = judge();
   Ptr weights = reals(offsetof(Trained, weights)),
       gradients = reals(offsetof(Trained, gradient));
-  Expr rate = setting(offsetof(Trained, rate)),
-       decay = setting(offsetof(Trained, decay)),
-       shrink = setting(offsetof(Trained, shrink));
+  formulas::Step<Expr> step = {verdict.scale, setting(offsetof(Trained, rate)),
+                               setting(offsetof(Trained, decay)),
+                               setting(offsetof(Trained, shrink))};
   auto apply = [&](Expr i, Expr gradient) {
-    Expr weight = (weights + i).load();
-    // An infinite weight is a mask, and does not decay.
-    Expr finite = isFinite(weight), decaying = zeroUnless(finite, weight);
-    Expr change =
-        rate * directionAt(i, gradient * verdict.scale + decay * decaying);
-    Expr updated = select(finite, weight * shrink, weight) - change;
-    (weights + i).store(updated);
-    return select(magnitude(decaying) < abi::leastMask,
-                  change + decaying * (1 - shrink), updated * 0);
+    Element e = {*this, weights + i, i};
+    return formulas::update<true>(
+        e, step, e.weight.load(), gradient, [&](Expr g) {
+          return e
+              .direction<Trained::Momentum, Trained::Adagrad, Trained::Adam>(g);
+        });
   };
   Exprs squares = overElements(real(0), [&](Expr i, const Exprs &soFar) {
     Expr gradient = (gradients + i).load();

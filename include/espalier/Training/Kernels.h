@@ -1,7 +1,7 @@
 // The loops over weights that run at every step, and how threads share them.
 
-#ifndef ESPALIER_LIB_TRAINING_KERNELS_H
-#define ESPALIER_LIB_TRAINING_KERNELS_H
+#ifndef ESPALIER_TRAINING_KERNELS_H
+#define ESPALIER_TRAINING_KERNELS_H
 
 #include "espalier/Model/DeviceABI.h"
 #include "espalier/Runtime/Parameters.h"

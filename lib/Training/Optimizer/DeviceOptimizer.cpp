@@ -2,7 +2,7 @@
 
 #include "DeviceOptimizer.h"
 
-#include "Kernels.h"
+#include "espalier/Training/Kernels.h"
 
 #include <cmath>
 

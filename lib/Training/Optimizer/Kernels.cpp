@@ -1,19 +1,15 @@
 // Vectorised gradient sums and optimiser updates, compiled for each vector
 // width.
 
-#include "Kernels.h"
+#include "espalier/Training/Kernels.h"
 
-#include "espalier/Model/DeviceABI.h"
+#include "espalier/Model/UpdateFormulas.h"
 
 #include <cmath>
-
-// A loop takes the vector width of the function that it is inlined into.
-#define ESPALIER_INLINED [[gnu::always_inline]] inline
+#include <utility>
 
 namespace espalier::kernels {
 namespace {
-
-using abi::adagradEpsilon, abi::adamBeta1, abi::adamBeta2, abi::adamEpsilon;
 
 template <typename Sum, typename Real>
 ESPALIER_INLINED Sum sumSquares(const Real *values, int64_t size) {
@@ -48,49 +44,42 @@ ESPALIER_INLINED double sumInto(void *total, std::span<void *const> others,
   return squares;
 }
 
+/// As `UpdateFormulas.h` wants it.
+template <typename Real>
+struct Element {
+  Real *weights, *first, *second;
+  Real momentum, varianceScale;
+  int64_t i;
+
+  ESPALIER_INLINED static Real constant(double x) { return Real(x); }
+  ESPALIER_INLINED Real setting(formulas::Setting which) const {
+    return which == formulas::Setting::Momentum ? momentum : varianceScale;
+  }
+  ESPALIER_INLINED void setWeight(Real x) const { weights[i] = x; }
+  ESPALIER_INLINED Real advance(formulas::State state, auto next) const {
+    Real &value = (state == formulas::State::First ? first : second)[i];
+    return value = next(value);
+  }
+};
+
 template <typename Real, Rule::Kind Kind, bool Decays>
 ESPALIER_INLINED double applyRule(const Rule &rule, const Slice &slice) {
   auto *weights = static_cast<Real *>(slice.weights);
   auto *gradient = static_cast<Real *>(slice.gradient);
   auto *first = static_cast<Real *>(slice.first);
   auto *second = static_cast<Real *>(slice.second);
-  const auto scale = Real(rule.gradientScale), rate = Real(rule.rate),
-             decay = Real(rule.decay), shrink = Real(rule.shrink),
-             momentum = Real(rule.momentum),
+  const formulas::Step<Real> step = {Real(rule.gradientScale), Real(rule.rate),
+                                     Real(rule.decay), Real(rule.shrink)};
+  const auto momentum = Real(rule.momentum),
              varianceScale = Real(rule.varianceScale);
   const int64_t size = slice.size;
   Real squares = 0;
 #pragma omp simd reduction(+ : squares)
   for (int64_t i = 0; i < size; ++i) {
-    Real weight = weights[i], g = gradient[i] * scale;
-    gradient[i] = 0;
-    // An infinite weight is a mask, and does not decay.
-    bool finite = std::abs(weight) < Real(INFINITY);
-    Real decaying = finite ? weight : 0;
-    if constexpr (Decays)
-      g += decay * decaying;
-    Real direction = g;
-    if constexpr (Kind == Rule::Kind::Momentum) {
-      direction = first[i] = momentum * first[i] + g;
-    } else if constexpr (Kind == Rule::Kind::Adagrad) {
-      Real sum = first[i] += g * g;
-      direction = g / (std::sqrt(sum) + Real(adagradEpsilon));
-    } else if constexpr (Kind == Rule::Kind::Adam) {
-      Real mean = first[i] += Real(1 - adamBeta1) * (g - first[i]);
-      Real variance = second[i] =
-          Real(adamBeta2) * second[i] + Real(1 - adamBeta2) * g * g;
-      direction =
-          mean / (std::sqrt(variance) * varianceScale + Real(adamEpsilon));
-    }
-    Real change = rate * direction;
-    if constexpr (Decays) {
-      Real updated = weights[i] = (finite ? weight * shrink : weight) - change;
-      change = std::abs(decaying) < Real(abi::leastMask)
-                   ? change + decaying * (1 - shrink)
-                   : updated * 0;
-    } else {
-      weights[i] = weight - change;
-    }
+    Element<Real> e = {weights, first, second, momentum, varianceScale, i};
+    Real change = formulas::update<Decays>(
+        e, step, weights[i], std::exchange(gradient[i], 0),
+        [&](Real g) { return formulas::directionOf<Kind>(e, g); });
     squares += change * change;
   }
   return squares;

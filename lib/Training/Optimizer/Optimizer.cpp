@@ -2,10 +2,10 @@
 
 #include "espalier/Training/Optimizer.h"
 
-#include "Kernels.h"
 #include "espalier/Model/DeviceABI.h"
 #include "espalier/Runtime/Denormals.h"
 #include "espalier/Runtime/Profile.h"
+#include "espalier/Training/Kernels.h"
 
 #include <cmath>
 #include <numeric>

@@ -1,8 +1,8 @@
 // The optimiser's state on a device, and the arguments and report of its
 // kernels.
 
-#ifndef ESPALIER_LIB_TRAINING_DEVICEOPTIMIZER_H
-#define ESPALIER_LIB_TRAINING_DEVICEOPTIMIZER_H
+#ifndef ESPALIER_LIB_TRAINING_OPTIMIZER_DEVICEOPTIMIZER_H
+#define ESPALIER_LIB_TRAINING_OPTIMIZER_DEVICEOPTIMIZER_H
 
 #include "espalier/Model/DeviceABI.h"
 #include "espalier/Runtime/Offload/DeviceProgram.h"
