@@ -23,6 +23,7 @@ UNARY = [
     "sin({})",
     "cos(pi / 4 * {})",
     "exp(tanh({}))",
+    "expm1(tanh({}))",
     "log(2 + sin({}))",
     "log1p(sigmoid({}))",
     "sqrt(1 + {} ** 2)",

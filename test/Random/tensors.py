@@ -177,7 +177,8 @@ def summed(function):
 
 
 SCALAR_FUNCTIONS = {
-    **{name: getattr(math, name) for name in ["exp", "log", "log1p", "sqrt", "tanh", "sin", "cos"]},
+    **{name: getattr(math, name) for name in ["exp", "expm1", "log", "log1p", "sqrt"]},
+    **{name: getattr(math, name) for name in ["tanh", "sin", "cos"]},
     "sigmoid": lambda x: math.exp(-softplus(-x)),
     "relu": lambda x: max(x, 0.0),
     "softplus": softplus,

@@ -93,6 +93,12 @@ static constexpr ElementFunction table[] = {
      .code = [](TargetMath &m, Expr x, Expr) {
        return m.approximate(polynomials::exp, "exp", x);
      }},
+    {.name = "expm1", .op = "math.expm1", .costly = true,
+     .fold = [](double x, double) { return std::expm1(x); },
+     .adjoints = {[](Call c) { return c.g * (c.result + 1); }},
+     .code = [](TargetMath &m, Expr x, Expr) {
+       return m.approximate(polynomials::expm1, "expm1", x);
+     }},
     {.name = "log", .op = "math.log", .costly = true,
      .fold = [](double x, double) { return std::log(x); },
      .adjoints = {[](Call c) { return c.g / c.x; }},

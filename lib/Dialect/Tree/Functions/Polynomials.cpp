@@ -102,6 +102,15 @@ Expr exp(Expr x) {
   return multiplyAdd(expm1, scale, scale) * powerOfTwo(n - half, x);
 }
 
+Expr expm1(Expr x) {
+  auto bias = static_cast<double>(formatOf(x).bias);
+  auto [n, fraction] = reduceExp(clamp(x, -42, (bias + 1.25) * ln2));
+  // Half of the result has a scale that is finite wherever the result is.
+  Expr scale = powerOfTwo(n - 1, x);
+  Expr half = multiplyAdd(fraction, scale, scale - 0.5);
+  return select(magnitude(x) < 0x1p-60, x, half + half);
+}
+
 Expr sigmoid(Expr x) {
   auto bias = static_cast<double>(formatOf(x).bias);
   auto [n, expm1] = reduceExp(clamp(-x, -bias / 2 * ln2, (bias + 1.25) * ln2));

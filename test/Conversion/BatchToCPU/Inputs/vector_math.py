@@ -16,9 +16,9 @@ ULPS = 4
 WIDTH = 33  # Whole vectors, and a scalar after them.
 
 
-def exp(x):
+def exp(x, function=math.exp):
     try:
-        return math.exp(x)
+        return function(x)
     except OverflowError:
         return math.inf
 
@@ -29,6 +29,7 @@ def logarithm(function, pole):
 
 FUNCTIONS = {
     "exp": exp,
+    "expm1": lambda x: exp(x, math.expm1),
     "log": logarithm(math.log, 0),
     "log1p": logarithm(math.log1p, -1),
     "tanh": math.tanh,

@@ -8,6 +8,7 @@
 namespace espalier::polynomials {
 
 Expr exp(Expr x);
+Expr expm1(Expr x);
 /// It takes no denormal.
 Expr log(Expr x);
 Expr log1p(Expr x);
