@@ -252,6 +252,10 @@ class TensorWriter:
         axis -= self.pick(0, len(whole))
         return reduced(name, self.real(scope, whole, depth), f", axis = {axis}{keep}", count)
 
+    def accumulated(self, scope, shape, depth):
+        x = self.real(scope, shape, depth)
+        return f"(cumsum({x}) / {shape[-1]})" if shape else x
+
     def rearranged(self, scope, shape, depth):
         if len(shape) < 2:
             return self.converted(scope, shape, depth)

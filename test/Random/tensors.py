@@ -118,6 +118,10 @@ def concat(*parts):
     return make(shape, (number for row in rows for piece in row for number in piece))
 
 
+def cumsum(x):
+    return make(x.shape, (s for run in runs(x.data, x.shape[-1]) for s in itertools.accumulate(run)))
+
+
 def split(x, count):
     width, lead = x.shape[-1] // count, [slice(None)] * (len(x.shape) - 1)
     return [index(x, [*lead, slice(i * width, (i + 1) * width)]) for i in range(count)]
@@ -202,6 +206,7 @@ BUILT_INS = {
     "log_softmax": log_softmax,
     "argmax": lambda x: x.data.index(max(x.data)),
     "concat": concat,
+    "cumsum": cumsum,
     "split": split,
     "reshape": lambda x, sizes: make([int(size) for size in sizes.data], x.data),
     "transpose": transpose,

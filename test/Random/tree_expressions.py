@@ -26,6 +26,7 @@ class ExpressionWriter(TensorWriter):
             self.indexed: 2,
             self.overlapped: 3,
             self.along_axis: 2,
+            self.accumulated: 2,
             self.rearranged: 1,
             self.product: 2,
             self.bilinear: 1,

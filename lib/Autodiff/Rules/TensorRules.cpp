@@ -115,6 +115,11 @@ static void rule(CollapseOp op, RuleContext &c) {
   });
 }
 
+static void rule(CumSumOp op, RuleContext &c) {
+  c.send(op.getInput(),
+         [&] { return c.adjoint().apply<CumSumOp>(!op.getReverse()); });
+}
+
 static void rule(ContractOp op, RuleContext &c) {
   std::array<StringRef, 3> terms = op.getTerms();
   for (unsigned side : {0, 1})

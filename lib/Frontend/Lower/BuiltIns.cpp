@@ -18,6 +18,18 @@ struct BuiltIns::Entry {
   bool takesSyntax = false;
 };
 
+static Value cumsum(Builder &builder, const Value &x) {
+  if (x.rank() == 0)
+    throw Error(builder.here, "'cumsum' runs along the last axis, which ",
+                x.type, " does not have");
+  if (!Builder::canFold(x, x.shape()))
+    return Value::ofIR(x.type, builder.create<tree::CumSumOp>(builder.ir(x)));
+  double sum = 0;
+  return builder.tabulate(x.shape(), [&](int64_t i) {
+    return sum = (i % x.shape().back() == 0 ? 0 : sum) + x.element(i);
+  });
+}
+
 ArrayRef<BuiltIns::Entry> BuiltIns::table() {
   using B = BuiltIns;
   static const std::vector<StringRef> overAxes = {"x", "axis", "keepdims"};
@@ -35,6 +47,7 @@ ArrayRef<BuiltIns::Entry> BuiltIns::table() {
       {"min", &B::reduce, overAxes, 2},
       {"logsumexp", &B::reduce, overAxes, 2},
       {"argmax", &B::argmax},
+      {"cumsum", [](B &b) { return cumsum(b.builder, b.number(0)); }},
       {"concat", &B::concat, {}},
       {"split", &B::split, {"x", "parts"}},
       {"reshape", &B::reshape, {"x", "shape"}},

@@ -233,6 +233,19 @@ LogicalResult CollapseOp::verify() {
   return verifyDropped(*this, getInput(), getAxes(), getResult());
 }
 
+size_t CumSumOp::getNumParallelAxes() { return sizesOf(getInput()).size() - 1; }
+
+void CumSumOp::computePart(ScalarCode &code, ArrayRef<Expr> leading) {
+  int64_t length = sizesOf(getInput()).back();
+  code.loop(length, code.real(0), [&](Expr i, const Exprs &soFar) {
+    Exprs indices(leading);
+    indices.push_back(getReverse() ? length - 1 - i : i);
+    Expr sum = soFar[0] + code.read(getInput(), indices);
+    code.write(indices, sum);
+    return Exprs{sum};
+  });
+}
+
 std::array<StringRef, 3> ContractOp::getTerms() {
   auto [operands, result] = getSpec().split("->");
   auto [lhs, rhs] = operands.split(',');

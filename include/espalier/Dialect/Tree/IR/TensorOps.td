@@ -159,6 +159,21 @@ def Tree_CollapseOp : Tree_Reshaping<"collapse", "$combiner $input $axes",
                        DenseI64ArrayAttr:$axes);
 }
 
+def Tree_CumSumOp
+    : Tree_Op<"cumsum", Tree_Scalar # [Pure, SameOperandsAndResultType]> {
+  let summary = "The running sums along the last axis";
+  let description = [{
+    With `reverse` they start from its end, which is the adjoint.
+
+    ```mlir
+    %sums = tree.cumsum %m : tensor<2x3xf32>
+    ```
+  }];
+  let arguments = (ins Tree_Tensor:$input, UnitAttr:$reverse);
+  let results = (outs Tree_Tensor:$result);
+  let assemblyFormat = "(`reverse` $reverse^)? $input attr-dict `:` type($input)";
+}
+
 def Tree_ArgMaxOp : Tree_Op<"argmax", [Pure, Tree_Costly]> {
   let summary = "The index of a vector's first greatest element";
   let arguments = (ins RankedTensorOf<[F32, F64], [HasAnyRankOfPred<[1]>,
