@@ -60,8 +60,9 @@ struct Adjoint : impl::AdjointBase<Adjoint> {
 
 } // namespace
 
-/// Leaves often only copy their data. A large adjoint is then worth a test to
-/// skip; for a small one, the result is null.
+/// The constructors at which a column needs an adjoint, or null for all. A leaf
+/// that only copies its data needs none, but only a large adjoint is worth the
+/// test.
 ArrayAttr AdjointWriter::activeConstructors(Sweep sweep, OpResult column) {
   if (!isa<NodeType>(sweep.row()) ||
       llvm::product_of(shapeOf(valueTypeOf(column.getType()))) <

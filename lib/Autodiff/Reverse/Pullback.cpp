@@ -73,8 +73,8 @@ void Pullback::accumulate(Operation *read, const Contribution &contribution) {
 }
 
 void Pullback::recompute(Block &forward) {
-  // Cloning drops a block argument that is mapped, as an earlier clone leaves
-  // it.
+  // An earlier clone has left the loops' arguments mapped, and cloning would
+  // drop a block argument that is mapped.
   forward.walk([&](ReduceOp loop) {
     for (Value argument : loop.getBody().getArguments())
       primals.erase(argument);

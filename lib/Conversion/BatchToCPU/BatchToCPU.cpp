@@ -113,7 +113,8 @@ void PhaseCode::forRows(Type row, ArrayRef<tree::ConstructorOp> constructors,
     return code.workspace.constructorOf(op);
   });
   llvm::sort(numbers);
-  // Constructors in a row have all their nodes in a row, but not one level's.
+  // The nodes of consecutive constructors are one range of rows. Those on a
+  // single level are not.
   for (size_t next = 0; next < numbers.size();) {
     int first = numbers[next++], end = first + 1;
     for (; next < numbers.size() && numbers[next] == end; ++next)

@@ -77,13 +77,15 @@ Kept valuesToKeep(Block &block) {
   // more than one.
   DenseMap<Value, Operation *> consumers;
   Kept kept;
-  // Long tensors wait for the last that can share their loop.
+  // Long tensors are computed together with the last one that can share their
+  // loop.
   Operation *lastLong = nullptr;
   auto consumerOf = [&](OpOperand &use) -> Operation * {
     Operation *user = use.getOwner();
     if (repeats(use))
       return nullptr;
-    // What only a branch writes is computed only if it is taken.
+    // A value that only a write within a branch uses is computed in that
+    // branch.
     if (user->getBlock() != &block)
       return user->getNumResults() == 0 &&
                      isa<scf::IfOp>(user->getParentOp()) &&

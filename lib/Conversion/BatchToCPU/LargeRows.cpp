@@ -25,7 +25,7 @@ static SmallVector<tree::ConstructorOp> constructorsOf(batch::StoreOp store) {
   return batch::constructorsOf(store->getParentOfType<batch::RangeOp>());
 }
 
-/// Whether another use of a buffer leaves a store's rows as they are.
+/// Whether another use of a buffer writes none of the rows that a store does.
 static bool leavesAlone(Operation *user, batch::StoreOp store) {
   auto other = dyn_cast<batch::StoreOp>(user);
   if (!other)

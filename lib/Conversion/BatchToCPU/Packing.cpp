@@ -91,7 +91,8 @@ void emitPacking(FrameCode &code, Value derived) {
   for (const PackedWeight &weight : code.workspace.packedWeights()) {
     if (code.workspace.bufferOf(weight.parameter) != derived)
       continue;
-    // Threads share the source's rows, as they did when they updated them.
+    // Threads divide the weight's rows as the optimiser did, so each finds its
+    // rows in its own cache.
     int64_t outputs = machine.padded(weight.outputs);
     int64_t each = weight.transposed ? weight.inputs : outputs / machine.lanes;
     int64_t total = weight.count * each;

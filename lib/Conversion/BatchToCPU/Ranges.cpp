@@ -16,7 +16,8 @@ static int64_t lineOf(Operation *op) {
   return place ? place.getLine() : 0;
 }
 
-/// A row-wise step is put down to its first costly op, or else to its last op.
+/// The source line that a profile gives for a step: that of its first costly
+/// op, or else of its last op.
 static int64_t lineOfWork(Operation *step) {
   int64_t costly = 0, last = lineOf(step);
   step->walk([&](Operation *op) {

@@ -130,7 +130,8 @@ Expr Tensors::computeMask(tree::DropoutMaskOp op, const Point &point) {
 Expr Tensors::mapped(tree::Indexing op, const Point &point) {
   for (auto [operand, map] : llvm::zip(op->getOperands(), op.getIndexMaps())) {
     Point inner = point.pick(map.axes);
-    // A loop stays between two seams, so its start picks the operand.
+    // No loop crosses from one operand of a concatenation to the next, so the
+    // loop's first index tells which operand it reads.
     bool within = true;
     for (auto [index, axis, offset, size] :
          llvm::zip_equal(inner.indices, map.axes, map.offsets,
@@ -258,7 +259,8 @@ Tensors::Seams Tensors::findSeams(Operation *op) {
   if (auto indexing = dyn_cast<tree::Indexing>(op)) {
     for (auto [operand, map] :
          llvm::zip(op->getOperands(), indexing.getIndexMaps())) {
-      // An index that is known only at run time cannot pick a piece.
+      // With an index that is known only at run time, code cannot be written
+      // for each side of a seam.
       if (map.index || !onlyMovesElements(op))
         makeSeamless(operand);
       inherit(operand, map);

@@ -162,7 +162,9 @@ static SmallVector<View> startsOf(FrameCode &code, ArrayRef<Write> writes) {
         spanOf(shapeOf(type), start.strides) * code.machine.realBytes;
     Expr first = write.added->load() == 0;
     write.added->store(constant(code, code.getI8Type(), 1));
-    // The pieces of two writes to one row run in no fixed order.
+    // If a later write goes to the same row, the row is cleared after all: the
+    // loops of the two run in no fixed order, so neither can count as the
+    // first.
     for (const Write &later : writes.drop_front(number + 1)) {
       if (!later.added || later.value.getType() != type)
         continue;

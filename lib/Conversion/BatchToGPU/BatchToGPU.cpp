@@ -27,7 +27,8 @@ static RowSet rowsOf(DeviceLayout &layout, Operation *step) {
   for (tree::ConstructorOp constructor : batch::constructorsOf(range))
     set.constructors.push_back(layout.constructorOf(constructor));
   llvm::sort(set.constructors);
-  // Constructors in a row have all their nodes in a row, but not one level's.
+  // The nodes of consecutive constructors are one range of rows. Those on a
+  // single level are not.
   if (int64_t count = std::ssize(set.constructors);
       count > 1 && (isa<batch::LevelsOp>(range->getParentOp()) ||
                     set.constructors.back() - set.constructors[0] >= count))

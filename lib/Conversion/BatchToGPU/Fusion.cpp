@@ -93,7 +93,8 @@ static bool areDifferentEdges(Value a, Value b) {
           first.getPosition() != second.getPosition());
 }
 
-/// Writes with different offsets belong to different threads.
+/// Two writes to one buffer would race if they read the output at different
+/// offsets, since different threads then do them.
 static bool mayCollide(batch::RowsOp step, const Offsets &offsets) {
   SmallVector<Operation *> writes;
   step.walk([&](Operation *op) {

@@ -10,7 +10,7 @@ using namespace mlir;
 
 namespace espalier::gpu {
 
-/// NVVM and OpenCL agree on these.
+/// NVVM and OpenCL give these address spaces the same numbers.
 static constexpr unsigned globalSpace = 1, workgroupSpace = 3;
 /// Half of what OpenCL promises, so that several workgroups fit a compute unit.
 static constexpr int64_t temporaryBytes = int64_t{16} * 1024;
@@ -108,7 +108,8 @@ void KernelCode::barrier() { mlir::gpu::BarrierOp::create(*this); }
 
 Ptr KernelCode::shared(Type element, int64_t count) {
   int64_t first = sharedInUse[element];
-  // Fours stay aligned, and so can be read at once.
+  // Each array begins on a multiple of four elements, so that one load can read
+  // four.
   int64_t end = sharedInUse[element] += piecesFor(count, 4) * 4;
   Expr array =
       wrap(LLVM::AddressOfOp::create(*this, kernel.shared(element, end)));

@@ -63,7 +63,7 @@ static bool staysOwn(Operation *op, Value buffer) {
   if (buffer.getDefiningOp<batch::GradientOp>() || isa<batch::SegmentSumOp>(op))
     return false;
   auto step = op->getParentOfType<batch::RowsOp>();
-  // The row follows the buffer.
+  // Among an op's operands, the row follows the buffer.
   return !step || batch::isPrivate(batch::reachOf(
                       op->getOperand(isa<batch::LoadOp>(op) ? 1 : 2), step));
 }
@@ -192,7 +192,8 @@ SmallVector<PlannedSequence> sequencesOf(batch::PhaseOp phase, bool fuse) {
     if (!steps.empty())
       planned.push_back(std::move(planner.planned));
   };
-  // A sum keeps few workgroups busy for long, so the sums run together.
+  // A gradient's sum keeps a few workgroups busy for a long time, so all such
+  // sums wait for the end of the phase and run side by side.
   SmallVector<Operation *> steps, sums;
   for (Operation &op : phase.getOps()) {
     if (auto range = dyn_cast<batch::RangeOp>(op))

@@ -234,7 +234,7 @@ void RowCode::runLoop(tree::ReduceOp op, bool withWrites) {
       next.append(withTerm(code, op.getCombiner(number),
                            soFar.drop_front(next.size()),
                            scalar(body.back().getOperand(number))));
-    // The next round overwrites what this one kept.
+    // The next member overwrites the tensors that were kept for this one.
     if (eager)
       barrier();
     return next;

@@ -49,7 +49,8 @@ static bool repeats(OpOperand &use) {
   int64_t own = elementsOf(use.get());
   if (tree::visitsOf(use) > own)
     return true;
-  // Every thread computes a scalar.
+  // A scalar result is computed by every thread of the team, each of which
+  // reads the whole operand.
   return isa<tree::Reduction, tree::ArgMaxOp>(user) &&
          own > costs::tinyTensor && !isTensor(user->getResult(0)) &&
          !isCooperative(user);
@@ -69,7 +70,8 @@ Operation *Keeper::consumerOf(OpOperand &use) {
   return further ? further : user;
 }
 
-/// The uses in one loop find an element computed once.
+/// The part of an operand's cost that one use bears. Uses within one loop
+/// divide it, since that loop computes the element once.
 double Keeper::shareOf(Value operand) {
   if (!isTensor(operand))
     return 0;
@@ -141,8 +143,8 @@ RowPlan::RowPlan(batch::RowsOp step) : turns(batch::turnsOf(step)) {
       writes[op->getOperand(1)].push_back(op);
   });
 
-  // An element's place in the value picks its thread. So writes of one shape
-  // to one buffer meet only in the same thread.
+  // A thread takes the same elements of every value of one shape. So two writes
+  // to a buffer can race only if their shapes differ.
   int64_t widest = 1;
   for (auto &[buffer, ops] : writes)
     for (Operation *op : ops) {

@@ -22,7 +22,7 @@ void emitRows(TaskCode &code, batch::RowsOp step) {
                        threads,
                plan.team};
   auto runRow = [&](Expr row) { RowCode(code, plan, step, row).run(lane); };
-  // A unit is the rows that must take turns.
+  // A team takes one unit of work: a row, or all the rows that must take turns.
   auto runUnit = [&](Expr unit) {
     if (plan.turns == Turns::None)
       runRow(code.rowAt(unit));

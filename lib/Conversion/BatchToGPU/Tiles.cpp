@@ -6,9 +6,11 @@ using namespace mlir;
 
 namespace espalier::gpu {
 
-/// A slab holds this much of each line.
+/// A slab is the part of a factor that is in workgroup memory. It holds this
+/// much of each line.
 static constexpr int64_t slabBytes = 128;
-/// Spreads a line's elements over the memory's banks, and keeps fours aligned.
+/// Padding each line of a slab spreads its elements over the memory's banks.
+/// With 4, one load can still read four elements.
 static constexpr int64_t padding = 4;
 
 Tile::Tile(KernelCode &code, int64_t mostDepth)

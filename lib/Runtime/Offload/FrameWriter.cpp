@@ -142,7 +142,8 @@ const abi::Segments *FrameWriter::writeNodesOfKey(UploadBuffer &upload,
 abi::Segments
 FrameWriter::writeSegments(UploadBuffer &upload, int64_t numSegments,
                            std::span<const int32_t> segmentOfRow) {
-  // Counted two places on, and filled by way of the place in between.
+  // Segment s is counted at s + 2. After the running sum, s + 1 holds where it
+  // begins, and filling it advances that to where s + 1 begins.
   begins.assign(numSegments + 2, 0);
   for (int32_t segment : segmentOfRow)
     if (segment >= 0)

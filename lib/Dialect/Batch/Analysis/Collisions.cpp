@@ -73,7 +73,8 @@ Turns turnsOf(RowsOp step) {
     Reach reach = reachOf(add);
     if (reach >= Reach::Batch)
       turns = Turns::All;
-    // Nothing leads from one example to another.
+    // A row can reach only its own example's rows, so steps over examples never
+    // collide.
     else if (!isPrivate(reach) && isa<tree::NodeType>(step.getRow().getType()))
       turns = std::max(turns, Turns::WithinExample);
   });

@@ -226,7 +226,8 @@ void Accumulator::run() {
     return;
   holdsPart = llvm::any_of(buffer.getUsers(), llvm::IsaPred<AddOp>);
   rewriteReaders();
-  // A node may add to a key on behalf of its child.
+  // The slots can collide in their turn: a node that reads its child's key adds
+  // to that child's slot.
   for (auto [kind, slot] : slots)
     if (static_cast<Segment>(kind.first) == Segment::Nodes)
       Accumulator(slot).run();
@@ -248,7 +249,8 @@ void SegmentSums::runOnOperation() {
     for (AddOp add : usersOf<AddOp>(gradient))
       sumAfterwards(add);
   for (auto buffer : llvm::to_vector(program.getOps<BufferOp>())) {
-    // The sums read buffers outside the ranges that fill them.
+    // No buffer stays local, since the sums read buffers outside the ranges
+    // that fill them.
     buffer.setLocal(false);
     if (llvm::any_of(buffer->getUsers(), llvm::IsaPred<AddOp>) &&
         !isContribution(buffer))

@@ -185,7 +185,8 @@ void Splitter::run() {
   if (products.empty())
     return;
 
-  // In order, so that no query goes deep.
+  // Stages are found in the program's order, so that `stageOf` never recurses
+  // deeply.
   int last = 0;
   rows.getBody().walk([&](Operation *op) {
     for (Value result : op->getResults())

@@ -165,7 +165,8 @@ Weight asWeight(Value value) {
 }
 
 Weight weightOf(ContractOp product) {
-  // Of two, the one that more rows share: not a table's, and of more axes.
+  // If both are weights, it is the one that more rows share: not a table's, and
+  // of more axes.
   auto merit = [](ParamOp param) {
     auto declared = lookup<ParameterOp>(param, param.getParameterAttr());
     return std::pair(!declared.getVocabulary(),

@@ -59,9 +59,11 @@ static int64_t workOf(Operation *op) {
   return isCostly(op) ? 4 * elements : elements;
 }
 
-/// Its operands, and the ops inside it, must have been judged.
+/// Whether an op depends on the weights alone. `invariant` must be complete for
+/// its operands and the ops inside it.
 bool Deriver::isInvariant(Operation *op) const {
-  // Reading a table's row has an effect on the optimiser.
+  // The optimiser updates only the rows of a table that a batch reads, so such
+  // a read must stay at its node.
   if (auto param = dyn_cast<ParamOp>(op))
     if (lookup<ParameterOp>(op, param.getParameterAttr()).getVocabulary())
       return false;

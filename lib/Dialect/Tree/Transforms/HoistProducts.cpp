@@ -17,7 +17,8 @@ struct HoistProducts : impl::HoistProductsBase<HoistProducts> {
 } // namespace
 
 static void hoistProducts(CaseOp rowCase) {
-  // Leaves are all on one level already.
+  // A map's products are already one batch, and so are those of leaves, which
+  // are all on one level.
   if (isa<MapOp>(rowCase->getParentOp()) ||
       llvm::all_of(constructorsOf(rowCase), [](ConstructorOp constructor) {
         return nodeFieldsOf(constructor).empty();

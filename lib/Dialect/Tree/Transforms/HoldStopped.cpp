@@ -42,7 +42,8 @@ void HoldStopped::runOnOperation() {
   auto program = onlyOp<ProgramOp>(getOperation());
   if (!program)
     return;
-  // Every sweep gets a twin, and pruning keeps those that are read.
+  // Every sweep gets a twin, a copy that reads the held values. Pruning later
+  // removes the twins that nothing reads.
   IRMapping twins;
   for (Sweep sweep : sweepsOf(program)) {
     IRMapping copies = twins;

@@ -78,7 +78,8 @@ void InlineMaps::runOnOperation() {
   auto program = onlyOp<ProgramOp>(getOperation());
   if (!program || !program.getOps<SeedOp>().empty())
     return;
-  // Callers first, so that a chain of functions of the root goes whole.
+  // Callers are inlined first, so that what they call is then read only at the
+  // root too.
   SmallVector<Sweep> sweeps = sweepsOf(program);
   for (Sweep sweep : llvm::reverse(sweeps))
     inlineMap(sweep);

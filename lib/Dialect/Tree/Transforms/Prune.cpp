@@ -28,7 +28,8 @@ static llvm::SetVector<Value> neededValues(ProgramOp program) {
     needed.insert_range(inputsOf(value));
     if (!isa<AccumulatorType, TapeType>(value.getType()))
       continue;
-    // Its writers, and the conditions and loops that they stand in.
+    // A tape or an accumulator needs its writers, and the conditions and loops
+    // around them.
     for (Operation *user : value.getUsers())
       for (Operation *op = user; !isa<AtOp, CaseOp>(op); op = op->getParentOp())
         needed.insert_range(op->getOperands());

@@ -19,7 +19,8 @@ struct SkipEmptySums : impl::SkipEmptySumsBase<SkipEmptySums> {
 
 static void skipIfEmpty(ContractOp product) {
   Weight weight = weightOf(product);
-  // A table's row counts as read even when it is multiplied by zero.
+  // A product with a table's row is never skipped: the optimiser updates each
+  // row that is read, even if it is multiplied by zero.
   if (!weight || !weight.param.getIndices().empty())
     return;
   auto input = dyn_cast<OpResult>(
