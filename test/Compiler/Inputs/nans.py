@@ -25,16 +25,16 @@ fn state(n: T) -> real[16] {{
 fn side(n: T, x: real) -> T {{ if x > 0 and let k = n.items[0] {{ k }} else {{ n }} }}
 """
 
-UNARY = "exp log log1p sqrt tanh sigmoid relu softplus gelu abs sin cos floor round sign".split()
-ELEMENTWISE = [f"{name}(#)" for name in UNARY] + [
+UNARY = "exp log log1p sqrt tanh sigmoid relu softplus gelu abs sin cos floor round sign"
+ELEMENTWISE = [f"{name}(#)" for name in UNARY.split()] + [
     "leaky_relu(#, 0)", "maximum(#, 0)", "maximum(0, #)", "minimum(#, 0)", "minimum(0, #)",
     "clamp(#, 0, 1)", "clamp(0, #, 1)", "clamp(0, -1, #)", "# % 2", "2 % #", "# // 2", "2 // #",
     "# ** 0.5", "2 ** #", "binary_cross_entropy(#, 0)", "binary_cross_entropy(1, #)",
 ]  # fmt: skip
-OVER_VECTOR = [f"{name}(v)" for name in "max min prod logsumexp norm softmax log_softmax".split()]
+OVER_VECTOR = "max min prod logsumexp norm softmax log_softmax"
 PASSING = [
     *(form.replace("#", name) for form in ELEMENTWISE for name in "xv"),
-    *OVER_VECTOR,
+    *(f"{name}(v)" for name in OVER_VECTOR.split()),
     "cross_entropy(v, 0)",
     "max(outer(v, ones(3)), axis = 0)",
     "min(outer(ones(3), v), axis = 0)",
