@@ -1,4 +1,6 @@
 // Proves that every row of a column is reached, and drops the test.
+//
+// The proof is direct, or by induction from the roots.
 
 #include "espalier/Autodiff/Passes.h"
 #include "espalier/Dialect/Tree/IR/Queries.h"

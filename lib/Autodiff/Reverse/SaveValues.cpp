@@ -1,4 +1,10 @@
 // Replaces costly recomputations by values that the forward pass saves.
+//
+// Those are products with weights and their inputs, reductions and
+// transcendental functions. Conditions are not saved. Row-wise code has no
+// fast-math, and the order of a reduction's arithmetic follows from its types
+// alone, so a recomputed condition or maximum comes out bit for bit as it did.
+// Only a batched product rounds otherwise, and those are always saved.
 
 #include "Origins.h"
 

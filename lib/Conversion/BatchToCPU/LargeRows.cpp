@@ -1,4 +1,9 @@
 // Spares buffers with large rows the passes that only copy data or clear.
+//
+// A leaf's row that is only a field or zeros is not stored, and readers go to
+// its source. If a field needs another layout, the runtime copies each distinct
+// value once a batch. An adjoint is not cleared: a flag for each row sends the
+// first addition to a row of zeros for its other operand.
 
 #include "LargeRows.h"
 

@@ -1,4 +1,7 @@
 // A processor's element-wise functions: polynomials, and the C library.
+//
+// The C library takes `**` of a real, and angles above 2^11 in f32 or 2^20 in
+// f64.
 
 #include "FrameCode.h"
 

@@ -1,4 +1,6 @@
 // Copies weights into the panels that products read.
+//
+// The backward pass has a transposed copy.
 
 #include "Steps.h"
 

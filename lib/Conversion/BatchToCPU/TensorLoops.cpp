@@ -1,4 +1,9 @@
 // The loops that write tensors.
+//
+// A narrow tensor, such as real[1000, 4] or real[4, 1000, 4], is laid out and
+// vectorised along its long axis, two vectors at a time. A tail is a narrower
+// vector rather than padding, so no lane outside a tensor can enter a reduction
+// or overwrite a neighbour.
 
 #include "Codegen/Elements.h"
 #include "Tensors.h"

@@ -2,6 +2,9 @@
 //
 // The order of their arithmetic follows from the op's types alone, so that a
 // recomputation rounds as the first computation did.
+//
+// A node's own products are tiled straight from its tensors. An operand that
+// lies the wrong way is transposed once.
 
 #include "Codegen/Elements.h"
 #include "Tensors.h"

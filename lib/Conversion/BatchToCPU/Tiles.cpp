@@ -1,4 +1,7 @@
 // The microkernels: register tiles of a matrix product.
+//
+// A tile is 6 rows by 2 vectors with 16 registers (AVX2), and 8 by 3 with 32
+// (AVX-512, NEON). Smaller ones take what is left.
 
 #include "Tiles.h"
 

@@ -1,4 +1,11 @@
 // Makes each product with a shared matrix one step over all rows.
+//
+// A product under a branch, or with a matrix chosen by class, has a `choice`
+// for each row: its matrix, or -1. A counting sort makes a list of rows for
+// each matrix. Rows that skip the product are on no list, so they cost nothing
+// and need no zeroing. Where a weight multiplies a matrix of each node, that
+// matrix's vectors are stacked, and are rows of the product. A slice of a
+// weight is read in place, from its `corner`.
 
 #include "MatrixSteps.h"
 

@@ -1,4 +1,9 @@
 // Computes what depends on the weights alone once, and makes it a weight.
+//
+// A map over `once` computes it for each chunk of a batch. Its products are
+// packed and batched like any weight's, and its summed gradient goes back
+// through that map once. Threads have no copies of that sum, so they do not
+// share the rows of one tree where those add to it.
 
 #include "Slice.h"
 
