@@ -12,17 +12,17 @@ from pathlib import Path
 NAN = math.nan
 SIZE = 37  # Whole vectors and a tail, at any width.
 
-PRELUDE = f"""
-tree T {{ Node(x: real, items: [T]) }}
+PRELUDE = """
+tree T { Node(x: real, items: [T]) }
 const Unset = 0.0 / 0.0
 param W: real[16, 16] = 0.5 * eye(16)
-fn positives(n: T) -> int {{ int(n.x > 0) + sum(positives(k) for k in n.items) }}
-fn below(n: T) -> bool {{ if let p = parent(n) {{ below(p) or p.x > 2 }} else {{ false }} }}
-fn state(n: T) -> real[16] {{
+fn positives(n: T) -> int { int(n.x > 0) + sum(positives(k) for k in n.items) }
+fn below(n: T) -> bool { if let p = parent(n) { below(p) or p.x > 2 } else { false } }
+fn state(n: T) -> real[16] {
   let h = W @ sum(state(k) for k in n.items)
-  if n.x > 0 {{ h + 1 }} else {{ h }}
-}}
-fn side(n: T, x: real) -> T {{ if x > 0 and let k = n.items[0] {{ k }} else {{ n }} }}
+  if n.x > 0 { h + 1 } else { h }
+}
+fn side(n: T, x: real) -> T { if x > 0 and let k = n.items[0] { k } else { n } }
 """
 
 UNARY = "exp log log1p sqrt tanh sigmoid relu softplus gelu abs sin cos floor round sign"
