@@ -12,14 +12,14 @@ folder, precision, target = Path(sys.argv[1]), *sys.argv[2:]
 single = precision == "f32"
 AWKWARD = [(13.1, 0.1), (1e17, 3), (1, 0.1), (-1e-20, 1), (6, -3), (-6, 3), (0, -2), (7.5, -2)]
 ENDLESS = ["1 % inf", "-1 // inf", "1 // inf", "5 // 0.0", "5 % 0.0", "inf % 2", "inf // 2"]
-ENDLESS_VALUES = [1, -1, 0, None, None, None, None]
+ENDLESS_VALUES = [1, -1, 0, 888, 999, 999, 999]  # As `coded` gives them.
 # JSON may not keep the sign of a zero, but its reciprocal does.
 MODEL = f"""
 fn both(a, b) {{ [a % b, a // b, sign(1 / (a % b)), sign(1 / (a // b))] }}
 output y(a: real, b: real) {{ both(a, b) }}
 output constants(a: real) {{ [{", ".join(f"both({a!r} * 1.0, {b!r})" for a, b in AWKWARD)}] }}
-fn finite(x) {{ if abs(x) < inf {{ x }} else {{ 12345.0 }} }}
-output endless(one: real) {{ [{", ".join(f"finite(one * {text})" for text in ENDLESS)}] }}
+fn coded(x) {{ if x != x {{ 999.0 }} else {{ minimum(x, 888) }} }}
+output endless(one: real) {{ [{", ".join(f"coded(one * {text})" for text in ENDLESS)}] }}
 param p: real = 1
 param q: real = 1
 loss(a: real, b: real) {{ (p * a) % (q * b) }}
@@ -57,7 +57,7 @@ for case, result in zip(cases, espalier("predict", cases), strict=True):
     check(result["y"], *case)
 for (a, b), got in zip(AWKWARD, result["constants"], strict=True):
     check(got, float(a), b)
-assert result["endless"] == [12345 if x is None else x for x in ENDLESS_VALUES], result
+assert result["endless"] == ENDLESS_VALUES, result
 
 for a, b in (7.5, 2), (7.5, -2), (-7.5, 2), (-6, 3):
     (result,) = espalier("grad --json", [(a, b)])

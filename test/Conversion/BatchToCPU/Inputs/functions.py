@@ -46,7 +46,9 @@ folder.mkdir(exist_ok=True)
 records = (json.dumps(dict(zip("axp", case, strict=True))) for case in cases)
 (folder / "data.jsonl").write_text("\n".join(records))
 command = f"espalier predict model.esp data.jsonl --target {target} --precision {precision}".split()
-lines = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout.splitlines()
+done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+assert done.returncode == 1 and "a NaN reaches" in done.stderr, done.stderr  # As (-3) ** 0.5 is.
+lines = done.stdout.splitlines()
 for case, line in zip(cases, lines, strict=True):
     for got, (want, size) in zip(json.loads(line)["y"], expected(*case), strict=True):
         close = None not in (got, want) and abs(rounded(got) - want) <= 4 * epsilon * size

@@ -84,7 +84,9 @@ Path(folder).mkdir(exist_ok=True)
 Path(folder, "model.esp").write_text(MODEL)
 Path(folder, "data.jsonl").write_text("".join(map(record, inputs)))
 command = ["espalier", "predict", "model.esp", "data.jsonl", "--precision", precision, *flags]
-lines = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, check=True).stdout.splitlines()
+done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+assert done.returncode == 1 and "a NaN reaches" in done.stderr, done.stderr  # Some go in.
+lines = done.stdout.splitlines()
 
 wrong = []
 for row, line in zip(inputs, lines, strict=True):
