@@ -4,14 +4,19 @@
 
 #include "Codegen/Totals.h"
 
+#include "espalier/Dialect/Batch/Analysis/Collisions.h"
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
 using namespace mlir;
 
 namespace espalier::cpu {
 
-/// So many members are added plainly. It is a power of two.
+/// So many members, or rows, are added plainly. It is a power of two.
 static constexpr int64_t runLength = 64;
+
+static Expr endsRun(Expr number) {
+  return ((number + 1) & (runLength - 1)) == 0;
+}
 
 static int64_t spanOf(const Write &write) {
   return spanOf(tree::shapeOf(write.value.getType()), write.target.strides);
@@ -38,6 +43,10 @@ void Carry::emit(FrameCode &caller) const {
       });
 }
 
+void Carry::emitIfLong(FrameCode &code) const {
+  code.when(toResidues != 0, [&] { emit(code); });
+}
+
 Carry divert(FrameCode &code, Write &addition, Expr toResidues) {
   int64_t size = spanOf(addition);
   Ptr total = addition.target.base, part = code.scratch(total.element, size);
@@ -52,6 +61,33 @@ Carry divert(FrameCode &code, Write &addition, Expr toResidues) {
   });
   addition.target.base.address = select(isLong, part.address, total.address);
   return {tree::Combiner::Sum, total, part, toResidues, size};
+}
+
+std::optional<View> RowRuns::targetOf(batch::AddOp add) {
+  auto gradient = add.getBuffer().getDefiningOp<batch::GradientOp>();
+  Value value = add.getValue();
+  if (!gradient || !add.getIndices().empty() || batch::repeats(add) ||
+      !drifts(tree::Combiner::Sum, value.getType()))
+    return std::nullopt;
+  Write sum = {
+      value,
+      {code.gradient(code.layout.parameterOf(gradient.getParameterAttr())),
+       rowMajor(tree::shapeOf(value.getType()))}};
+  code.atEntry([&] {
+    carries.push_back(divert(code, sum, distanceToResidues(code, add)));
+    return Expr();
+  });
+  return sum.target;
+}
+
+void RowRuns::afterRow(Expr row) {
+  if (!carries.empty())
+    code.when(endsRun(row), [&] { afterLoop(); });
+}
+
+void RowRuns::afterLoop() {
+  for (const Carry &carry : carries)
+    carry.emitIfLong(code);
 }
 
 MemberRuns::MemberRuns(FrameCode &code, Tensors &tensors,
@@ -75,8 +111,7 @@ MemberRuns::MemberRuns(FrameCode &code, Tensors &tensors,
 
 void MemberRuns::afterMember(Expr number) {
   for (const Carry &carry : carries)
-    code.when(isLong & (((number + 1) & (runLength - 1)) == 0),
-              [&] { carry.emit(code); });
+    code.when(isLong & endsRun(number), [&] { carry.emit(code); });
 }
 
 void MemberRuns::afterLoop() {

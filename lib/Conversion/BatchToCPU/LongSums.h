@@ -18,11 +18,29 @@ struct Carry {
   int64_t size;
 
   void emit(FrameCode &code) const;
+  /// Does so only while there are residues.
+  void emitIfLong(FrameCode &code) const;
 };
 
 /// Sends an addition to a part of its own, unless `toResidues` is 0. The result
 /// must then follow the write.
 Carry divert(FrameCode &code, Write &addition, Expr toResidues);
+
+/// The additions of a step that go to the same place for every row, such as a
+/// bias's gradient. Their parts last from row to row.
+class RowRuns {
+public:
+  explicit RowRuns(FrameCode &code) : code(code) {}
+
+  /// The target of such an addition; nothing for any other.
+  std::optional<View> targetOf(batch::AddOp add);
+  void afterRow(Expr row);
+  void afterLoop();
+
+private:
+  FrameCode &code;
+  llvm::SmallVector<Carry> carries;
+};
 
 /// The tensors that a loop reduces, which it sums in runs of members if it has
 /// many.

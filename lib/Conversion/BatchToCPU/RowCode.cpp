@@ -23,7 +23,8 @@ namespace {
 
 class RowCode {
 public:
-  explicit RowCode(FrameCode &code) : code(code), tensors(code) {}
+  RowCode(FrameCode &code, RowRuns &rowRuns)
+      : code(code), rowRuns(rowRuns), tensors(code) {}
   void emitRow(batch::RowsOp op, Expr row);
 
 private:
@@ -44,6 +45,7 @@ private:
   Exprs scalarsOf(ValueRange values);
 
   FrameCode &code;
+  RowRuns &rowRuns;
   Tensors tensors;
   std::function<Expr(Value)> scalarOf =
       std::bind_front(&Tensors::scalar, &tensors);
@@ -107,10 +109,13 @@ void RowCode::emitStore(batch::StoreOp op, Writes &writes) {
 }
 
 void RowCode::emitAdd(batch::AddOp op, Writes &writes) {
-  View target = targetOf(code, op, scalarOf,
-                         std::bind_front(&FrameCode::gradientRow, &code));
+  std::optional<View> lasting = rowRuns.targetOf(op);
+  View target = lasting
+                    ? *lasting
+                    : targetOf(code, op, scalarOf,
+                               std::bind_front(&FrameCode::gradientRow, &code));
   Write sum{op.getValue(), target, tree::Combiner::Sum};
-  Expr toResidues = distanceToResidues(code, op);
+  Expr toResidues = lasting ? Expr() : distanceToResidues(code, op);
   if (!isTensor(sum.value))
     return addAt(code, tree::Combiner::Sum, sum.target.base, toResidues,
                  tensors.scalar(sum.value));
@@ -282,7 +287,7 @@ void RowCode::emitBlock(Block &block, Writes writes) {
     tensors.write(writes);
   });
   for (const Carry &carry : llvm::drop_begin(carries, outerCarries))
-    code.when(carry.toResidues != 0, [&] { carry.emit(code); });
+    carry.emitIfLong(code);
   carries.truncate(outerCarries);
 }
 
@@ -292,8 +297,12 @@ void RowCode::emitRow(batch::RowsOp op, Expr row) {
 }
 
 Expr emitRows(FrameCode &code, batch::RowsOp op) {
-  code.loop(code.begin(), code.end(),
-            [&](Expr row) { RowCode(code).emitRow(op, row); });
+  RowRuns runs(code);
+  code.loop(code.begin(), code.end(), [&](Expr row) {
+    RowCode(code, runs).emitRow(op, row);
+    runs.afterRow(row);
+  });
+  runs.afterLoop();
   return code.multiplyAddsCounted();
 }
 
