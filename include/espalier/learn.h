@@ -32,16 +32,17 @@ typedef struct espalier_rows {
   const double *values;
 } espalier_rows;
 
-/* The other fields for the learner of a model, wherever it is used in a
- * composite. `data` was read by that model. */
+/* Gives a model's learner the fields other than its input, at each place where
+ * a composite has it. `data` was read by that model. */
 typedef struct espalier_part_data {
   const espalier_learner *part;
   const espalier_data *data;
 } espalier_part_data;
 
 typedef struct espalier_batch {
-  /* What an update is the mean over. 0 stands for the rows of the input, or
-   * else of the target; give it where those are nodes, or there are none. */
+  /* An update is the mean over this many examples. With 0, it is the number of
+   * rows of the input, or else of the target. So give it if those rows are
+   * nodes, or if there is neither. */
   int64_t examples;
   const espalier_part_data *context;
   int32_t num_context;
@@ -49,7 +50,7 @@ typedef struct espalier_batch {
 
 /* ---- Making learners ---- */
 
-/* NULL stands for all zeros. */
+/* A call that is given NULL for these takes each of them as zero. */
 typedef struct espalier_learner_options {
   double step;
   int32_t error; /* ESPALIER_QUADRATIC or ESPALIER_CROSS_ENTROPY. */
@@ -135,7 +136,8 @@ enum {
 
 /* A step is `forward`, `backward` and `commit`, and may stop after any. */
 typedef struct espalier_learner_methods {
-  /* The same parameters, with a state of its own: one for each use. */
+  /* A learner with the same parameters, and its own state for a step. A
+   * composite makes one for each place where it has this learner. */
   espalier_status (*clone)(const espalier_learner *self,
                            espalier_learner **copy);
   void (*destroy)(espalier_learner *self);
@@ -148,7 +150,7 @@ typedef struct espalier_learner_methods {
   espalier_status (*backward)(espalier_learner *self,
                               const espalier_rows *target,
                               espalier_rows *request, double *error);
-  /* Cannot fail: `backward` has refused an update that would. */
+  /* Applies the update. It cannot fail, since `backward` has checked it. */
   void (*commit)(espalier_learner *self);
   /* Why its last call failed. */
   const char *(*message)(const espalier_learner *self);
@@ -157,7 +159,7 @@ typedef struct espalier_learner_methods {
 struct espalier_learner {
   int32_t abi; /* ESPALIER_LEARNER_ABI. */
   const espalier_learner_methods *methods;
-  /* The same in all of its clones, by which they know their data. */
+  /* The same in all of its clones, which find their data in a batch by it. */
   const void *origin;
   espalier_signature signature;
 };

@@ -39,7 +39,8 @@ public:
 
   Reply backward(const Rows &target) override {
     Reply reply = Differentiable::backward(target);
-    // The formula gives the target back only up to rounding.
+    // A permutation requests its target exactly, which the general formula
+    // would give only up to rounding.
     if (permutes) {
       std::ranges::fill(request.values(), 0);
       carry(target, &Bundle::to, request, &Bundle::from);
@@ -82,7 +83,8 @@ double normalDensity(double x) {
   return std::exp(-x * x / 2) / std::sqrt(2 * std::numbers::pi);
 }
 
-/// As the language's built-ins, kinks included.
+/// Each has the value and the slope of the language's built-in, also where the
+/// slope jumps.
 constexpr Function functions[] = {
     {"sigmoid", sigmoid, [](double x) { return sigmoid(x) * sigmoid(-x); }},
     {"tanh", [](double x) { return std::tanh(x); },
@@ -137,7 +139,8 @@ private:
   const Function &function;
 };
 
-/// Each weight, times one input or else times 1, is added to one output.
+/// A scale or a bias. Each weight adds to one output: a scale's after it is
+/// multiplied by one input, and a bias's as it is.
 class Weighted final : public Differentiable {
 public:
   Weighted(Signature signature, double step, std::shared_ptr<Weights> weights)

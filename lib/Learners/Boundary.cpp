@@ -1,5 +1,5 @@
-// Both sides of `espalier_learner_methods`: this library's learners behind the
-// table, and other libraries' in front of it.
+// Offers this library's learners through `espalier_learner_methods`, and calls
+// other libraries' learners through theirs.
 
 #include "espalier/Learners/Boundary.h"
 
@@ -15,7 +15,7 @@ const Exported &exported(const espalier_learner *handle) {
   return *static_cast<const Exported *>(handle);
 }
 
-/// Runs `body` on the handle's learner. Whatever it throws ends here.
+/// Runs `body` on the handle's learner, and turns an exception into a status.
 template <typename Body>
 espalier_status attempt(const espalier_learner *handle, Body body) noexcept {
   const Exported &self = exported(handle);
@@ -33,7 +33,7 @@ espalier_status attempt(const espalier_learner *handle, Body body) noexcept {
       return ESPALIER_ERROR;
     }
   } catch (...) {
-    self.message = "out of memory"; // Short enough to need none.
+    self.message = "out of memory"; // So short that it allocates nothing.
     return ESPALIER_OUT_OF_MEMORY;
   }
 }

@@ -33,7 +33,8 @@ protected:
     return copies;
   }
 
-  /// Calls `use` with a part. Parts may share a name, so a fault says which.
+  /// Calls `use` with a part. Parts may share a name, so the message of a fault
+  /// also gives the part's number.
   template <typename Use>
   auto withPart(size_t i, Use use) const {
     try {
@@ -95,7 +96,8 @@ public:
         return part.forward(batch, purpose, inputs[i].view());
       });
     };
-    // A bias has no input to count rows by, and takes its neighbours' number.
+    // A bias has no input that says how many rows to give. So it runs last, and
+    // gives as many as the other parts did.
     auto follows = [&](size_t i) {
       return parts[i]->signature.inputs == 0 && parts[i]->signature.keepsRows;
     };

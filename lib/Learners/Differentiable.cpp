@@ -1,5 +1,6 @@
 // Turns a target into the seed of a backward pass, and the input's gradient
-// into a request. The two are inverses, which is why composition keeps the law.
+// into a request. The two conversions are inverses, so a chain of learners
+// passes on the gradient that backpropagation would.
 
 #include "espalier/Learners/Differentiable.h"
 
@@ -11,14 +12,14 @@
 namespace espalier::learn {
 namespace {
 
-/// e(x, y).
+/// The error e(x, y) of an output x against its target y.
 double errorAt(ErrorKind kind, double x, double y) {
   if (kind == ErrorKind::Quadratic)
     return (x - y) * (x - y) / 2;
   return -y * std::log(x) - (1 - y) * std::log1p(-x);
 }
 
-/// For both errors, ∂e/∂x is x - y over this.
+/// For both errors, ∂e/∂x = (x - y) / spreadAt(x).
 double spreadAt(ErrorKind kind, double x) {
   return kind == ErrorKind::Quadratic ? 1 : x * (1 - x);
 }

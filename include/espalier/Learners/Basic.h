@@ -25,7 +25,7 @@ std::unique_ptr<Learner> makeActivation(std::string_view function,
 std::unique_ptr<Learner> makeScale(Weights weights, const Rule &rule);
 std::unique_ptr<Learner> makeBias(Weights weights, const Rule &rule);
 
-/// Of a scale or a bias; otherwise null.
+/// The weights of a scale or a bias; null for any other learner.
 const Weights *weightsOf(const Learner &learner);
 
 } // namespace espalier::learn

@@ -11,10 +11,10 @@ namespace espalier::learn {
 /// The handle owns the learner, until its `destroy`.
 espalier_learner *exportLearner(std::unique_ptr<Learner> learner);
 
-/// A new use of any library's learner.
+/// A clone of a learner that any library made.
 std::unique_ptr<Learner> importLearner(const espalier_learner &handle);
 
-/// Runs on the handle's own state, and must not outlive it.
+/// Calls the handle itself, not a clone, and so must not outlive it.
 std::unique_ptr<Learner> borrowLearner(espalier_learner &handle);
 
 /// What the handle holds, or null if another library made it.

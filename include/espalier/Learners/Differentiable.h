@@ -1,5 +1,5 @@
-// The functor itself: a step and an error make a learner of any function that
-// can pull a gradient back.
+// Makes a learner from a step size, an error function, and any function that
+// has a backward pass.
 
 #ifndef ESPALIER_LEARNERS_DIFFERENTIABLE_H
 #define ESPALIER_LEARNERS_DIFFERENTIABLE_H
@@ -14,7 +14,7 @@ struct Rule {
   bool average = false;
   std::string name; ///< Empty, to have the learner describe itself.
 
-  /// Of a learner that has a target for each output.
+  /// The signature of a learner that has a target for each output.
   Signature signature(const std::string &description, int64_t inputs,
                       int64_t outputs) const;
 };
@@ -30,8 +30,9 @@ protected:
   /// Sets the output's size and values.
   virtual void evaluate(const Batch &batch, const Rows &input,
                         Matrix &output) = 0;
-  /// From the gradient of E by the output, adds that by the input to zeros. It
-  /// keeps that by the parameters, summed over the rows, for `commit`.
+  /// `seed` is the error's gradient for the output. Adds its gradient for the
+  /// input to `gradient`, which starts as zeros. Keeps its gradient for the
+  /// parameters, summed over the rows, for `commit`.
   virtual void pullBack(const Rows &input, const Rows &seed,
                         Matrix &gradient) = 0;
 

@@ -64,7 +64,8 @@ struct Signature {
   bool average = false, readsContext = false, keepsRows = true;
 };
 
-/// One use of some parameters, with the state of its step. The methods are
+/// Holds the state of one step. A learner that appears twice in a composite has
+/// a clone for each place, and the clones share its parameters. The methods are
 /// those of `espalier_learner_methods`, but throw.
 class Learner {
 public:
@@ -82,7 +83,8 @@ public:
                        const Rows &input) = 0;
   virtual Reply backward(const Rows &target) = 0;
   virtual void commit() noexcept {}
-  /// What its clones have in common, if it looks for data in a batch.
+  /// The same for all clones of a model's learner, which find their data in a
+  /// batch by it.
   virtual const void *origin() const { return nullptr; }
 
   /// Throws a fault that names this learner.
@@ -106,7 +108,8 @@ struct Outcome {
   double error = 0; ///< The mean over the examples.
 };
 
-/// One step, as far as `purpose` goes. Null stands for what a caller left out.
+/// Runs forward, then backward and the update if `purpose` calls for them. The
+/// batch, the input and the target may each be null.
 Outcome runStep(Learner &learner, Purpose purpose, const Batch *batch,
                 const Rows *input, const Rows *target);
 

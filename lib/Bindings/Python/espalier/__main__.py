@@ -9,10 +9,11 @@ from espalier._capi import PACKAGE, Error, compiler
 
 def main() -> None:
     try:
-        compiler()  # The tool needs the same LLVM, and could not say what to install.
+        # Without LLVM the tool would not start. Loading the compiler says what to install.
+        compiler()
     except Error as error:
         sys.exit(f"espalier: {error}")
-    # Python ignores these, and the tool would inherit that.
+    # Python ignores these signals, and the tool would go on ignoring them after the exec.
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     os.execv(PACKAGE / "bin" / "espalier", ["espalier", *sys.argv[1:]])

@@ -112,7 +112,8 @@ def _depth_of_caller() -> int:
 class Library:
     """One shared library. Its calls release the GIL, as all of ctypes' do."""
 
-    latest: "Library | None" = None  # For the calls that need no model, which any library has.
+    # The one that was loaded last. It serves the calls that need no model, such as `identity`.
+    latest: "Library | None" = None
 
     def __init__(self, path: Path) -> None:
         self.c = ctypes.CDLL(str(path))

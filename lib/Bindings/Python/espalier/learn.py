@@ -225,7 +225,7 @@ class Learner:
             return array.reshape(len(array), int(np.prod(array.shape[1:])))
         if width == 0 and array.size == 0:
             return None
-        # Where something else says how many rows there are, scalars need no second dimension.
+        # A flat list is a column of scalars if the context or the output gives the number of rows.
         is_column = width == 1 and (examples > 0 or what == "target")
         return array.reshape((-1, 1) if is_column else (1, array.size))
 
@@ -254,7 +254,7 @@ class Learner:
         result, error = _Rows(), c_double()
         outs = (None, byref(error)) if call == "update" else (byref(result),)
         with self._lock(), contextlib.ExitStack() as held:
-            # In one order for all learners, since each model may take a lock.
+            # Each model may take a lock. All learners take them in one order, so none deadlocks.
             for model in sorted(self._models, key=id):
                 held.enter_context(model._current(writes=call == "update"))
             rows = map(_rows_of, arrays)
