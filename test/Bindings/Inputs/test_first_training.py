@@ -121,13 +121,17 @@ def test_vectors_follow_the_vocabulary(tmp_path):
 
 def test_data_is_never_read_again_from_a_file_that_has_changed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name in "kept.txt", "changed.txt":
+    (tmp_path / "folder").mkdir()
+    for name in "kept.txt", "changed.txt", "folder/trees.txt":
         (tmp_path / name).write_text(DEV[0])
     model = fresh()
     kept, changed = model.read("kept.txt"), model.read("changed.txt")
-    (tmp_path / "changed.txt").write_text("(4 (4 fine) (2 film))")
+    folder = model.read("folder")
+    for name in "changed.txt", "folder/trees.txt":
+        (tmp_path / name).write_text("(4 (4 fine) (2 film))")
     os.chdir("/")
     model.train(SAMPLE, epochs=1)
     assert model.eval(kept) == model.eval(DEV[:1])
-    with pytest.raises(espalier.Error, match=r"changed\.txt: error: .* no longer holds"):
-        model.eval(changed)
+    for data in changed, folder:
+        with pytest.raises(espalier.Error, match=r"\.txt: error: .* no longer holds"):
+            model.eval(data)

@@ -43,6 +43,12 @@ class Filling(Net):
             module.Y.data.fill_(7)
 
 
+class TwoHeads(Net):
+    def __init__(self, config):
+        super().__init__(config)
+        self.encoder, self.pairs = Module(self.compiled, "state"), Module(self.compiled, "pairs")
+
+
 def train(net):
     optimizer = torch.optim.SGD(net.parameters(), 0.1)
     for _ in range(3):
@@ -100,3 +106,12 @@ def test_the_networks_own_initialisation_stands(saved, tmp_path):
     assert (net.compiled.parameters["Y"] == 1).all()
     net.head.reset_parameters()
     assert torch.equal(net.head.U, Net(Config()).head.U)
+
+
+def test_modules_of_one_model_are_saved_once(tmp_path):
+    want = train(net := TwoHeads(Config()))
+    net.save_pretrained(tmp_path)
+    assert sum(key.endswith(".U") for key in load_file(tmp_path / "model.safetensors")) == 1
+    net = TwoHeads.from_pretrained(tmp_path)
+    assert net().item() == want and net.head.U is net.encoder.U is net.pairs.U
+    assert loss_of(net.compiled, net) == pytest.approx(want, rel=1e-6)

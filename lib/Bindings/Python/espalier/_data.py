@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import pathlib
 import re
 import stat
 import uuid
@@ -42,15 +43,46 @@ def _are_paths(items: Sequence[Any]) -> bool:
     return any(map(os.path.exists, items)) and not any(re.search(r"[(\[{;\t]", t) for t in texts)
 
 
+def paths_of(what: Data | list[Any] | None) -> list[str]:
+    """The files and folders that it names, or that it was read from."""
+    if isinstance(what, Data):
+        return [os.path.join(what._source.folder, path) for path in what._source.paths]
+    return [os.fspath(path) for path in what] if what and _are_paths(what) else []
+
+
+def passing_over(paths: Iterable[Path], folders: Iterable[str]) -> list[str]:
+    """The options that keep a search of the folders away from those of the paths that they hold."""
+    roots = {os.path.realpath(folder) for folder in folders if os.path.isdir(folder)}
+    held = (pathlib.Path(path).absolute() for path in paths)
+    return [
+        f"without={path}"
+        for path in held
+        if any(
+            os.path.realpath(above) in roots for above in (*path.parents, *path.resolve().parents)
+        )
+    ]
+
+
 def _stamp(path: Path) -> tuple[int, ...] | None:
-    """What changes with a file or a folder. A pipe, which gives its data once, has none."""
+    """What changes when a file does. A pipe, which gives its data only once, has no stamp."""
     try:
         status = os.stat(path)
     except (OSError, ValueError):
         return None
-    if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns
+    is_file = stat.S_ISREG(status.st_mode)
+    return (status.st_ino, status.st_size, status.st_mtime_ns) if is_file else None
+
+
+def _files_under(path: Path) -> list[str]:
+    """Of a folder, all but those that a run may write while the data stays the same."""
+    if not os.path.isdir(path):
+        return [os.fspath(path)]
+    files = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
+    return [
+        file
+        for file in files
+        if _stamp(file) and not file.endswith((".safetensors", ".svg", ".log", ".lock"))
+    ]
 
 
 _sources: weakref.WeakValueDictionary[str, Source] = weakref.WeakValueDictionary()
@@ -66,7 +98,7 @@ class Source:
     name: bytes = b"<text>"
     count: int | None = None  # Of examples, where that is known.
     detached: bool = False  # Whether a record held a tensor that requires grad.
-    stamps: list[tuple[int, ...] | None] | None = None  # Of the paths, at the first read.
+    stamps: dict[str, tuple[int, ...] | None] | None = None  # By file, at the first read.
     folder: str = ""  # The working directory then.
     token: str = field(default_factory=lambda: uuid.uuid4().hex)  # The same in every process.
 
@@ -116,18 +148,17 @@ class Source:
     def _unchanged_paths(self) -> Sequence[Path]:
         """The paths, which must still hold what they did at the first read."""
         if self.stamps is None:
-            self.stamps = [_stamp(path) for path in self.paths]
+            self.stamps = {file: _stamp(file) for path in self.paths for file in _files_under(path)}
             self.folder = os.path.realpath(".")
             return self.paths
-        moved = self.folder != os.path.realpath(".")
-        paths = [os.path.join(self.folder, path) if moved else path for path in self.paths]
-        for path, stamp in zip(paths, self.stamps, strict=True):
-            if stamp is None or stamp != _stamp(path):
+        for file, stamp in self.stamps.items():
+            if stamp is None or stamp != _stamp(os.path.join(self.folder, file)):
                 raise Error(
-                    f"{os.fspath(path)}: error: the data must be read again, with other "
-                    "vocabularies, but this no longer holds what was read; read it anew"
+                    f"{file}: error: the data must be read again, with other vocabularies, but "
+                    "this no longer holds what was read; read it anew"
                 )
-        return paths
+        moved = self.folder != os.path.realpath(".")
+        return [os.path.join(self.folder, path) if moved else path for path in self.paths]
 
     def read(self, model: Model, *more: str) -> Handle:
         """`more` are options for this read alone."""

@@ -26,8 +26,10 @@ from espalier._capi import (
     tensors,
     texts,
 )
-from espalier._data import Data, Path, Readable, Source, gather
+from espalier._data import Data, Path, Readable, Source, gather, passing_over, paths_of
 from espalier._options import NEEDS, READING, spell
+
+_OUTPUTS = "output", "log", "plot"
 
 
 class Holder(Protocol):
@@ -48,8 +50,9 @@ class Model:
 
     __module__ = "espalier"
 
-    def __init__(self, library: Library, handle: Handle) -> None:
+    def __init__(self, library: Library, handle: Handle, file: Path | None = None) -> None:
         self._library, self._handle = library, handle
+        self._file = file  # That of an emitted library.
         self._description = self.describe()  # As it was when the vocabularies last changed.
         self._dtype = np.float32 if self._description["precision"] == "f32" else np.float64
         self._idle: dict[int, list[Handle]] = {}  # Contexts, by their number of threads.
@@ -108,10 +111,20 @@ class Model:
         elif isinstance(what, Data) and not isinstance(held, list):
             _refuse_reading_flags(flags)
 
-        if isinstance(what, Data) and not self._is_settled_by(what):
-            what._source.read(self, "settle")
-        examples = self._examples(what, flags, "for=train", "settle")
-        scored = None if held is None else self._examples(held, reading, "for=eval")
+        for key in _OUTPUTS:
+            self._check_output(flags.get(key))
+        paths, dev_paths = paths_of(what), paths_of(held)
+        if isinstance(what, Data):
+            self._check_held_out(what, passing_over(dev_paths, paths))
+            if not self._is_settled_by(what):
+                what._source.read(self, "settle")
+        else:
+            vectors = [pair.split("=", 2)[-1] for pair in spell({"vectors": flags.get("vectors")})]
+            without = passing_over([*dev_paths, *vectors], paths)
+            what = self._read(what, flags, "for=train", "settle", *without)
+        examples, scored = what._handle_for(self), None
+        if held is not None:
+            scored = self._examples(held, reading, "for=eval", *passing_over(paths, dev_paths))
         stop = ctypes.c_int()
         arguments = (examples, scored, _raw(options), ctypes.byref(stop))
         # Python handles signals only between its own instructions, so this thread just waits.
@@ -162,6 +175,7 @@ class Model:
 
     def save(self, path: Path) -> None:
         """Writes the parameters, vocabularies and constants as safetensors."""
+        self._check_output(path)
         with self._current():
             self._library.call("save_weights", self._handle, encode(path))
 
@@ -193,6 +207,26 @@ class Model:
         """Or else by something that no training data can overrule."""
         self._observe()
         return self._fixed or data._source.token == self._settler
+
+    def _check_held_out(self, data: Data, without: list[str]) -> None:
+        """The data must have as many examples when its folders are read `without` that of `dev`."""
+        try:
+            if without:
+                data._source.read(self, "settle=false", *without)
+        except Error as error:
+            raise Error(
+                f"{without[0].partition('=')[2]}: error: the training data was read from a folder "
+                "that includes this development data; give `train` the folder's path instead"
+            ) from error
+
+    def _check_output(self, path: Path | None) -> None:
+        """The library guards its other inputs, but not its own file: it was loaded from a copy."""
+        with contextlib.suppress(OSError, ValueError):
+            if path and self._file and os.path.samefile(path, self._file):
+                raise Error(
+                    f"{os.fspath(path)}: error: this file is also an input, and would be lost; "
+                    "write to another"
+                )
 
     def _new_context(self, threads: int) -> Handle:
         return self._library.create("context", "context_new", self._handle, threads)
@@ -333,7 +367,9 @@ def load(path: Path, weights: Path | None = None, **flags: Any) -> Model:
         ) from None
     handle = library.create("model", "open", ABI)
     library.call("configure", handle, texts(spell(flags)))
-    model = Model(library, handle)
+    model = Model(library, handle, FilePath(path).absolute())
+    for key in _OUTPUTS:
+        model._check_output(flags.get(key))
     if weights is not None:
         model.load_weights(weights)
     return model

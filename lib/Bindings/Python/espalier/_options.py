@@ -19,7 +19,7 @@ READING = {
     "vocab",
 }
 # The flags of a command that decide which fields it needs, or which vocabularies.
-NEEDS = {"by_node", "freeze", "output", "resume", "wrt"}
+NEEDS = {"by_node", "freeze", "log", "output", "resume", "wrt"}
 
 
 def _text(value: object) -> str:

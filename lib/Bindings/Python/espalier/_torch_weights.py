@@ -80,9 +80,10 @@ class ModelWeights(Weights):
                     f"error: the vocabulary {words} has no texts yet, so {name} has no size; "
                     "read the training data, or load weights, before making a Module"
                 )
+        # This makes the parameters first, so that the model knows the drawn values as untrained.
+        self.memory = {name: model._memory(name) for name in description["parameters"]}
         if not description["has_values"] and "seed" not in description["options"]:
             model.parameters.update(initial_values(model))
-        self.memory = {name: model._memory(name) for name in description["parameters"]}
         parameters = {
             name: torch.nn.Parameter(torch.from_numpy(self.memory[name]), not parameter["frozen"])
             for name, parameter in description["parameters"].items()

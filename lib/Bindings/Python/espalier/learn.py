@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import operator
+import os
 from collections.abc import Sized
 from ctypes import byref, c_char_p, c_double, c_int32, c_int64, c_void_p
 from typing import Any, TypeAlias
@@ -237,6 +238,10 @@ class Learner:
         for model in dict.fromkeys(self._readers.values()):
             context = model.read(context)
             handles[model] = context._handle_for(model)
+        if isinstance(context, str | os.PathLike) and not os.path.exists(context):
+            raise self._fault(
+                f"the context is the path {os.fspath(context)!r}, which does not exist"
+            )
         if isinstance(context, str) or not isinstance(context, Sized):
             return 0, handles  # A file that no part reads.
         return len(context), handles

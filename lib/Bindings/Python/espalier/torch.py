@@ -157,6 +157,11 @@ class Module(torch.nn.Module):
             weights.doubtful[name] = (array_of(param).tobytes(), replaced)
         weights.replace(name, param)
 
+    @property
+    def _tied_weights_keys(self) -> dict[str, str]:
+        """Lets `save_pretrained` write once what several modules of the model share."""
+        return {name: name for name in self._weights.parameters}
+
     def __setattr__(self, name: str, value: Any) -> None:
         super().__setattr__(name, value)
         if name == _LOADED:
