@@ -82,6 +82,9 @@ public:
       : out(cleared(result, "result")), options(textsOf(given)),
         isRaw(takeOption(options, "raw_tensors")) {}
 
+  void refuseReading() const {
+    refuseUnused(options, decidesReading, "the data is read already");
+  }
   /// For the writers of `report`.
   std::string *rawTensors() { return isRaw ? &tensors : nullptr; }
   void finish(std::string json) {

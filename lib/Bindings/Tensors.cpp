@@ -6,10 +6,6 @@
 
 namespace espalier::bindings {
 
-void refuse(const std::string &cause) {
-  throw Refusal(ESPALIER_BAD_ARGUMENT, "error: " + cause);
-}
-
 std::vector<std::string> textsOf(const char *const *list) {
   std::vector<std::string> texts;
   for (; list && *list; ++list)

@@ -3,24 +3,15 @@
 #ifndef ESPALIER_LIB_BINDINGS_TENSORS_H
 #define ESPALIER_LIB_BINDINGS_TENSORS_H
 
+#include "espalier/Learners/Learner.h"
 #include "espalier/Model/Schema.h"
-#include "espalier/Support/Error.h"
 #include "espalier/espalier.h"
 
 #include <span>
 
 namespace espalier::bindings {
 
-/// An error with a status of its own.
-class Refusal : public Error {
-public:
-  Refusal(espalier_status status, const std::string &diagnostic)
-      : Error(diagnostic), status(status) {}
-  espalier_status status;
-};
-
-/// Throws ESPALIER_BAD_ARGUMENT.
-[[noreturn]] void refuse(const std::string &cause);
+using learn::Refusal, learn::refuse;
 
 /// Refuses a null pointer, which the message calls `name`.
 template <typename T>

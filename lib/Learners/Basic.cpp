@@ -11,10 +11,6 @@
 namespace espalier::learn {
 namespace {
 
-[[noreturn]] void refuse(const std::string &cause) {
-  throw LearnerError(ESPALIER_BAD_ARGUMENT, "error: " + cause);
-}
-
 void checkRange(std::string_view learner, int64_t width) {
   if (width < 0 || width > INT32_MAX)
     refuse(printable(learner) + " cannot have width " + std::to_string(width) +
@@ -204,10 +200,8 @@ std::unique_ptr<Learner> makeWeighted(const std::string &kind, Weights weights,
   if (!std::ranges::all_of(weights.values,
                            [](double w) { return std::isfinite(w); }))
     refuse("the weights of " + kind + " must be finite");
-  std::string sizes;
-  for (int64_t size : weights.shape)
-    sizes += (sizes.empty() ? "" : ", ") + std::to_string(size);
-  std::string type = sizes.empty() ? "real" : "real[" + sizes + "]";
+  std::string type =
+      "real" + (weights.shape.empty() ? "" : shapeText(weights.shape));
   return std::make_unique<Weighted>(
       rule.signature(kind + "(" + type + ")", inputs, outputs), rule.step,
       std::make_shared<Weights>(std::move(weights)));

@@ -23,14 +23,11 @@ espalier_status attempt(const espalier_learner *handle, Body body) noexcept {
     try {
       body(*self.learner);
       return ESPALIER_OK;
-    } catch (const LearnerError &fault) {
-      self.message = fault.what();
-      return fault.status;
     } catch (const std::bad_alloc &) {
       throw;
     } catch (const std::exception &error) {
       self.message = error.what();
-      return ESPALIER_ERROR;
+      return statusOf(error);
     }
   } catch (...) {
     self.message = "out of memory"; // So short that it allocates nothing.
@@ -70,11 +67,11 @@ constexpr espalier_learner_methods ownMethods = {
 
 Signature signatureOf(const espalier_learner &handle) {
   if (handle.abi != ESPALIER_LEARNER_ABI)
-    throw LearnerError(
-        ESPALIER_ABI_MISMATCH,
-        "error: a learner has ABI " + std::to_string(handle.abi) +
-            ", but this library has " + std::to_string(ESPALIER_LEARNER_ABI) +
-            "; build both with one version of Espalier");
+    throw Refusal(ESPALIER_ABI_MISMATCH,
+                  "error: a learner has ABI " + std::to_string(handle.abi) +
+                      ", but this library has " +
+                      std::to_string(ESPALIER_LEARNER_ABI) +
+                      "; build both with one version of Espalier");
   const espalier_learner_methods *methods = handle.methods;
   const espalier_signature &given = handle.signature;
   if (!methods || !methods->clone || !methods->destroy || !methods->forward ||
@@ -83,10 +80,8 @@ Signature signatureOf(const espalier_learner &handle) {
       given.targets > given.outputs ||
       (given.error != ESPALIER_QUADRATIC &&
        given.error != ESPALIER_CROSS_ENTROPY))
-    throw LearnerError(
-        ESPALIER_BAD_ARGUMENT,
-        "error: a learner needs all of its methods, a name, a known "
-        "error, and widths from 0 with no more targets than outputs");
+    refuse("a learner needs all of its methods, a name, a known "
+           "error, and widths from 0 with no more targets than outputs");
   return {given.name,
           given.inputs,
           given.outputs,
@@ -101,7 +96,7 @@ void check(const espalier_learner &handle, espalier_status status) {
   if (status == ESPALIER_OK)
     return;
   const char *message = handle.methods->message(&handle);
-  throw LearnerError(status, message ? message : "error: a learner failed");
+  throw Refusal(status, message ? message : "error: a learner failed");
 }
 
 class Imported final : public Learner {

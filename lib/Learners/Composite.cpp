@@ -39,11 +39,11 @@ protected:
   auto withPart(size_t i, Use use) const {
     try {
       return use(*parts[i]);
-    } catch (const LearnerError &fault) {
-      throw LearnerError(fault.status, std::string(fault.what()) +
-                                           "\nnote: in part " +
-                                           std::to_string(i + 1) + " of " +
-                                           printable(signature.name));
+    } catch (const Refusal &fault) {
+      throw Refusal(fault.status, std::string(fault.what()) +
+                                      "\nnote: in part " +
+                                      std::to_string(i + 1) + " of " +
+                                      printable(signature.name));
     }
   }
 };
@@ -210,9 +210,8 @@ std::unique_ptr<Learner> compose(Signature signature, const char *sign,
 
 [[noreturn]] void refuse(const Signature &f, const char *sign,
                          const Signature &g, const std::string &cause) {
-  throw LearnerError(ESPALIER_BAD_ARGUMENT,
-                     "error: cannot compose " + printable(f.name) + sign +
-                         printable(g.name) + ": " + cause);
+  learn::refuse("cannot compose " + printable(f.name) + sign +
+                printable(g.name) + ": " + cause);
 }
 
 void checkErrors(const Signature &f, const char *sign, const Signature &g) {

@@ -27,8 +27,8 @@ void Matrix::slice(const Rows &from, int64_t begin, int64_t numColumns) {
 }
 
 void Learner::fail(const std::string &cause, espalier_status status) const {
-  throw LearnerError(status, "error: in the learner " +
-                                 printable(signature.name) + ": " + cause);
+  throw Refusal(status, "error: in the learner " + printable(signature.name) +
+                            ": " + cause);
 }
 
 void Learner::checkWidth(const Rows &rows, int64_t width,

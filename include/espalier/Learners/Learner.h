@@ -17,12 +17,22 @@ using Rows = espalier_rows;
 using Batch = espalier_batch;
 
 /// An error, with the status that the C API gives it.
-class LearnerError : public Error {
+class Refusal : public Error {
 public:
-  LearnerError(espalier_status status, const std::string &diagnostic)
+  Refusal(espalier_status status, const std::string &diagnostic)
       : Error(diagnostic), status(status) {}
   espalier_status status;
 };
+
+inline espalier_status statusOf(const std::exception &error) {
+  const auto *refusal = dynamic_cast<const Refusal *>(&error);
+  return refusal ? refusal->status : ESPALIER_ERROR;
+}
+
+/// Throws ESPALIER_BAD_ARGUMENT.
+[[noreturn]] inline void refuse(const std::string &cause) {
+  throw Refusal(ESPALIER_BAD_ARGUMENT, "error: " + cause);
+}
 
 inline std::span<const double> valuesOf(const Rows &rows) {
   return {rows.values, size_t(rows.count * rows.width)};

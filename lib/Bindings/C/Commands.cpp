@@ -9,10 +9,6 @@ using namespace espalier::bindings;
 
 namespace {
 
-void refuseReadingOptions(const ResultCall &call) {
-  refuseUnused(call.options, decidesReading, "the data is read already");
-}
-
 /// Stands in for the signals that stop a run of the command line.
 class StopFlag final : public report::RunRecorder {
 public:
@@ -36,7 +32,7 @@ espalier_status espalier_eval(espalier_model *model, const espalier_data *data,
   return guardHandle(model, "model", [&](SharedModel &shared) {
     ResultCall call(options, result);
     Settings settings = shared.settingsFor(Command::Eval, call.options);
-    refuseReadingOptions(call);
+    call.refuseReading();
     const Examples &examples = *given(data, "data")->examples;
     Scores scores = shared.evaluate(settings, examples);
     callMessages().warn(
@@ -51,7 +47,7 @@ espalier_status espalier_grad(espalier_model *model, const espalier_data *data,
   return guardHandle(model, "model", [&](SharedModel &shared) {
     ResultCall call(options, result);
     Settings settings = shared.settingsFor(Command::Grad, call.options);
-    refuseReadingOptions(call);
+    call.refuseReading();
     const Examples &examples = *given(data, "data")->examples;
     GradientResult gradient = shared.differentiate(settings, examples);
     std::string json;
@@ -72,7 +68,7 @@ espalier_status espalier_train(espalier_model *model, const espalier_data *data,
     ResultCall call(options, result);
     Settings settings = shared.settingsFor(Command::Train, call.options);
     if (dev || settings.dev.empty() || settings.has("vocab"))
-      refuseReadingOptions(call);
+      call.refuseReading();
     StopFlag watcher(settings, shared.schema(), stop);
     TrainingResult run =
         shared.train(settings, *given(data, "data")->examples,

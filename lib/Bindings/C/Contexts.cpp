@@ -71,7 +71,7 @@ espalier_status espalier_predict(espalier_context *context,
     ResultCall call(options, result);
     const Examples &examples = *given(data, "data")->examples;
     Settings settings = shared.settingsFor(Command::Predict, call.options);
-    refuseUnused(call.options, decidesReading, "the data is read already");
+    call.refuseReading();
     refuseUnused(
         call.options,
         [](const auto &flag) { return isOneOf(flag, {"reduce", "threads"}); },

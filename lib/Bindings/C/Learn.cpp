@@ -11,21 +11,9 @@ using namespace espalier::learn;
 
 using GivenOptions = const espalier_learner_options *;
 
-static espalier_status guardLearner(FunctionRef<> body) {
-  return guard([&] {
-    try {
-      body();
-    } catch (const LearnerError &fault) {
-      if (fault.status == ESPALIER_ERROR)
-        throw; // For `guard` to tell whether memory ran out.
-      throw Refusal(fault.status, fault.what());
-    }
-  });
-}
-
 template <typename Make>
 static espalier_status create(espalier_learner **learner, Make make) {
-  return guardLearner([&] {
+  return guard([&] {
     espalier_learner *&out = cleared(learner, "learner");
     out = exportLearner(make());
   });
@@ -112,7 +100,7 @@ espalier_status espalier_learner_bias(const espalier_tensor *weights,
 
 espalier_status espalier_learner_weights(const espalier_learner *learner,
                                          espalier_tensor *view) {
-  return guardLearner([&] {
+  return guard([&] {
     const Learner *own = ownLearner(*given(learner, "learner"));
     const Weights *weights = own ? weightsOf(*own) : nullptr;
     if (!weights)
@@ -156,7 +144,7 @@ static Outcome step(espalier_learner *learner, Purpose purpose,
 espalier_status espalier_learner_implement(espalier_learner *learner,
                                            const Batch *batch,
                                            const Rows *input, Rows *output) {
-  return guardLearner([&] {
+  return guard([&] {
     *given(output, "output") =
         step(learner, Purpose::Output, batch, input, nullptr).output;
   });
@@ -165,7 +153,7 @@ espalier_status espalier_learner_implement(espalier_learner *learner,
 espalier_status espalier_learner_request(espalier_learner *learner,
                                          const Batch *batch, const Rows *input,
                                          const Rows *target, Rows *request) {
-  return guardLearner([&] {
+  return guard([&] {
     *given(request, "request") =
         step(learner, Purpose::Request, batch, input, target).request;
   });
@@ -175,7 +163,7 @@ espalier_status espalier_learner_update(espalier_learner *learner,
                                         const Batch *batch, const Rows *input,
                                         const Rows *target, Rows *request,
                                         double *error) {
-  return guardLearner([&] {
+  return guard([&] {
     Outcome outcome = step(learner, Purpose::Update, batch, input, target);
     if (request)
       *request = outcome.request;

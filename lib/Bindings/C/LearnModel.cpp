@@ -146,16 +146,11 @@ private:
 /// The caller may be another library, whose `guard` does not cover this one.
 template <typename Body>
 void ModelLearner::inOwnName(Body body) const {
-  auto noted = [&](const Error &error) {
-    return error.what() +
-           ("\nnote: in the learner " + printable(signature.name));
-  };
   try {
     inNameOf(shared.name(), body);
-  } catch (const Refusal &error) {
-    throw LearnerError(error.status, noted(error));
   } catch (const Error &error) {
-    throw LearnerError(ESPALIER_ERROR, noted(error));
+    throw Refusal(statusOf(error), error.what() + ("\nnote: in the learner " +
+                                                   printable(signature.name)));
   }
 }
 

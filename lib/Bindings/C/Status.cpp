@@ -80,17 +80,14 @@ espalier_status espalier::guard(FunctionRef<> body) noexcept {
     WarningScope scope;
     body();
     return conclude(ESPALIER_OK, scope.text.c_str());
-  } catch (const Refusal &error) {
-    return conclude(error.status, error.what());
   } catch (const std::bad_alloc &) {
     return conclude(ESPALIER_OUT_OF_MEMORY,
                     "error: out of memory; use less data, a smaller model or "
                     "fewer threads");
   } catch (const std::exception &error) {
-    bool isMemory =
-        std::string_view(error.what()).starts_with("error: out of memory");
-    return conclude(isMemory ? ESPALIER_OUT_OF_MEMORY : ESPALIER_ERROR,
-                    error.what());
+    if (std::string_view(error.what()).starts_with("error: out of memory"))
+      return conclude(ESPALIER_OUT_OF_MEMORY, error.what());
+    return conclude(learn::statusOf(error), error.what());
   } catch (...) {
     return conclude(ESPALIER_ERROR, "error: an unknown exception was thrown");
   }
