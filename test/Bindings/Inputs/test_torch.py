@@ -259,3 +259,18 @@ def test_checkpointing(reentrant):
     got = gradients(lambda x: checkpoint(chain, x, use_reentrant=reentrant))
     faulthandler.cancel_dump_traceback_later()
     torch.testing.assert_close(got, gradients(chain))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_a_huge_batch_does_not_drift(tmp_path, threads):
+    (tmp_path / "bias.esp").write_text(
+        "tree P { Leaf(label: class[5]), Pair(label: class[5], left: P, right: P) }\n"
+        "param b: real[5] = zeros()\n"
+        "loss(t: P) { sum(cross_entropy(b, n.label) for n in nodes(t)) }\n"
+    )
+    model = espalier.compile(tmp_path / "bias.esp", threads=threads)
+    data, module = model.read(["(2 (2 a) (2 b))"] * 100_000), Module(model, "loss")
+    for _ in range(2):
+        module.zero_grad()
+        module(data).sum().backward()
+        assert module.b.grad.tolist() == pytest.approx([6e4, 6e4, -24e4, 6e4, 6e4], rel=2e-6)
