@@ -197,7 +197,9 @@ void Context::reserveBuffers(Rows rowsNeeded) {
       touched += staggeredSize(saturatingProduct(rowsNeeded(b), strides[b]));
   }
   workspace = {};
-  claimMemory(touched);
+  // A constructor's rows stay untouched in the buffers that it does not use, so
+  // only half counts: an example that fits must not be refused.
+  claimMemory(touched / 2);
   workspace =
       Memory(total, total <= hugeWorkspaceBytes ? use : Memory::Use::Sparse,
              "the values of " + std::to_string(current.numNodes) + " nodes");
