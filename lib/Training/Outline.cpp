@@ -7,8 +7,6 @@
 #include "espalier/Support/Text.h"
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 #include <cstring>
 
 namespace espalier {
@@ -24,15 +22,8 @@ std::string describeReals(const Shape &shape, const double *first) {
   int64_t size = elementsOf(shape);
   int digits = shape.empty() ? 6 : 3;
   std::string text;
-  for (int64_t i = 0; i < std::min(size, realsDescribed); ++i) {
-    char number[32];
-    // Neither a zero nor a NaN shows a sign.
-    double value = std::isnan(first[i]) ? NAN : first[i] + 0.0;
-    text.append(i == 0 ? "" : ", ")
-        .append(number, std::to_chars(number, std::end(number), value,
-                                      std::chars_format::general, digits)
-                            .ptr);
-  }
+  for (int64_t i = 0; i < std::min(size, realsDescribed); ++i)
+    text += (i == 0 ? "" : ", ") + rounded(first[i], digits);
   if (shape.empty())
     return text;
   return "[" + text + (size > realsDescribed ? ", ...]" : "]");

@@ -112,7 +112,7 @@ public:
     const char *place = token().data();
     key = record.keys({characters, size});
     record.hasReferences |= key == keys::sharedRef;
-    if (record.keys.matters(key) && has(open.back().value, key))
+    if (record.keys.matters(key) && record.find(open.back().value, key) != none)
       fail(place, "the key {} appears twice in this object",
            inQuotes({characters, size}));
     return true;
@@ -135,10 +135,6 @@ private:
     Ref value;
     Ref last;
   };
-
-  bool has(Ref object, data::Key name) const {
-    return record.find(object, name) != none;
-  }
 
   /// The text of the scalar or key that was just read.
   std::string_view token() {

@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <fmt/format.h>
 
 namespace espalier::report {
 
@@ -46,11 +47,9 @@ std::string Measure::colour(double value) const {
     return "#e86ad0";
   const Rgb &full = logarithmic ? size : part < 0 ? negative : positive;
   std::string text = "#";
-  for (size_t c = 0; c < full.size(); ++c) {
-    long level = std::lround(pale[c] + std::abs(part) * (full[c] - pale[c]));
-    for (long digit : {level / 16, level % 16})
-      text += "0123456789abcdef"[digit];
-  }
+  for (size_t c = 0; c < full.size(); ++c)
+    text += fmt::format(
+        "{:02x}", std::lround(pale[c] + std::abs(part) * (full[c] - pale[c])));
   return text;
 }
 
@@ -104,31 +103,26 @@ std::string Picture::summary() const {
 }
 
 std::string shortened(std::string_view text, size_t most) {
-  size_t characters = 0, cut = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    if ((text[i] & 0xC0) == 0x80)
-      continue;
-    if (++characters == most)
-      cut = i;
-    if (characters > most)
-      return std::string(text.substr(0, cut)) + "…";
-  }
-  return std::string(text);
+  std::string_view rest = text;
+  for (size_t i = 1; i < most && !rest.empty(); ++i)
+    takeCharacter(rest);
+  size_t cut = text.size() - rest.size();
+  if (!rest.empty())
+    takeCharacter(rest);
+  return rest.empty() ? std::string(text)
+                      : std::string(text.substr(0, cut)) + "…";
 }
 
 std::string escapeMarkup(std::string_view text) {
   std::string out;
-  for (size_t i = 0; i < text.size(); ++i) {
-    std::string_view rest = text.substr(i);
+  while (!text.empty()) {
     // XML has no way to write U+FFFE and U+FFFF.
-    if (rest.starts_with("\xEF\xBF\xBE") || rest.starts_with("\xEF\xBF\xBF")) {
-      out += "\uFFFD";
-      i += 2;
-    } else if (std::string_view("&<>\"").find(text[i]) != std::string::npos) {
-      out += "&#" + std::to_string(int(text[i])) + ";";
-    } else {
-      out += text[i];
-    }
+    char32_t c = takeCharacter(text);
+    if (c == '&' || c == '<' || c == '>' || c == '"')
+      out += fmt::format("&#{};", int(c));
+    else
+      appendCharacter(out,
+                      c == 0xFFFE || c == 0xFFFF || c == notUtf8 ? 0xFFFD : c);
   }
   return out;
 }

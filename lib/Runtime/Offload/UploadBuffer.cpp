@@ -1,4 +1,4 @@
-// Hands out a upload's bytes in order, and counts those that do not fit.
+// Hands out an upload's bytes in order, and counts those that do not fit.
 
 #include "espalier/Runtime/Offload/UploadBuffer.h"
 
