@@ -148,7 +148,8 @@ bool hasRoomFor(uint64_t bytes) {
 
 void claimMemory(uint64_t bytes) {
   thread_local uint64_t unchecked = 0;
-  if (bytes < claimStep && (unchecked += bytes) < claimStep)
+  unchecked += std::min(bytes, claimStep);
+  if (unchecked < claimStep)
     return;
   unchecked = 0;
   if (!hasRoomFor(bytes))
