@@ -25,9 +25,6 @@ set(uses_Compiler Frontend Autodiff Conversion Dialect ${uses_Dialect})
 # The file that joins the two halves, and what else it may use.
 set(also_lib/Bindings/C/Compile.cpp Compiler)
 
-# These still break the rules.
-set(unchecked Bindings)
-
 if(NOT root)
   cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH root)
 endif()
@@ -69,9 +66,6 @@ foreach(path ${paths})
     continue()
   endif()
   set(layer ${CMAKE_MATCH_2})
-  if(layer IN_LIST unchecked)
-    continue()
-  endif()
   if(NOT DEFINED uses_${layer})
     string(APPEND problems " ${path}: ${layer} has no place among the layers\n")
     continue()
