@@ -119,7 +119,8 @@ def concat(*parts):
 
 
 def cumsum(x):
-    return make(x.shape, (s for run in runs(x.data, x.shape[-1]) for s in itertools.accumulate(run)))
+    sums = map(itertools.accumulate, runs(x.data, x.shape[-1]))
+    return make(x.shape, itertools.chain.from_iterable(sums))
 
 
 def split(x, count):
