@@ -1,6 +1,7 @@
 """Runs the driver in bad conditions, in the current folder: hardship.py CHECK [STRIDE]."""
 
 import bisect
+import fcntl
 import os
 import resource
 import subprocess
@@ -34,6 +35,24 @@ def refused(cause, *arguments, limit=None):
     assert status == 1 and cause in errors, (arguments, errors)
 
 
+def fill_disk_midway(arguments, size):
+    """Returns the errors of a run that may write only `size` bytes, once it has checked its room.
+
+    It opens its log after that check, and prints into a full pipe before it saves.
+    """
+    results, full = os.pipe()
+    os.write(full, bytes(fcntl.fcntl(full, fcntl.F_GETPIPE_SZ)))
+    command = ["espalier", *arguments, "--log", "pipe"]
+    with subprocess.Popen(command, stdout=full, stderr=subprocess.PIPE, text=True) as process:
+        os.close(full)
+        with open("pipe"), open(results, "rb") as output:
+            resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, size))
+            output.read()
+        errors = process.stderr.read()
+    assert process.returncode == 1, errors
+    return errors
+
+
 def full_disk():
     """A save that runs out of room, wherever it does, leaves the previous file and nothing else."""
     Path("trees.txt").write_text("(1 (0 a) (1 b))\n")
@@ -42,10 +61,13 @@ def full_disk():
     assert run(*train, "1")[0] == 0
     before = Path("out/weights").read_bytes()
     sizes = range(0, len(before), 97 * STRIDE)
+    os.mkfifo("pipe")
     for size in sizes:
+        assert "out/weights: error: " in fill_disk_midway([*train, "2"], size)
         refused("out/weights: error: ", *train, "2", limit=(resource.RLIMIT_FSIZE, size))
         assert Path("out/weights").read_bytes() == before
         assert [path.name for path in Path("out").iterdir()] == ["weights"]
+    os.remove("pipe")
     # A cache that cannot be written is passed over.
     os.environ["ESPALIER_CACHE_DIR"] = "cold"
     refused("out/weights: error: ", *train, "2", limit=(resource.RLIMIT_FSIZE, 0))
