@@ -18,7 +18,8 @@ def start(folder=cache, **environment):
 
 
 def finish(process):
-    output = process.communicate(timeout=60)[0]
+    warning, output = process.communicate(timeout=60)[0].split("\n", 1)
+    assert "'w', which was never trained" in warning, warning
     assert output == '{"loss": 5, "gradients": {"w": 12}}\n', output
     assert process.returncode == 0
 
