@@ -4,6 +4,7 @@
 
 In the model, a line `#> JSON` is an example. `#= EXPRESSION`, after an output, is Python for the
 list of that output's values, one for each example; it may use the names of the math module.
+`#= [None]` is a NaN, for which the command must exit with 1.
 """
 
 import json
@@ -37,7 +38,8 @@ def main(model, *flags):
         "f64",
         *flags,
     ]
-    done = subprocess.run(command, input=data, stdout=subprocess.PIPE, text=True, check=True)
+    done = subprocess.run(command, input=data, stdout=subprocess.PIPE, text=True, check=False)
+    assert done.returncode == ("#= [None]" in source), done.returncode
     rows = [json.loads(line) for line in done.stdout.splitlines()]
     expected = dict(re.findall(r"^output (\w+).*?#= (.*?)$", source, re.MULTILINE | re.DOTALL))
     faults = 0 if expected and set(expected) == set(rows[0]) else 1
