@@ -11,7 +11,6 @@
 #include <algorithm>
 #include <filesystem>
 #include <fmt/format.h>
-#include <functional>
 #include <set>
 
 namespace espalier {
@@ -68,7 +67,9 @@ std::vector<std::string> checkpointsOf(const std::string &output) {
         name.find_first_not_of("0123456789", start.size()) == std::string::npos)
       paths.push_back(target.parent_path() / name);
   paths.push_back(output);
-  std::erase_if(paths, std::not_fn(hasContent));
+  std::erase_if(paths, [&](const std::string &path) {
+    return !fs::is_regular_file(path, ignored);
+  });
   std::ranges::sort(paths, std::greater(), [&](const std::string &path) {
     return std::pair(fs::last_write_time(path, ignored), path);
   });

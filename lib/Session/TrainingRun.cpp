@@ -173,8 +173,10 @@ std::string TrainingRun::describeSaved(int64_t epoch) const {
 }
 
 /// Returns a line, after a newline, on what it could save.
-std::string TrainingRun::rescue(bool diverged) {
-  if (settings.output.empty())
+std::string TrainingRun::rescue(const std::exception &cause) {
+  // The initial weights are worth a file only to look into a step that failed.
+  if (settings.output.empty() || (trainer.progress().steps == 0 &&
+                                  !dynamic_cast<const NonFiniteStep *>(&cause)))
     return "";
   std::string failures;
   auto attempt = [&](auto write) {
@@ -186,7 +188,8 @@ std::string TrainingRun::rescue(bool diverged) {
       return false;
     }
   };
-  if (!diverged && attempt([&] { saveWeights(); }))
+  if (!dynamic_cast<const Divergence *>(&cause) &&
+      attempt([&] { saveWeights(); }))
     return fmt::format("\n{}, as it stood after {}",
                        describeSaved(trainer.keptEpoch()),
                        counted(trainer.progress().steps, "step"));
@@ -201,7 +204,7 @@ std::string TrainingRun::rescue(bool diverged) {
 TrainingResult TrainingRun::complete(RunObserver &runObserver) {
   watcher = &runObserver;
   auto abandon = [&](const std::exception &cause) {
-    std::string lines = rescue(dynamic_cast<const Divergence *>(&cause));
+    std::string lines = rescue(cause);
     if (const Parameters *best = trainer.bestParameters())
       model.parameters.assign(*best);
     return lines + files.withdraw();

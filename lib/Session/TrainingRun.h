@@ -41,7 +41,7 @@ private:
   void saveWeights();
   void save();
   std::string describeSaved(int64_t epoch) const;
-  std::string rescue(bool diverged);
+  std::string rescue(const std::exception &cause);
 
   const Settings &settings;
   Model &model;
