@@ -23,7 +23,8 @@ using Probe = ProgramRequest::Probe;
 Plan::Plan(const CompileOptions &options, ProgramRequest request,
            const BatchToCPUOptions &vectors)
     : plain(options.plain || request.probe != Probe::None),
-      tuning(plain ? Tuning{false, false, false, false, false}
+      tuning(plain ? Tuning{false, false, false, false, false, false, false,
+                            false, false}
                    : options.tuning),
       // Faults are traced on the CPU, since the tracer numbers the nodes in the
       // order that one thread visits them.

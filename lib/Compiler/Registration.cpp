@@ -52,7 +52,8 @@ struct StageOptions : PassPipelineOptions<StageOptions> {
     // The gradient is whatever a `tree.gradient` asks for.
     return {{.target = target,
              .plain = plain,
-             .tuning = {!noSplit, !noHoist, !noDefer, !noShare, !noFuse}},
+             .tuning = {!noSplit, !noHoist, !noDefer, !noShare, !noFuse,
+                        !noLanes, !noTile, !noMerge, !noLogSpace}},
             {.differentiate = 0, .byNode = byNode, .probe = probe},
             {}};
   }
@@ -71,7 +72,9 @@ struct StageOptions : PassPipelineOptions<StageOptions> {
   Option<bool> plain{*this, "O0"}, byNode{*this, "by-node"},
       noSplit{*this, "no-split"}, noHoist{*this, "no-hoist"},
       noDefer{*this, "no-defer"}, noShare{*this, "no-share"},
-      noFuse{*this, "no-fuse"};
+      noFuse{*this, "no-fuse"}, noLanes{*this, "no-lanes"},
+      noTile{*this, "no-tile"}, noMerge{*this, "no-merge"},
+      noLogSpace{*this, "no-log-space"};
 };
 } // namespace
 

@@ -29,6 +29,7 @@ from tensors import nested
 # Relative to the largest number in the same result.
 TOLERANCE = {"f64": 1e-9, "f32": 1e-3}
 SWITCHES = ["--no-split", "--no-hoist", "--no-defer", "--no-share", "--no-fuse"]
+SWITCHES += ["--no-lanes", "--no-tile", "--no-merge", "--no-log-space"]
 
 
 class Disagreement(Exception):

@@ -19,6 +19,10 @@ struct Tuning {
   bool defer = true; ///< One product for a weight's gradient, after the sweep.
   bool share = true; ///< Compute once for each distinct word.
   bool fuse = true;  ///< Fused row-wise loops over native vectors.
+  bool lanes = true; ///< A vector lane for each node, where tensors are narrow.
+  bool tile = true;  ///< The whole tree for a part of a long axis at a time.
+  bool merge = true; ///< One step for arms that differ only in their weights.
+  bool logSpace = true; ///< A product for `logsumexp` of a matrix and a vector.
 };
 
 struct CompileOptions {
