@@ -5,6 +5,7 @@ espalier_compiler_library(EspalierConversion
   BatchToCPU/LargeRows.cpp
   BatchToCPU/LongSums.cpp
   BatchToCPU/Math.cpp
+  BatchToCPU/MergeFunctions.cpp
   BatchToCPU/Packing.cpp
   BatchToCPU/Products.cpp
   BatchToCPU/Ranges.cpp

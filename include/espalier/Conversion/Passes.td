@@ -31,6 +31,17 @@ def BatchToCPU : Pass<"convert-batch-to-cpu", "::mlir::ModuleOp"> {
   ];
 }
 
+def MergeFunctions : Pass<"merge-functions", "::mlir::ModuleOp"> {
+  let summary = "Join functions that differ only in where their data lies";
+  let description = [{
+    It follows `--convert-batch-to-cpu`. The functions may differ in `i64` constants
+    that they pass to calls, or add to what is known before any loop begins: the
+    numbers of buffers, parameters and steps. The joint function reads those from a
+    table, at the row that its last argument names. Sizes and strides must be equal,
+    so no loop gets slower.
+  }];
+}
+
 def BatchToGPU : Pass<"convert-batch-to-gpu", "::mlir::ModuleOp"> {
   let summary = "Turn steps into as few kernels as their order allows";
   let description = [{

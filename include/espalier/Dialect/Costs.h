@@ -35,6 +35,9 @@ inline constexpr int64_t mostRecomputedTerms = 4;
 
 /// Stacks of narrower vectors are multiplied faster by row-wise code.
 inline constexpr int64_t leastStackedWidth = 8;
+/// A later stage of a step computes a value again if that takes no more ops and
+/// reads than this; or than the second, if a buffer holds the value anyway.
+inline constexpr int64_t mostRepeatedOps = 8, mostRepeatedIfHeld = 2;
 /// The most elements that a row keeps for one gradient, on a device.
 inline constexpr int64_t largestKeptTerm = 1 << 14;
 
