@@ -4,6 +4,7 @@ espalier_compiler_library(EspalierTreeIR
   Tree/Functions/Polynomials.cpp
   Tree/IR/DeclarationOps.cpp
   Tree/IR/Describe.cpp
+  Tree/IR/Keyed.cpp
   Tree/IR/ProgramOps.cpp
   Tree/IR/Queries.cpp
   Tree/IR/RowOps.cpp
@@ -13,15 +14,19 @@ espalier_compiler_library(EspalierTreeIR
 
 espalier_compiler_library(EspalierTreeTransforms
   Tree/Transforms/ApplyRequest.cpp
+  Tree/Transforms/Dependence.cpp
   Tree/Transforms/DeriveWeights.cpp
   Tree/Transforms/ExpandLosses.cpp
   Tree/Transforms/ExposeWeights.cpp
+  Tree/Transforms/FactorLogSums.cpp
   Tree/Transforms/HoistProducts.cpp
   Tree/Transforms/HoistReductions.cpp
   Tree/Transforms/HoldStopped.cpp
   Tree/Transforms/InlineMaps.cpp
+  Tree/Transforms/InlineWeights.cpp
   Tree/Transforms/LabelProbes.cpp
   Tree/Transforms/MarkUndefined.cpp
+  Tree/Transforms/MergeCases.cpp
   Tree/Transforms/Prune.cpp
   Tree/Transforms/ShareRows.cpp
   Tree/Transforms/SkipEmptySums.cpp

@@ -19,6 +19,15 @@ inline constexpr int64_t mostInlinedCopies = 4;
 inline constexpr int64_t leastBatchedElements = 256;
 /// Less arithmetic on the weights is as quick to repeat as to derive once.
 inline constexpr int64_t leastDerivedWork = 1024;
+/// A class or a vocabulary with no more values than this repeats them so often
+/// that even this little work is worth doing once for each.
+inline constexpr int64_t fewKeys = 1024, leastSharedWork = 64;
+/// A logsumexp becomes a product if it then takes this many times fewer
+/// exponentials and logarithms.
+inline constexpr int64_t leastLogSpaceGain = 4;
+/// Fewer cases that are alike stay apart, so each can share its own products
+/// between equal words. More cases than `manyCases` in a sweep get a remark.
+inline constexpr int64_t leastMergedCases = 3, manyCases = 24;
 /// A loop over two children is written out if its total has this many elements,
 /// whose passes over memory cost more than a test; but not in a case of more
 /// ops than this, which would take long to compile three times.
@@ -66,6 +75,8 @@ inline constexpr int64_t largeRowBytes = 2048;
 /// What a piece of a range may hold in its products' inputs and outputs, so
 /// that they pass from step to step in the second-level cache.
 inline constexpr int64_t pieceBytes = int64_t{384} * 1024;
+/// About how many of a table's matrices a long range uses.
+inline constexpr int64_t usualMatrices = 128;
 /// The packed rows of a weight gradient's right factor should leave most of the
 /// second-level cache free.
 inline constexpr int64_t packedFactorBytes = int64_t{192} * 1024;

@@ -15,6 +15,7 @@ namespace espalier::batch {
 namespace {
 struct DeferWeightGradients
     : impl::DeferWeightGradientsBase<DeferWeightGradients> {
+  using Base::Base;
   void runOnOperation() override;
 };
 } // namespace

@@ -56,6 +56,7 @@ private:
 };
 
 struct SplitProducts : impl::SplitProductsBase<SplitProducts> {
+  using Base::Base;
   void runOnOperation() override;
 };
 

@@ -5,12 +5,11 @@
 // through that map once. Threads have no copies of that sum, so they do not
 // share the rows of one tree where those add to it.
 
-#include "Slice.h"
+#include "Dependence.h"
 
 #include "espalier/Dialect/Costs.h"
 #include "espalier/Dialect/Tree/Transforms/Passes.h"
 
-#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -33,15 +32,14 @@ public:
 private:
   bool isInvariant(Operation *op) const;
   void consider(CaseOp rowCase, Value value, bool multiplied);
-  Value copyOf(const Slice &slice);
   ParameterOp declare(const Slice &slice);
 
   ProgramOp program;
   bool onlyRemark;
   DenseSet<Operation *> invariant;
   DenseSet<std::pair<Value, int>> considered;
-  Block code;
-  /// By a value in `code`.
+  CodePool pool;
+  /// By a value in the pool.
   llvm::MapVector<Value, ParameterOp> weights;
   llvm::MapVector<Value, ParameterOp> replacements;
 };
@@ -52,17 +50,6 @@ struct DeriveWeights : impl::DeriveWeightsBase<DeriveWeights> {
 };
 
 } // namespace
-
-static int64_t workOf(Operation *op) {
-  if (isa<ParamOp, arith::ConstantOp>(op) || op->hasTrait<MovesElements>())
-    return 0;
-  int64_t elements = 0;
-  for (TypeRange types :
-       {TypeRange(op->getOperands()), TypeRange(op->getResults())})
-    for (Type type : types)
-      elements = std::max(elements, llvm::product_of(shapeOf(type)));
-  return isCostly(op) ? 4 * elements : elements;
-}
 
 /// Whether an op depends on the weights alone. `invariant` must be complete for
 /// its operands and the ops inside it.
@@ -83,28 +70,6 @@ bool Deriver::isInvariant(Operation *op) const {
       return invariant.contains(&inner);
     });
   });
-}
-
-Value Deriver::copyOf(const Slice &slice) {
-  IRMapping copies;
-  auto copy = [&](Operation *op) {
-    Operation *fresh = op->clone(copies);
-    code.push_back(fresh);
-    auto earlier = llvm::find_if(code, [&](Operation &other) {
-      return OperationEquivalence::isEquivalentTo(
-          &other, fresh, OperationEquivalence::IgnoreLocations);
-    });
-    copies.map(op->getResults(), earlier->getResults());
-    if (&*earlier != fresh)
-      fresh->erase();
-  };
-  for (Operation *op : slice.ops) {
-    for (Value operand : valuesUsedBy(op))
-      if (!copies.contains(operand))
-        copy(operand.getDefiningOp()); // A constant of the program's.
-    copy(op);
-  }
-  return copies.lookup(slice.values.front());
 }
 
 /// Its name, such as `f(P, Q)`, is for profiles and remarks.
@@ -147,7 +112,7 @@ void Deriver::consider(CaseOp rowCase, Value value, bool multiplied) {
                                "device each node computes it anew");
     return;
   }
-  ParameterOp &weight = weights[copyOf(slice)];
+  ParameterOp &weight = weights[pool.copyOf(slice)];
   if (!weight)
     weight = declare(slice);
   replacements[value] = weight;
@@ -176,15 +141,9 @@ void Deriver::finish() {
   if (weights.empty())
     return;
   OpBuilder builder(sweepsOf(program).front().operation());
-  Location loc = weights.front().first.getLoc();
-  auto values = llvm::to_vector(weights.keys());
-  CaseOp rowCase =
-      openMap(builder, loc, builder.getType<OnceType>(), {}, values, "derived");
-  Block &body = rowCase.getBody().front();
-  body.getOperations().splice(body.end(), code.getOperations());
-  YieldOp::create(builder, loc, values);
-
-  Operation *map = rowCase->getParentOp();
+  Operation *map = pool.moveToMap(builder, builder.getType<OnceType>(),
+                                  llvm::to_vector(weights.keys()), "derived")
+                       ->getParentOp();
   builder.setInsertionPointAfter(map);
   for (auto [weight, column] :
        llvm::zip_equal(weights.values(), map->getResults()))

@@ -13,6 +13,7 @@ namespace espalier::tree {
 
 namespace {
 struct SkipEmptySums : impl::SkipEmptySumsBase<SkipEmptySums> {
+  using Base::Base;
   void runOnOperation() override;
 };
 } // namespace

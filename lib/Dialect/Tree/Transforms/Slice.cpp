@@ -2,8 +2,6 @@
 
 #include "Slice.h"
 
-#include "espalier/Dialect/Costs.h"
-
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -100,11 +98,6 @@ Slice::copyToMap(Type row, ArrayAttr constructors, StringRef label,
 bool isWeightProduct(Operation *op) {
   auto product = dyn_cast<ContractOp>(op);
   return product && weightOf(product);
-}
-
-bool isWorthBatching(Type matrix) {
-  return shapeOf(matrix).size() >= 2 &&
-         llvm::product_of(shapeOf(matrix)) >= costs::leastBatchedElements;
 }
 
 SmallVector<CaseOp> casesOf(ModuleOp module) {

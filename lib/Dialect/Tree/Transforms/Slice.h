@@ -3,7 +3,7 @@
 #ifndef ESPALIER_LIB_DIALECT_TREE_TRANSFORMS_SLICE_H
 #define ESPALIER_LIB_DIALECT_TREE_TRANSFORMS_SLICE_H
 
-#include "espalier/Dialect/Tree/IR/Queries.h"
+#include "espalier/Dialect/Tree/IR/Keyed.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -42,12 +42,8 @@ CaseOp openMap(mlir::OpBuilder &builder, mlir::Location loc, mlir::Type row,
                mlir::ArrayAttr constructors, llvm::ArrayRef<mlir::Value> values,
                llvm::StringRef label);
 
-/// Whether an op is a product with a matrix of a parameter.
+/// Whether an op is a product with a matrix of a parameter, or of a key.
 bool isWeightProduct(mlir::Operation *op);
-
-/// Whether a tensor is a matrix so large that its products are better batched
-/// than computed a node at a time.
-bool isWorthBatching(mlir::Type matrix);
 
 /// All the cases in a module, in order.
 llvm::SmallVector<CaseOp> casesOf(mlir::ModuleOp module);

@@ -8,6 +8,10 @@ def DeferWeightGradients : Pass<"batch-defer-weight-gradients", "::mlir::ModuleO
     Each row keeps the two factors of its outer product, and a `batch.outer_sum`
     follows the level loop.
   }];
+  let options = [
+    Option<"tables", "tables", "bool", "true",
+           "Also where the matrix is a table's or a key's, which only the CPU target takes">
+  ];
 }
 
 def SplitProducts : Pass<"batch-split-products", "::mlir::ModuleOp"> {
@@ -19,6 +23,10 @@ def SplitProducts : Pass<"batch-split-products", "::mlir::ModuleOp"> {
     children, the product's rows are edges. A product that stays row-wise gets a
     remark that says why.
   }];
+  let options = [
+    Option<"tables", "tables", "bool", "true",
+           "Also where the matrix is a table's or a key's, which only the CPU target takes">
+  ];
 }
 
 def SegmentSums : Pass<"batch-segment-sums", "::mlir::ModuleOp"> {

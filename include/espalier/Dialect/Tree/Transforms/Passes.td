@@ -61,6 +61,33 @@ def InlineMaps : Pass<"tree-inline-maps", "::mlir::ModuleOp"> {
   }];
 }
 
+def InlineWeights : Pass<"tree-inline-weights", "::mlir::ModuleOp"> {
+  let summary = "Compute a node function that is a matrix of weights where it is read";
+  let description = [{
+    The matrix depends on the weights and at most one discrete field of its node.
+    `--tree-derive-weights` or `--tree-share-rows` then computes it once, and no
+    node keeps a copy.
+  }];
+}
+
+def FactorLogSums : Pass<"tree-factor-log-sums", "::mlir::ModuleOp"> {
+  let summary = "Turn a logsumexp over a matrix and a vector into a product";
+  let description = [{
+    `logsumexp(M + x)` becomes `log(exp(M - m) @ exp(x - t)) + m + t`, where `m` and
+    `t` are the greatest elements. A node where a sum is tiny or a NaN takes the
+    logsumexp as it was written.
+  }];
+}
+
+def MergeCases : Pass<"tree-merge-cases", "::mlir::ModuleOp"> {
+  let summary = "Join the cases of constructors that differ only in their weights";
+  let description = [{
+    Each weight that differs becomes a family: a derived parameter whose
+    `tree.members` name the one that it stands for at each constructor. Only the CPU
+    target takes the result, and no later pass may move a family's use to another row.
+  }];
+}
+
 def HoistReductions : Pass<"tree-hoist-reductions", "::mlir::ModuleOp"> {
   let summary = "Run each reduction once for each node that it depends on";
   let description = [{
@@ -107,6 +134,10 @@ def SkipEmptySums : Pass<"tree-skip-empty-sums", "::mlir::ModuleOp"> {
   let description = [{
     About half the nodes of a dependency tree are leaves, whose sum is zero.
   }];
+  let options = [
+    Option<"tables", "tables", "bool", "true",
+           "Skip those with a table's matrix too, and read one element of it">
+  ];
 }
 
 def UnrollPairs : Pass<"tree-unroll-pairs", "::mlir::ModuleOp"> {
@@ -119,11 +150,11 @@ def UnrollPairs : Pass<"tree-unroll-pairs", "::mlir::ModuleOp"> {
 }
 
 def ShareRows : Pass<"tree-share-rows", "::mlir::ModuleOp"> {
-  let summary = "Compute what depends on a word alone once for each distinct word";
+  let summary = "Compute what depends on a key alone once for each distinct key";
   let description = [{
-    Code that holds a product, and depends only on parameters and one discrete
-    field of a node, moves to a map over that field's keys. Its adjoint then sums
-    over equal words before any product.
+    Costly code that depends only on parameters and one discrete field of a node,
+    such as `W @ E[n.word]` or `softmax(A[n.kind])`, moves to a map over that field's
+    keys. Its adjoint then sums over equal keys first.
   }];
 }
 

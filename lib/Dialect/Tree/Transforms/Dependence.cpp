@@ -1,0 +1,116 @@
+// Which of a case's values are the same for many rows, and the code that then
+// computes them once.
+
+#include "Dependence.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+
+namespace espalier::tree {
+
+using Kind = Source::Kind;
+
+Source Source::with(Source other) const {
+  if (kind == Kind::Key && other.kind == Kind::Key && key != other.key)
+    return {Kind::Choice};
+  return kind < other.kind ? other : *this;
+}
+
+Sources::Sources(CaseOp rowCase) {
+  rowCase.getBody().walk([&](Operation *op) {
+    if (auto param = dyn_cast<ParamOp>(op);
+        param &&
+        !membersOfFamily(lookup<ParameterOp>(op, param.getParameterAttr())))
+      param.getCreditMutable().clear();
+    Source source = judge(op);
+    sources[op] = source;
+  });
+}
+
+/// `sources` must be complete for the op's operands and the ops inside it.
+Source Sources::judge(Operation *op) const {
+  if (auto field = dyn_cast<FieldOp>(op)) {
+    auto datum = lookup<DatumOp>(op, field.getDatumAttr());
+    if (isa<NodeType>(field.getRow().getType()) &&
+        (datum.getVocabulary() || datum.getClasses()))
+      return {Kind::Key, field};
+  }
+  if (isa<UnreadOp, DropoutMaskOp, YieldOp>(op) || !isMemoryEffectFree(op))
+    return {Kind::Row};
+  Source source;
+  for (Value operand : op->getOperands()) {
+    Source own = of(operand);
+    bool chooses = isa<ParamOp, IndexOp>(op) && !own.isShared() &&
+                   operand.getType().isInteger();
+    source = source.with(chooses ? Source{Kind::Choice} : own);
+  }
+  for (Region &region : op->getRegions())
+    for (Operation &inner : region.getOps())
+      source = source.with(sources.at(&inner));
+  return source;
+}
+
+Source Sources::of(Value value) const {
+  auto known = sources.find(value.getDefiningOp());
+  if (known != sources.end())
+    return known->second;
+  return {matchPattern(value, m_Constant()) ? Kind::Weights : Kind::Row};
+}
+
+Source Sources::of(Operation *op) const {
+  return sources.at(isa<scf::YieldOp>(op) ? op->getParentOp() : op);
+}
+
+bool runsForNodes(Operation *op) {
+  return op->getParentOfType<ReduceOp>() ||
+         isa<NodeType>(op->getParentOfType<CaseOp>().getRow().getType());
+}
+
+int64_t workOf(Operation *op) {
+  if (isa<ParamOp, arith::ConstantOp>(op) || op->hasTrait<MovesElements>())
+    return 0;
+  int64_t elements = 0;
+  for (TypeRange types :
+       {TypeRange(op->getOperands()), TypeRange(op->getResults())})
+    for (Type type : types)
+      elements = std::max(elements, llvm::product_of(shapeOf(type)));
+  return isCostly(op) ? 4 * elements : elements;
+}
+
+Value CodePool::copyOf(const Slice &slice, Value leaf) {
+  IRMapping copies;
+  for (Value own : slice.leaves)
+    copies.map(own, leaf);
+  auto copy = [&](Operation *op) {
+    Operation *fresh = op->clone(copies);
+    code.push_back(fresh);
+    auto earlier = llvm::find_if(code, [&](Operation &other) {
+      return OperationEquivalence::isEquivalentTo(
+          &other, fresh, OperationEquivalence::IgnoreLocations);
+    });
+    copies.map(op->getResults(), earlier->getResults());
+    if (&*earlier != fresh)
+      fresh->erase();
+  };
+  for (Operation *op : slice.ops) {
+    for (Value operand : valuesUsedBy(op))
+      if (!copies.contains(operand))
+        copy(operand.getDefiningOp()); // A constant of the program's.
+    copy(op);
+  }
+  return copies.lookup(slice.values.front());
+}
+
+CaseOp CodePool::moveToMap(OpBuilder &builder, Type row, ArrayRef<Value> values,
+                           StringRef label) {
+  Location loc = values.front().getLoc();
+  CaseOp rowCase = openMap(builder, loc, row, {}, values, label);
+  Block &body = rowCase.getBody().front();
+  body.getOperations().splice(body.end(), code.getOperations());
+  YieldOp::create(builder, loc, values);
+  return rowCase;
+}
+
+} // namespace espalier::tree
