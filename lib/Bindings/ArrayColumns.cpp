@@ -3,6 +3,7 @@
 #include "ArrayTrees.h"
 
 #include "Tensors.h"
+#include "espalier/Data/Shapes.h"
 #include "espalier/Data/WordLog.h"
 #include "espalier/Runtime/Memory.h"
 #include "espalier/Support/Text.h"
@@ -243,6 +244,7 @@ Examples readArrays(const Schema &schema, const espalier_arrays &arrays,
   std::vector<std::vector<int64_t>> numbers = words.finish(report);
   for (ColumnFiller &filler : fillers)
     filler.finish(numbers);
+  findShapes(schema, data);
   return examples;
 }
 

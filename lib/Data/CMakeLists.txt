@@ -18,6 +18,7 @@ espalier_runtime_library(EspalierData
   Readers/Rows.cpp
   Readers/Splits.cpp
   Readers/Table.cpp
+  Shapes.cpp
   Summary.cpp
   Text/Numbers.cpp
   Text/Strings.cpp

@@ -9,6 +9,7 @@
 #include "Readers/Readers.h"
 
 #include "espalier/Data/MissingField.h"
+#include "espalier/Data/Shapes.h"
 #include "espalier/Support/Text.h"
 
 #include <algorithm>
@@ -108,6 +109,7 @@ public:
       openFiles.warn(file, "no node has a name that is in this file");
     Dataset dataset = binder.finish(report);
     dataset.files = std::move(files);
+    findShapes(schema, dataset);
     return dataset;
   }
 

@@ -37,7 +37,9 @@ espalier_compiler_library(EspalierTreeTransforms
 
 espalier_compiler_library(EspalierBatch
   Batch/Analysis/Collisions.cpp
+  Batch/Analysis/Lanes.cpp
   Batch/IR/BatchDialect.cpp
+  Batch/Transforms/ChooseLanes.cpp
   Batch/Transforms/DeferWeightGradients.cpp
   Batch/Transforms/ExportProbes.cpp
   Batch/Transforms/GradientSlots.cpp

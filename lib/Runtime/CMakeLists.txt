@@ -1,4 +1,5 @@
 espalier_runtime_library(EspalierRuntime
+  AlikeGroups.cpp
   Context.cpp
   Denormals.cpp
   Devices/Cuda.cpp

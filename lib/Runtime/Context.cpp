@@ -171,7 +171,11 @@ void Context::prepareToAssist(const Context &leader) {
 
 int64_t Context::rowsOf(int buffer) const {
   const BufferDecl &decl = bound.program.buffers[buffer];
-  return offload::countRows(current, decl.domain, decl.keyColumn);
+  int64_t count = offload::countRows(current, decl.domain, decl.keyColumn);
+  if (!current.numCopies || decl.domain == Domain::Key ||
+      decl.domain == Domain::Once)
+    return count;
+  return current.numCopies * (decl.domain == Domain::Example ? 1 : count);
 }
 
 /// Buffers keep their places until one outgrows its own, so that a step finds
@@ -222,11 +226,24 @@ void Context::forward(const Dataset &data, std::span<const int32_t> examples,
 void Context::forwardMore(const Dataset &data,
                           std::span<const int32_t> examples,
                           const RunMode &mode) {
+  times.restart();
+  scheduler.schedule(data, examples, current);
+  runForward(data, mode);
+}
+
+void Context::forwardAlike(const Dataset &data,
+                           std::span<const int32_t> examples,
+                           const RunMode &mode) {
+  assert(bound.program.alikeLanes && !spreader);
+  times.restart();
+  scheduler.scheduleAlike(data, examples, current);
+  runForward(data, mode);
+}
+
+void Context::runForward(const Dataset &data, const RunMode &mode) {
   assert((!bound.program.pack ||
           bound.packedVersion == bound.parameters.version()) &&
          "the parameters have changed since the last refresh");
-  times.restart();
-  scheduler.schedule(data, examples, current);
   if (device) {
     device->forward(current, data, mode, buffers);
     return;
@@ -344,7 +361,14 @@ void Context::backward() {
     return;
   }
   int64_t terms = termsOf(bound.schema, current);
-  current.longGradients = ownGradients.expect(terms);
+  int64_t ofGradients = terms;
+  if (current.numCopies) {
+    // Only in a gradient can each lane add by itself.
+    int64_t ofEach = terms - current.numExamples + 1;
+    ofGradients = ofEach * current.numExamples;
+    terms = ofEach * current.numCopies / bound.program.alikeLanes;
+  }
+  current.longGradients = ownGradients.expect(ofGradients);
   if (spreader)
     spreader->prepare();
   // Fresh memory is zero, and only the residues that are used take up any.

@@ -2,6 +2,7 @@
 
 #include "espalier/Runtime/Executor.h"
 
+#include "espalier/Runtime/LongSums.h"
 #include "espalier/Runtime/Offload/DeviceProgram.h"
 
 #include <algorithm>
@@ -37,15 +38,16 @@ Context &Executor::context(int thread) {
 }
 
 /// The largest example left goes to the thread with the least to do.
-void Executor::share(const Dataset &data, std::span<const int32_t> batch) {
-  sizes.clear();
-  for (int32_t example : batch)
-    sizes.push_back(nodesOf(boundProgram.schema, data, example).size() + 1);
+void Executor::share(const Dataset &data, std::span<const int32_t> batch,
+                     std::span<const int32_t> places) {
+  sizes.assign(batch.size(), 0);
+  for (int32_t place : places)
+    sizes[place] = nodesOf(boundProgram.schema, data, batch[place]).size() + 1;
   int64_t total = std::accumulate(sizes.begin(), sizes.end(), int64_t(0));
   byRows = parts.size() > 1 && total > 2 * leastRows &&
            std::ranges::max(sizes) > total * 3 / 4;
 
-  active = byRows ? 1 : int(std::min(parts.size(), batch.size()));
+  active = byRows ? 1 : int(std::min(parts.size(), places.size()));
   std::span<Part> busy(parts.data(), active);
   for (Part &part : busy) {
     part.places.clear();
@@ -53,8 +55,7 @@ void Executor::share(const Dataset &data, std::span<const int32_t> batch) {
     part.rows = 0;
   }
 
-  largestFirst.resize(batch.size());
-  std::iota(largestFirst.begin(), largestFirst.end(), 0);
+  largestFirst.assign(places.begin(), places.end());
   if (active > 1)
     std::ranges::sort(largestFirst, {}, [&](int32_t place) {
       return std::pair(-sizes[place], place);
@@ -66,7 +67,7 @@ void Executor::share(const Dataset &data, std::span<const int32_t> batch) {
     owners[place] = int32_t(lightest - busy.begin());
   }
 
-  for (int32_t place = 0; place < std::ssize(batch); ++place) {
+  for (int32_t place : places) {
     parts[owners[place]].places.push_back(place);
     parts[owners[place]].examples.push_back(batch[place]);
   }
@@ -113,11 +114,55 @@ bool Executor::spread(abi::RangeFunction range, int64_t begin, int64_t end,
   return true;
 }
 
+int Executor::runAlike(const Dataset &data, const RunMode &mode,
+                       FunctionRef<const Chunk &> visit) {
+  // A chunk should stay in the second-level cache. But what is the same for all
+  // its examples is done once, and that asks for a few vectors of them.
+  constexpr int64_t cachedBytes = 256 << 10, fewestVectors = 4;
+  constexpr int64_t leastRowsOfThread = 1 << 14;
+  int64_t lanes = boundProgram.program.alikeLanes, total = 0;
+  auto rowsOf = [&](const AlikeGroups::Group &group) -> int64_t {
+    return nodesOf(boundProgram.schema, data, group.examples[0]).size() + 1;
+  };
+  alikeChunks.clear();
+  for (const AlikeGroups::Group &group : alike.groups()) {
+    int64_t rows = rowsOf(group), size = std::ssize(group.examples);
+    int64_t bytes = lanes * (rows * bytesPerNode + bytesPerExample + 1);
+    int64_t most = lanes * std::clamp<int64_t>(
+                               mostPlainTerms / rows, 1,
+                               std::max(cachedBytes / bytes, fewestVectors));
+    total += rows * size;
+    for (int64_t begin = 0; begin < size; begin += most) {
+      int64_t count = std::min(most, size - begin);
+      alikeChunks.push_back({group.examples.subspan(begin, count),
+                             group.places.subspan(begin, count)});
+    }
+  }
+  int threads = int(std::min({total / leastRowsOfThread + 1,
+                              std::ssize(alikeChunks), std::ssize(parts)}));
+  context(0).spreadWith(nullptr);
+  pool.run(threads, [&](int thread) {
+    Context &own = context(thread);
+    for (size_t c = thread; c < alikeChunks.size(); c += threads) {
+      own.forwardAlike(data, alikeChunks[c].examples, mode);
+      visit({own, alikeChunks[c].places});
+    }
+  });
+  return threads;
+}
+
 void Executor::run(const Dataset &data, std::span<const int32_t> batch,
                    const RunMode &mode, FunctionRef<const Chunk &> visit) {
   boundProgram.refresh(pool);
   Profile::Timer timer("running the model");
-  share(data, batch);
+  int64_t lanes = limits.single ? 0 : boundProgram.program.alikeLanes;
+  alike.sort(boundProgram.schema, data, batch,
+             lanes ? limits.workspaceBytes / lanes / (bytesPerNode + 1) : 0);
+  int withAlike = alike.groups().empty() ? 0 : runAlike(data, mode, visit);
+  active = withAlike;
+  if (alike.rest().empty())
+    return;
+  share(data, batch, alike.rest());
   context(0).spreadWith(byRows ? this : nullptr);
   pool.run(active, [&](int thread) {
     const Part &part = parts[thread];
@@ -141,6 +186,7 @@ void Executor::run(const Dataset &data, std::span<const int32_t> batch,
       begin = end;
     }
   });
+  active = std::max(active, withAlike);
 }
 
 } // namespace espalier

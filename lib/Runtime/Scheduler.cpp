@@ -47,7 +47,27 @@ void Scheduler::schedule(const Dataset &data, std::span<const int32_t> examples,
   frame.treeBegin = treeBegin.data();
   frame.preorder = preorder.data();
   frame.exampleSource = exampleSource.data();
+  frame.numCopies = 0;
   frame.keys = keys.data();
+}
+
+void Scheduler::scheduleAlike(const Dataset &data,
+                              std::span<const int32_t> examples,
+                              abi::Frame &frame) {
+  schedule(data, examples.first(1), frame);
+  int64_t lanes = program.alikeLanes;
+  frame.numExamples = std::ssize(examples);
+  frame.numCopies = (frame.numExamples + lanes - 1) / lanes * lanes;
+  exampleSource.assign(examples.begin(), examples.end());
+  exampleSource.resize(frame.numCopies, examples.back());
+  nodeShift.resize(frame.numCopies);
+  int32_t first = nodesOf(schema, data, examples.front()).begin;
+  std::ranges::transform(exampleSource, nodeShift.begin(),
+                         [&](int32_t example) {
+                           return nodesOf(schema, data, example).begin - first;
+                         });
+  frame.exampleSource = exampleSource.data();
+  frame.nodeShift = nodeShift.data();
 }
 
 void Scheduler::listTrees(const Dataset &data) {

@@ -145,6 +145,7 @@ void measureAdjoints(Inspection &result) {
 /// `data` is renumbered to. Otherwise every node would need a whole table.
 Parameters narrowTables(const Model &model, Dataset &data, int32_t example) {
   const Schema &schema = model.schema;
+  data.shapes.clear();
   // By vocabulary: the new number of each old one.
   std::vector<std::map<int64_t, int64_t>> numbers(schema.vocabularies.size(),
                                                   {{0, 0}});

@@ -56,6 +56,11 @@ struct Dataset {
   std::vector<std::string> files;
   std::vector<Origin> origins; ///< By example.
 
+  /// By example: the first that is alike, which is to say that their trees
+  /// differ in real fields alone. It may be empty, and whatever changes a tree
+  /// or another field of a node must make it so.
+  std::vector<int32_t> shapes;
+
   int32_t numNodes() const { return static_cast<int32_t>(constructor.size()); }
 };
 

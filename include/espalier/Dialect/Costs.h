@@ -51,6 +51,20 @@ inline constexpr int64_t mostRepeatedOps = 8, mostRepeatedIfHeld = 2;
 inline constexpr int64_t largestKeptTerm = 1 << 14;
 
 //===----------------------------------------------------------------------===//
+// Lanes across rows
+//===----------------------------------------------------------------------===//
+
+/// A row's wider tensors fill vectors well enough by themselves.
+inline constexpr int64_t widestInLanes = 16;
+/// The most elements of a weight, or of any other value, and the most
+/// instructions in a step, since all is written out element by element.
+inline constexpr int64_t largestInLanes = 256, mostLaneInstructions = 2000;
+/// About what `exp` and its like take.
+inline constexpr int64_t functionInstructions = 20;
+/// Each lane has its own code to find its row, and levels are often short.
+inline constexpr int64_t mostRowLanes = 8;
+
+//===----------------------------------------------------------------------===//
 // Processors
 //===----------------------------------------------------------------------===//
 

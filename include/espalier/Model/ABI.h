@@ -80,6 +80,12 @@ struct Frame {
   const int32_t *preorder;
   const int32_t *exampleSource; ///< By example row: its number in the dataset.
 
+  /// If not 0, the examples are alike: see `Dataset::shapes`. The rows above
+  /// are then those of the first, and each stands for this many in a buffer:
+  /// `numExamples`, rounded up to `Program::alikeLanes` by repeating the last.
+  int64_t numCopies;
+  const int32_t *nodeShift; ///< By copy: its nodes' numbers less the first's.
+
   const Keys *keys;            ///< By the schema's columns.
   const Field *fields;         ///< By the schema's columns.
   const Parameter *parameters; ///< By the schema's parameters.

@@ -105,6 +105,8 @@ struct Program {
   int64_t scratchBytes = 0;
   int64_t zeroBytes = 0; ///< How many it reads of `Frame::zeros`.
   int64_t packedBytes = 0;
+  /// How many examples that are alike it runs side by side; 0 if it cannot.
+  int64_t alikeLanes = 0;
   std::vector<StepDecl> steps;
 
   std::vector<ResultDecl> results; ///< In the order requested.

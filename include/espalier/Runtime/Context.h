@@ -85,6 +85,9 @@ public:
   /// The same, for more examples of the last call's data, which is unchanged.
   void forwardMore(const Dataset &data, std::span<const int32_t> examples,
                    const RunMode &mode);
+  /// The same, for examples that are alike, if the program has `alikeLanes`.
+  void forwardAlike(const Dataset &data, std::span<const int32_t> examples,
+                    const RunMode &mode);
 
   /// The rows that hold the values of result number `result` for the example
   /// in row `example`: that one row or, with `over`, the rows of the nodes that
@@ -128,6 +131,7 @@ public:
   int64_t integer(int buffer, int64_t row, ValueType::Kind kind) const;
 
 private:
+  void runForward(const Dataset &data, const RunMode &mode);
   int64_t rowsOf(int buffer) const;
   template <typename Rows>
   void reserveBuffers(Rows rowsNeeded);

@@ -3,6 +3,7 @@
 #ifndef ESPALIER_RUNTIME_EXECUTOR_H
 #define ESPALIER_RUNTIME_EXECUTOR_H
 
+#include "espalier/Runtime/AlikeGroups.h"
 #include "espalier/Runtime/Context.h"
 #include "espalier/Runtime/ThreadPool.h"
 
@@ -40,7 +41,9 @@ public:
   /// Shares the batch among the threads. Each runs forward over its chunks in
   /// turn and calls `visit`, which may read results and run backward. The same
   /// batch is always shared in the same way. If one example is most of the
-  /// batch, the threads share the rows of its wide ranges instead.
+  /// batch, the threads share the rows of its wide ranges instead. Examples
+  /// that are alike may get chunks of their own, in which only examples have
+  /// rows.
   void run(const Dataset &data, std::span<const int32_t> batch,
            const RunMode &mode, FunctionRef<const Chunk &> visit);
 
@@ -57,7 +60,12 @@ private:
     int64_t rows = 0;
   };
 
-  void share(const Dataset &data, std::span<const int32_t> batch);
+  /// Returns how many threads took part.
+  int runAlike(const Dataset &data, const RunMode &mode,
+               FunctionRef<const Chunk &> visit);
+  /// Only the examples at these places.
+  void share(const Dataset &data, std::span<const int32_t> batch,
+             std::span<const int32_t> places);
   int64_t countChunks(const Part &part) const;
   void prepare() override;
   bool spread(abi::RangeFunction range, int64_t begin, int64_t end,
@@ -74,6 +82,8 @@ private:
   /// By place in the batch.
   std::vector<int32_t> sizes, owners;
   std::vector<int32_t> largestFirst;
+  AlikeGroups alike;
+  std::vector<AlikeGroups::Group> alikeChunks;
 };
 
 } // namespace espalier

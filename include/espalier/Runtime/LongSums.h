@@ -26,8 +26,9 @@ inline int64_t termsOf(const Schema &schema, const abi::Frame &frame) {
 
 /// A plain sum of fewer terms is off by less than a part in 10,000 of their
 /// magnitudes, even if all of them round the same way.
+inline constexpr int64_t mostPlainTerms = 2048;
 inline bool isLongSum(Precision precision, int64_t terms) {
-  return precision == Precision::F32 && terms > 2048;
+  return precision == Precision::F32 && terms > mostPlainTerms;
 }
 
 /// The distance that `abi::Frame` and `abi::Gradient` hold, by two addresses.

@@ -31,6 +31,9 @@ public:
   /// scheduler, and last until the next call.
   void schedule(const Dataset &data, std::span<const int32_t> examples,
                 abi::Frame &frame);
+  /// The same for examples that are alike, of which it lays out only the first.
+  void scheduleAlike(const Dataset &data, std::span<const int32_t> examples,
+                     abi::Frame &frame);
   /// Whether some node of the last schedule is the child of two edges.
   bool sharesSubtrees() const {
     return edgeChild.size() + numRoots > source.size();
@@ -58,7 +61,8 @@ private:
   std::vector<KeyTable> keyTables; ///< By the program's key columns.
   // As in `abi::Frame`.
   std::vector<int32_t> levelBegin, edgeBegin, edgeChild, constructor, height,
-      tree, source, parent, index, depth, treeBegin, preorder, exampleSource;
+      tree, source, parent, index, depth, treeBegin, preorder, exampleSource,
+      nodeShift;
   std::vector<abi::Keys> keys;
 };
 

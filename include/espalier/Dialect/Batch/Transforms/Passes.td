@@ -2,6 +2,16 @@
 
 include "mlir/Pass/PassBase.td"
 
+def ChooseLanes : Pass<"batch-choose-lanes", "::mlir::ModuleOp"> {
+  let summary = "Mark the steps that run faster with a row in each lane of a vector";
+  let description = [{
+    A step of narrow tensors gets the attribute `lanes` if it has a sum or a product,
+    or if it does more arithmetic than moving of data. Its products then stay inline.
+    A sum that an adjoint may recompute has lanes in all steps or in none. The program
+    gets the attribute too, which lets a processor run examples that are alike side by side.
+  }];
+}
+
 def DeferWeightGradients : Pass<"batch-defer-weight-gradients", "::mlir::ModuleOp"> {
   let summary = "Sum a weight's outer products as one product, after the sweep";
   let description = [{
