@@ -19,6 +19,7 @@ espalier_compiler_library(EspalierTreeTransforms
   Tree/Transforms/ExpandLosses.cpp
   Tree/Transforms/ExposeWeights.cpp
   Tree/Transforms/FactorLogSums.cpp
+  Tree/Transforms/HoistFromAxis.cpp
   Tree/Transforms/HoistProducts.cpp
   Tree/Transforms/HoistReductions.cpp
   Tree/Transforms/HoldStopped.cpp
@@ -43,8 +44,11 @@ espalier_compiler_library(EspalierBatch
   Batch/Transforms/DeferWeightGradients.cpp
   Batch/Transforms/ExportProbes.cpp
   Batch/Transforms/GradientSlots.cpp
+  Batch/Transforms/LongAxes.cpp
   Batch/Transforms/MatrixSteps.cpp
   Batch/Transforms/SegmentSums.cpp
   Batch/Transforms/SplitProducts.cpp
+  Batch/Transforms/TileAxis.cpp
+  Batch/Transforms/TilePlan.cpp
   Batch/Transforms/TraceFaults.cpp
   LINK EspalierTreeIR)

@@ -49,6 +49,16 @@ inline constexpr int64_t leastStackedWidth = 8;
 inline constexpr int64_t mostRepeatedOps = 8, mostRepeatedIfHeld = 2;
 /// The most elements that a row keeps for one gradient, on a device.
 inline constexpr int64_t largestKeptTerm = 1 << 14;
+/// An axis runs in tiles if it is this long, and a node keeps this many bytes
+/// along it.
+inline constexpr int64_t leastTiledAxis = 512, leastTiledBytes = 16 << 10;
+/// What a node should keep along one tile, so that a tree of some dozens stays
+/// in the nearer caches.
+inline constexpr int64_t tileBytesPerNode = 32 << 10;
+/// A tile has at least `shortestTile` positions, and a multiple of `tileGrain`.
+inline constexpr int64_t shortestTile = 64, tileGrain = 16, fewestTiles = 2;
+/// A tile's work is at least this many times what all tiles repeat.
+inline constexpr int64_t workPerRepeat = 4;
 
 //===----------------------------------------------------------------------===//
 // Lanes across rows
@@ -91,6 +101,12 @@ inline constexpr int64_t largeRowBytes = 2048;
 inline constexpr int64_t pieceBytes = int64_t{384} * 1024;
 /// About how many of a table's matrices a long range uses.
 inline constexpr int64_t usualMatrices = 128;
+/// Larger weights come from far, so a piece has a row for each of these parts
+/// of them, up to `mostRowsForWeights`.
+inline constexpr int64_t weightBytesPerRow = 128 << 10,
+                         mostRowsForWeights = 192;
+/// A product with a larger weight fetches each panel ahead of its use.
+inline constexpr int64_t prefetchedWeightBytes = 4 << 20;
 /// The packed rows of a weight gradient's right factor should leave most of the
 /// second-level cache free.
 inline constexpr int64_t packedFactorBytes = int64_t{192} * 1024;

@@ -123,6 +123,9 @@ struct Frame {
   /// of multiply-adds in its matrix products.
   void (*mark)(Frame *frame, int64_t step, int64_t multiplyAdds);
   void *owner; ///< For those two.
+
+  /// The tile that is running, which generated code sets: see `Program::tiles`.
+  int64_t tile;
 };
 
 /// Runs one direction of a program over a frame.

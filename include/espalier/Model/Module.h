@@ -107,6 +107,10 @@ struct Program {
   int64_t packedBytes = 0;
   /// How many examples that are alike it runs side by side; 0 if it cannot.
   int64_t alikeLanes = 0;
+  /// If not 0, all rows run on one of this many tiles of a long axis at a time,
+  /// and buffers hold one tile. `backward` then also does all that `forward`
+  /// does, so a caller that knows its seeds beforehand needs only that.
+  int64_t tiles = 0;
   std::vector<StepDecl> steps;
 
   std::vector<ResultDecl> results; ///< In the order requested.

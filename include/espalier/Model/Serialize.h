@@ -39,7 +39,7 @@ consteval size_t countMembers() {
 template <typename Record, typename Visit>
 void withMembers(Record &record, Visit &visit) {
   constexpr size_t count = countMembers<Record>();
-  static_assert(count >= 1 && count <= 20, "add a line below");
+  static_assert(count >= 1 && count <= 22, "add a line below");
 #define ESPALIER_MEMBERS(N, ...)                                               \
   if constexpr (count == (N)) {                                                \
     auto &[__VA_ARGS__] = record;                                              \
@@ -66,6 +66,10 @@ void withMembers(Record &record, Visit &visit) {
   ESPALIER_MEMBERS(19, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s)
   ESPALIER_MEMBERS(20, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s,
                    t)
+  ESPALIER_MEMBERS(21, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s,
+                   t, u)
+  ESPALIER_MEMBERS(22, a, b, c, d, e, f, g, h, i, j, k, l, m, n, o, p, q, r, s,
+                   t, u, v)
 #undef ESPALIER_MEMBERS
 }
 

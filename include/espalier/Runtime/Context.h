@@ -56,6 +56,8 @@ struct RunMode {
   /// what everything else sees.
   const Dataset *heldData = nullptr;
   const Parameters *heldParameters = nullptr;
+  /// A promise to read no result before `backward`, if the program has one.
+  bool backwardFollows = false;
 };
 
 /// Shares the rows of one context's ranges among threads.

@@ -13,12 +13,17 @@ namespace espalier {
 /// tiles, few enough for their values to stay in the cache. An example is in
 /// one chunk. A device has one thread, whose chunks only its memory limits.
 struct ChunkLimits {
-  int64_t rows = 1500; ///< Nodes and examples.
-  int64_t workspaceBytes = 64 << 20;
-  int64_t fewestBytes = 4 << 20; ///< What a model with few weights gets.
-  /// More threads than this divide as many chunks' rows among them, down to
-  /// `fewestRows` each, and use no huge pages. Otherwise a small model would
-  /// take gigabytes on a large machine.
+  int64_t rows = 1500; ///< Nodes and examples, unless the trees are deep.
+  /// Deep trees get this many rows for each level, and more if the weights are
+  /// large: one for each `weightBytesPerRow`, up to `mostLevelRows`.
+  int64_t levelRows = 24, mostLevelRows = 128, weightBytesPerRow = 256 << 10;
+  /// A thread's budget, which only a single example may exceed.
+  int64_t workspaceBytes = 256 << 20;
+  int64_t fewestBytes = 4 << 20;  ///< What a model with few weights gets.
+  int64_t tiledBytes = 512 << 10; ///< And one that runs in tiles.
+  /// More threads than this divide as many chunks' rows and budgets among them,
+  /// down to `fewestRows` each, and use no huge pages. Otherwise a small model
+  /// would take gigabytes on a large machine.
   int fullThreads = 4;
   int64_t fewestRows = 250;
   /// In place of all those: each thread takes its whole share as one chunk.
@@ -58,6 +63,7 @@ private:
     std::unique_ptr<Context> context;
     std::vector<int32_t> places, examples;
     int64_t rows = 0;
+    int64_t levels = 0; ///< Summed over the examples.
   };
 
   /// Returns how many threads took part.

@@ -2,6 +2,8 @@
 
 #include "espalier/Dialect/Batch/IR/Batch.h"
 
+#include "espalier/Dialect/Tree/IR/TensorBuilders.h"
+
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -56,6 +58,13 @@ int64_t batch::vectorsOf(Value buffer) {
 int64_t batch::widthOf(Value buffer) {
   return llvm::product_of(tree::shapeOf(bufferTypeOf(buffer).getValue())
                               .drop_front(isStacked(buffer)));
+}
+
+int64_t batch::tilesOf(ProgramOp program) {
+  for (auto phase : program.getOps<PhaseOp>())
+    if (phase.getTiles())
+      return phase.getTilesAttr().getInt();
+  return 0;
 }
 
 SmallVector<tree::ConstructorOp> batch::constructorsOf(RangeOp range) {
@@ -122,6 +131,17 @@ LogicalResult EdgeOp::verify() {
   return tree::verifyChildField(*this, getNode().getType(), getField());
 }
 
+LogicalResult TileOp::verify() {
+  ShapedType whole = getInput().getType(), tile = getType();
+  if (std::cmp_greater_equal(getAxis(), whole.getRank()) ||
+      tile.getRank() != whole.getRank() ||
+      tile.getDimSize(getAxis()) > whole.getDimSize(getAxis()) ||
+      tile != tree::resized(whole, getAxisAttr().getInt(),
+                            tile.getDimSize(getAxis())))
+    return emitOpError("may only shorten its axis");
+  return success();
+}
+
 LogicalResult SegmentSumOp::verify() {
   Type summed = getBuffer().getType().getRow(), row = getRow().getType();
   bool fits = getSegment() == Segment::Nodes
@@ -150,9 +170,17 @@ static LogicalResult verifyHoldsOnly(Operation *owner) {
 }
 
 LogicalResult PhaseOp::verify() {
-  for (auto other : (*this)->getBlock()->getOps<PhaseOp>())
-    if (other.getPhase() == getPhase() && other->isBeforeInBlock(*this))
+  bool adjoins = true;
+  for (Operation *op = (*this)->getPrevNode(); op; op = op->getPrevNode()) {
+    auto earlier = dyn_cast<PhaseOp>(op);
+    if (!earlier)
+      continue;
+    adjoins &= earlier.getTiles() == getTiles();
+    if (adjoins && earlier.getPhase() == getPhase())
       return emitOpError("repeats an earlier phase");
+    if (!adjoins && earlier.getTiles() && getTiles())
+      return emitOpError("begins a second loop over tiles");
+  }
   return verifyHoldsOnly<ClearOp, DeriveOp, LevelsOp, RangeOp>(*this);
 }
 

@@ -35,6 +35,9 @@ struct Matrices {
 Matrices matricesOf(ProductOp op);
 Matrices matricesOf(OuterSumOp op);
 
+/// How many tiles a program's loop has; 0 if it has none.
+int64_t tilesOf(ProgramOp program);
+
 /// The constructors that a range runs for.
 llvm::SmallVector<tree::ConstructorOp> constructorsOf(RangeOp range);
 

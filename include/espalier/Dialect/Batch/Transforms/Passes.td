@@ -12,6 +12,22 @@ def ChooseLanes : Pass<"batch-choose-lanes", "::mlir::ModuleOp"> {
   }];
 }
 
+def TileAxis : Pass<"batch-tile-axis", "::mlir::ModuleOp"> {
+  let summary = "Run the whole program on one tile of a long axis at a time";
+  let description = [{
+    The axis is one along which no op moves elements, such as the sites of an
+    alignment. Buffers shrink to a tile, and the steps that have the axis, forward
+    and backward, move to phases with `tiles`. A sum along the axis may be used only
+    linearly within them; each tile adds its share, and steps that need the total
+    follow the loop. An axis of the data that cannot be tiled gets a remark.
+  }];
+  let options = [
+    Option<"size", "size", "int64_t", "0",
+           "The positions in a tile, whatever the costs; 0 lets them decide">
+  ];
+  let dependentDialects = ["::mlir::scf::SCFDialect"];
+}
+
 def DeferWeightGradients : Pass<"batch-defer-weight-gradients", "::mlir::ModuleOp"> {
   let summary = "Sum a weight's outer products as one product, after the sweep";
   let description = [{

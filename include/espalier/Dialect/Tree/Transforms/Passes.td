@@ -101,6 +101,14 @@ def HoistReductions : Pass<"tree-hoist-reductions", "::mlir::ModuleOp"> {
   ];
 }
 
+def HoistFromAxis : Pass<"tree-hoist-from-axis", "::mlir::ModuleOp"> {
+  let summary = "Move costly work that lacks a long axis to a map of its own";
+  let description = [{
+    A branch's transition matrix is the same for all sites. In its own map, it and
+    its adjoint stay outside the loop of `--batch-tile-axis`.
+  }];
+}
+
 def HoistProducts : Pass<"tree-hoist-products", "::mlir::ModuleOp"> {
   let summary = "Move products that do not recurse out of folds and descends";
   let description = [{
