@@ -5,6 +5,7 @@
 #include "espalier/Autodiff/Passes.h"
 #include "espalier/Compiler/Registration.h"
 #include "espalier/Dialect/Tree/IR/Describe.h"
+#include "espalier/Dialect/Tree/IR/Keyed.h"
 #include "espalier/Frontend/Frontend.h"
 #include "espalier/Support/Error.h"
 
@@ -61,6 +62,11 @@ static LogicalResult acceptIR(ModuleOp module, const CompileOptions &options) {
            << program.getReal() << ", and IR cannot change its precision";
   if (!options.defines.empty())
     return emitError(program.getLoc(), "a model in IR has no constants for -D");
+  for (auto parameter : program->getBlock()->getOps<tree::ParameterOp>())
+    if (tree::membersOfFamily(parameter))
+      return emitError(parameter.getLoc(),
+                       "this model's cases are already merged; a model in IR "
+                       "is what --emit tree writes");
   for (Operation &step : llvm::make_early_inc_range(program.getOps())) {
     if (isa<tree::SeedOp, tree::AccumulatorOp, tree::TapeOp>(step))
       return emitError(step.getLoc(), "this model is already differentiated; a "

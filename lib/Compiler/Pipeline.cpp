@@ -70,6 +70,16 @@ void addAdjointStage(OpPassManager &passes, const Plan &plan) {
     passes.addPass(tree::createInlineMaps());
     passes.addPass(createCSEPass());
   }
+  bool onCPU = plan.target == Target::CPU;
+  // These leave functions of the weights, which deriving and sharing take away.
+  if (mayMove && onCPU && tuning.hoist && tuning.share) {
+    passes.addPass(tree::createInlineWeights());
+    addPruning(passes);
+    if (tuning.logSpace) {
+      passes.addPass(tree::createFactorLogSums());
+      addCleanUp(passes);
+    }
+  }
   auto exposeWeights = [&] {
     if (!mayMove || !tuning.split)
       return;
@@ -78,14 +88,15 @@ void addAdjointStage(OpPassManager &passes, const Plan &plan) {
   };
   exposeWeights();
   if (mayMove && tuning.hoist) {
-    passes.addPass(
-        tree::createDeriveWeights({/*onlyRemark=*/plan.target != Target::CPU}));
+    passes.addPass(tree::createDeriveWeights({/*onlyRemark=*/!onCPU}));
     addCleanUp(passes);
     exposeWeights();
   }
   passes.addPass(tree::createHoistReductions({request.byNode}));
   passes.addPass(tree::createSpecialize());
   addPruning(passes);
+  if (mayMove && onCPU && tuning.merge)
+    passes.addPass(tree::createMergeCases());
   if (mayMove && tuning.share) {
     passes.addPass(tree::createShareRows());
     addPruning(passes);
@@ -95,7 +106,7 @@ void addAdjointStage(OpPassManager &passes, const Plan &plan) {
     addCleanUp(passes);
   }
   if (tuning.split)
-    passes.addPass(tree::createSkipEmptySums());
+    passes.addPass(tree::createSkipEmptySums({/*tables=*/onCPU}));
   if (mayMove && tuning.fuse) {
     passes.addPass(tree::createUnrollPairs());
     addCleanUp(passes);
@@ -114,10 +125,11 @@ void addBatchedStage(OpPassManager &passes, const Plan &plan) {
   passes.addPass(tree::createExpandLosses());
   addCleanUp(passes);
   passes.addPass(createTreeToBatch());
+  bool tables = plan.target == Target::CPU;
   if (plan.tuning.defer)
-    passes.addPass(batch::createDeferWeightGradients());
+    passes.addPass(batch::createDeferWeightGradients({tables}));
   if (plan.tuning.split)
-    passes.addPass(batch::createSplitProducts());
+    passes.addPass(batch::createSplitProducts({tables}));
   addCleanUp(passes);
   if (plan.request.probe == Probe::Values)
     passes.addPass(batch::createExportProbes());

@@ -10,6 +10,7 @@ espalier_compiler_library(EspalierConversion
   BatchToCPU/Products.cpp
   BatchToCPU/Ranges.cpp
   BatchToCPU/RowCode.cpp
+  BatchToCPU/Tables.cpp
   BatchToCPU/TensorElements.cpp
   BatchToCPU/TensorLoops.cpp
   BatchToCPU/TensorReductions.cpp
@@ -31,6 +32,7 @@ espalier_compiler_library(EspalierConversion
   Codegen/Code.cpp
   Codegen/Dropout.cpp
   Codegen/Elements.cpp
+  Codegen/Families.cpp
   Codegen/FrameAccess.cpp
   Codegen/Layout.cpp
   Codegen/ScalarParts.cpp

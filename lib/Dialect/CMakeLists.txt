@@ -44,6 +44,7 @@ espalier_compiler_library(EspalierBatch
   Batch/Transforms/DeferWeightGradients.cpp
   Batch/Transforms/ExportProbes.cpp
   Batch/Transforms/GradientSlots.cpp
+  Batch/Transforms/KeyedMatrices.cpp
   Batch/Transforms/LongAxes.cpp
   Batch/Transforms/MatrixSteps.cpp
   Batch/Transforms/SegmentSums.cpp

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import struct
 from dataclasses import dataclass, replace
 from random import Random
@@ -92,13 +93,28 @@ class ProgramWriter(ExpressionWriter):
             return "{" + "".join(f"\n{indent}{line}" for line in lines) + f"\n{indent[2:]}}}"
 
         if not node.kind() and self.chance(0.7 if direction == BELOW else 0.2):
-            arms = self.match_on_node(scope, node, body, separator="\n    ")
+            common = body(scope) if self.chance(0.3) else None
+
+            def arm(inside):
+                return self.with_other_weights(common) if common else body(inside)
+
+            arms = self.match_on_node(scope, node, arm, separator="\n    ")
             block = f"{{\n  match n {{\n    {arms}\n  }}\n}}"
         else:
             block = body(scope, "  ")
         types = ", ".join(map(real_type, function.results))
         result = f"({types})" if function.results[1:] else types
         return f"fn {function.name}({arguments}) -> {result} {block}"
+
+    def with_other_weights(self, text):
+        """The same code, with new parameters for most of those that are not tables."""
+        twins = {}
+        for old in list(self.parameters):
+            used = re.search(rf"\b{old.name}\b", text)
+            if used and "Word" not in old.dimensions and self.chance(0.7):
+                twins[old.name] = f"p{len(self.parameters)}"
+                self.parameters.append(replace(old, name=twins[old.name]))
+        return re.sub(r"\bp\d+\b", lambda name: twins.get(name[0], name[0]), text)
 
     def body(self, scope, function, callee):
         """The lines of a function, or of one arm. Each result depends on the recursive call."""

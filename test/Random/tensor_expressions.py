@@ -15,6 +15,8 @@ MOST_ELEMENTS = 150  # Of a value that is not a vector.
 # Tensors that have a long axis, are not stored or cleared, or are worth deriving from the weights.
 LARGE_SIZES, MOST_LARGE_ELEMENTS = [2, 3, 4, 4, 17, 20, 33, 70, 131, 261], 1100
 DERIVATIONS = ["tanh({})", "(2 * softmax({}))", "(0.1 * exp({}))", "({} / (1 + norm({})))"]
+# Matrices on both sides of the size from which a key's products are batched.
+KEYED_SHAPES = [(15, 17), (16, 16), (17, 16), (9, 35), (21, 18), (3, 4)]
 LAGS = [1, 2, 3, 4, 4, 8, 8, 16]
 REDUCTIONS = ["sum", "sum", "mean", "prod", "max", "min", "logsumexp"]
 
@@ -288,6 +290,37 @@ class TensorWriter:
         x, y = self.real(scope, (i,), depth), self.real(scope, (j,), depth - 1)
         text = f'tanh(einsum("kij,i,j->k", {self.weight(scope, k, i, j)}, {x}, {y}) / 2)'
         return self.convert(scope, text, (k,), shape)
+
+    def keyed_matrix(self, scope, shape):
+        """A matrix that a key chooses, or a function of one."""
+        index, dimension = self.selector(scope)
+        form = self.pick("{}", "{}", *DERIVATIONS)
+        return form.replace("{}", f"{self.parameter(dimension, *shape)}[{index}]")
+
+    def keyed(self, scope, shape, depth):
+        m, k = self.pick(*KEYED_SHAPES)
+        x = self.real(scope, (k,), depth)
+        if self.chance(0.5):
+            text = f"({self.keyed_matrix(scope, (m, k))} @ {x})"
+        else:
+            text = f"({x} @ {self.keyed_matrix(scope, (k, m))})"
+        return self.convert(scope, f"tanh({text})", (m,), shape)
+
+    def log_product(self, scope, shape, depth):
+        """A product in log space, at times with a mask, or with a sum that underflows."""
+        m, k = self.pick(*KEYED_SHAPES)
+        x = self.real(scope, (k,), depth)
+        if self.chance(0.3):
+            x = f"({x} + concat(-inf, zeros({k - 1})))"
+        axis, lift = self.pick(0, 1), f"concat({self.pick(0, 0, 400)}, zeros({m - 1}))"
+        size = (m, k) if axis else (k, m)
+        matrix = self.keyed_matrix(scope, size) if self.chance(0.6) else self.weight(scope, *size)
+        if axis:
+            terms = f"{matrix} - reshape({lift}, [{m}, 1]) + {x}"
+        else:
+            terms = f"reshape({x}, [{k}, 1]) + ({matrix} - {lift})"
+        text = f"tanh(0.3 * (logsumexp({terms}, axis = {axis}) + {lift}))"
+        return self.convert(scope, text, (m,), shape)
 
     def normalised(self, scope, shape, depth):
         """The softmax family, `norm` and the losses."""

@@ -30,6 +30,8 @@ class ExpressionWriter(TensorWriter):
             self.rearranged: 1,
             self.product: 2,
             self.bilinear: 1,
+            self.keyed: 2,
+            self.log_product: 2,
             self.normalised: 2,
             self.stepped: 1,
             self.bound: 3,

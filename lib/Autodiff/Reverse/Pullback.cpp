@@ -3,6 +3,8 @@
 #include "Pullback.h"
 #include "Rules/Rules.h"
 
+#include "espalier/Dialect/Tree/IR/Keyed.h"
+
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -41,7 +43,8 @@ void Pullback::add(Value value, const Contribution &contribution) {
   // so that the region need not yield it. So is a product's to a weight, so
   // that each outer product is an addition of its own, which can be deferred.
   Operation *read = value.getDefiningOp();
-  bool product = (isa_and_nonnull<ParamOp>(read) || asWeight(value)) &&
+  bool product = (isa_and_nonnull<ParamOp>(read) || asWeight(value) ||
+                  keyOfMatrix(value)) &&
                  Value(contribution.value).getDefiningOp<ContractOp>();
   if (!product && (!isRead(read) || read->getBlock() == block))
     return pending[value].push_back(contribution);

@@ -1,5 +1,6 @@
 // Turns a batch program into functions: its phases, with their level loops.
 
+#include "Codegen/Families.h"
 #include "LargeRows.h"
 #include "Ranges.h"
 #include "Steps.h"
@@ -34,7 +35,7 @@ private:
   void emitClear(batch::ClearOp op);
   void emitDerive(batch::DeriveOp op);
   void forRows(Type row, ArrayRef<tree::ConstructorOp> constructors, Expr level,
-               function_ref<void(Expr begin, Expr end)> run);
+               bool apart, function_ref<void(Expr begin, Expr end)> run);
 
   FrameCode code;
   Packers &packers;
@@ -56,7 +57,8 @@ void PhaseCode::emitRange(batch::RangeOp range, Expr level) {
                     alone);
     });
   };
-  forRows(range.getRow(), batch::constructorsOf(range), level, run);
+  SmallVector<tree::ConstructorOp> constructors = batch::constructorsOf(range);
+  forRows(range.getRow(), constructors, level, usesFamily(range), run);
 }
 
 /// Clears only the constructors' rows that are read, if that can be told.
@@ -78,7 +80,7 @@ void PhaseCode::emitClear(batch::ClearOp op) {
   }
   forRows(row,
           everywhere ? ArrayRef<tree::ConstructorOp>() : read.getArrayRef(),
-          Expr(), [&](Expr begin, Expr end) {
+          Expr(), /*apart=*/false, [&](Expr begin, Expr end) {
             if (std::optional<Ptr> flags = addedFlagOf(code, buffer, begin))
               code.clear(*flags, end - begin);
             else
@@ -101,9 +103,11 @@ void PhaseCode::emitDerive(batch::DeriveOp op) {
 }
 
 /// Visits the ranges that hold some constructors' nodes, on one level or on
-/// all. With no constructors, it is every row of the domain.
+/// all. With no constructors, it is every row of the domain. With `apart`, no
+/// range has two constructors.
 void PhaseCode::forRows(Type row, ArrayRef<tree::ConstructorOp> constructors,
-                        Expr level, function_ref<void(Expr, Expr)> run) {
+                        Expr level, bool apart,
+                        function_ref<void(Expr, Expr)> run) {
   if (constructors.empty())
     return run(code.integer(0), code.rowCount(row));
 
@@ -119,13 +123,14 @@ void PhaseCode::forRows(Type row, ArrayRef<tree::ConstructorOp> constructors,
     int first = numbers[next++], end = first + 1;
     for (; next < numbers.size() && numbers[next] == end; ++next)
       ++end;
-    if (!level) {
+    if (!level && !apart) {
       run(levelBegin.row(levels * first), levelBegin.row(levels * end));
       continue;
     }
     code.repeat(end - first, [&](Expr i) {
-      Expr place = (i + first) * levels + level;
-      run(levelBegin.row(place), levelBegin.row(place + 1));
+      Expr place = (i + first) * levels;
+      run(levelBegin.row(level ? place + level : place),
+          levelBegin.row(level ? place + level + 1 : place + levels));
     });
   }
 }

@@ -2,6 +2,7 @@
 //
 // The backward pass has a transposed copy.
 
+#include "Codegen/Families.h"
 #include "Steps.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -97,12 +98,27 @@ void emitPacking(FrameCode &code, Value derived) {
     // rows in its own cache.
     int64_t outputs = machine.padded(weight.outputs);
     int64_t each = weight.transposed ? weight.inputs : outputs / machine.lanes;
-    int64_t total = weight.count * each;
+    // A family's members follow each other.
+    Family family(code.workspace, weight.parameter);
+    Expr total =
+        (weight.count < 0 ? code.rowCount(batch::bufferTypeOf(derived).getRow())
+                          : code.integer(weight.count *
+                                         std::max<int64_t>(family.size(), 1))) *
+        each;
+    auto sourceOf = [&](Expr matrix) {
+      if (!family.size())
+        return code.parameter(weight.parameter, /*held=*/false) +
+               matrix * weight.source.stride;
+      Expr values =
+          family.load(code, quotient(matrix, weight.count),
+                      ESPALIER_FRAME(parameters), sizeof(abi::Parameter),
+                      offsetof(abi::Parameter, values), code.pointerType());
+      return Ptr{values, machine.real} +
+             remainder(matrix, weight.count) * weight.source.stride;
+    };
     code.loop(part * total / parts, (part + 1) * total / parts, [&](Expr unit) {
       Expr matrix = unit / code.integer(each), within = unit - matrix * each;
-      Packer packer{code, weight,
-                    code.parameter(weight.parameter, /*held=*/false) +
-                        (matrix * weight.source.stride + weight.source.start),
+      Packer packer{code, weight, sourceOf(matrix) + weight.source.start,
                     code.panelsOf(weight) + matrix * (weight.inputs * outputs)};
       if (weight.transposed)
         packer.copyInput(within);

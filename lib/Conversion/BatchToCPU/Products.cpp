@@ -1,8 +1,9 @@
 // Matrix steps: the loops around the microkernels.
 
+#include "Codegen/Families.h"
 #include "Codegen/Totals.h"
 #include "Steps.h"
-#include "Tiles.h"
+#include "Tables.h"
 
 #include "espalier/Dialect/Costs.h"
 
@@ -13,9 +14,10 @@ namespace espalier::cpu {
 /// Lists the vectors of a buffer that use each matrix, by a counting sort, and
 /// visits each list that is not empty. Returns the number listed.
 template <typename Op>
-static Expr
-forEachMatrix(FrameCode &code, Op op, Value buffer,
-              function_ref<void(Expr matrix, Ptr list, Expr count)> body) {
+static Expr forEachMatrix(FrameCode &code, Op op, Value buffer,
+                          MatrixVisitor body) {
+  if (static_cast<int64_t>(op.getCount()) < 0)
+    return forEachChosenMatrix(code, op.getChoice(), buffer, body);
   Type domain = batch::bufferTypeOf(buffer).getRow();
   int64_t vectors = batch::vectorsOf(buffer);
   auto [begin, end] = code.rangeOf(domain);
@@ -73,13 +75,53 @@ static ListedRows rowsOf(FrameCode &code, Value buffer) {
               (code.machine.realBytes * batch::vectorsOf(buffer))};
 }
 
+/// The elements in a row of a table; 0 for any other parameter.
+static int64_t rowSizeOf(const Workspace &workspace, int parameter) {
+  const std::vector<ParameterDecl> &all = workspace.schema.parameters;
+  if (parameter >= std::ssize(all) || all[parameter].tableVocabulary < 0)
+    return 0;
+  return llvm::product_of(ArrayRef(all[parameter].shape).drop_front());
+}
+
+/// The row of a table that holds one of its matrices, and where in that row.
+static std::pair<Expr, Expr> locate(Expr matrix, batch::Matrices place,
+                                    int64_t rowSize) {
+  int64_t each = rowSize / place.stride;
+  return {quotient(matrix, each),
+          remainder(matrix, each) * place.stride + place.start};
+}
+
+static Expr emitTableProduct(FrameCode &code, batch::ProductOp op, int table) {
+  batch::Matrices place = batch::matricesOf(op);
+  int64_t rowSize = rowSizeOf(code.workspace, table);
+  int64_t inputs = batch::widthOf(op.getInput());
+  int64_t outputs = batch::widthOf(op.getOutput());
+  Expr rows = forEachMatrix(
+      code, op, op.getInput(), [&](Expr matrix, Ptr list, Expr count) {
+        auto [row, within] = locate(matrix, place, rowSize);
+        Ptr start = code.parameter(table, /*held=*/false) +
+                    inBounds(row, code.tableRows(table)) * rowSize + within;
+        multiplyInPlace(
+            code, {start, inputs, outputs, place.pitch, op.getTransposed()},
+            list, count, rowsOf(code, op.getInput()),
+            rowsOf(code, op.getOutput()));
+      });
+  return rows * (inputs * outputs);
+}
+
 Expr emitProduct(FrameCode &code, batch::ProductOp op) {
+  int parameter = code.workspace.parameterOf(op.getParameterAttr());
+  if (rowSizeOf(code.workspace, parameter))
+    return emitTableProduct(code, op, parameter);
   const Machine &machine = code.machine;
   PackedWeight weight = code.workspace.packedFor(op);
   int64_t outputs = machine.padded(weight.outputs);
   ListedRows input = rowsOf(code, op.getInput());
   ListedRows output = rowsOf(code, op.getOutput());
   Ptr packed = code.panelsOf(weight);
+  if (Family family(code.workspace, parameter); family.size())
+    packed = packed +
+             family.placeIn(code) * (weight.count * outputs * weight.inputs);
   Expr rows = forEachMatrix(
       code, op, op.getInput(), [&](Expr matrix, Ptr list, Expr count) {
         // A panel stays in the nearest cache while all the rows pass
@@ -120,10 +162,21 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
   Ptr packedRhs = code.scratch(machine.real, depth * machine.padded(width));
   ListedRows lhs = rowsOf(code, op.getLhs()), rhs = rowsOf(code, op.getRhs());
   auto gradient = op.getGradient().getDefiningOp<batch::GradientOp>();
-  Ptr matrices = gradient ? code.gradient(code.workspace.parameterOf(
-                                gradient.getParameterAttr()))
-                          : code.rowOf(op.getGradient(), code.integer(0));
   batch::Matrices place = batch::matricesOf(op);
+  auto sumOf = [&](Expr matrix) {
+    Value buffer = op.getGradient();
+    if (isa<tree::KeyType>(batch::bufferTypeOf(buffer).getRow()))
+      return code.rowOf(buffer, matrix) + place.start;
+    Expr offset = matrix * place.stride + place.start;
+    if (!gradient)
+      return code.rowOf(buffer, code.integer(0)) + offset;
+    int parameter = code.workspace.parameterOf(gradient.getParameterAttr());
+    int64_t rowSize = rowSizeOf(code.workspace, parameter);
+    if (!rowSize)
+      return code.gradient(parameter) + offset;
+    auto [row, within] = locate(matrix, place, rowSize);
+    return code.gradientRow(parameter, row, rowSize) + within;
+  };
   Expr toResidues = distanceToResidues(code, op.getGradient());
 
   auto addRows = [&](Ptr sum, Ptr list, Expr count) {
@@ -147,7 +200,7 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
   };
   Expr rows = forEachMatrix(
       code, op, op.getLhs(), [&](Expr matrix, Ptr list, Expr count) {
-        Ptr sum = matrices + (matrix * place.stride + place.start);
+        Ptr sum = sumOf(matrix);
         code.pieces(code.integer(0), count, depth, 1,
                     [&](Expr begin, Expr end) {
                       addRows(sum, list + begin, end - begin);

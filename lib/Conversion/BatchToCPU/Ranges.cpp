@@ -77,7 +77,8 @@ static int64_t rowsInPiece(const Workspace &workspace, batch::RangeOp range) {
   for (auto product : range.getOps<batch::ProductOp>()) {
     bytes += workspace.layoutOf(product.getInput()).rowBytes +
              workspace.layoutOf(product.getOutput()).rowBytes;
-    matrices = std::max(matrices, static_cast<int64_t>(product.getCount()));
+    auto count = static_cast<int64_t>(product.getCount());
+    matrices = std::max(matrices, count < 0 ? costs::usualMatrices : count);
   }
   if (!bytes)
     return 0;

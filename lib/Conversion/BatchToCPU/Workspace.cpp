@@ -1,6 +1,7 @@
 // The layout of buffers, scratch space and packed weights.
 
 #include "Workspace.h"
+#include "Codegen/Families.h"
 #include "Fusion.h"
 
 using namespace mlir;
@@ -121,6 +122,10 @@ const PackedWeight &Workspace::packedFor(batch::ProductOp product) {
                       batch::matricesOf(product),
                       static_cast<int64_t>(product.getCount()),
                       program.packedBytes / machine.realBytes};
+  Value source = bufferOf(wanted.parameter);
+  // A key has one matrix, which begins its row.
+  if (wanted.count < 0)
+    wanted.source.stride = layoutOf(source).rowBytes / machine.realBytes;
   auto identity = [](const PackedWeight &w) {
     return std::tie(w.parameter, w.transposed, w.inputs, w.outputs, w.source,
                     w.count);
@@ -128,11 +133,13 @@ const PackedWeight &Workspace::packedFor(batch::ProductOp product) {
   for (const PackedWeight &known : packed)
     if (identity(known) == identity(wanted))
       return known;
-  int64_t elements =
-      wanted.count * wanted.inputs * machine.padded(wanted.outputs);
+  int64_t members =
+      std::max<int64_t>(Family(*this, wanted.parameter).size(), 1);
+  int64_t elements = members * std::max<int64_t>(wanted.count, 1) *
+                     wanted.inputs * machine.padded(wanted.outputs);
   auto bytes = static_cast<int64_t>(
       llvm::alignTo(elements * machine.realBytes, abi::alignment));
-  if (Value source = bufferOf(wanted.parameter))
+  if (source)
     wanted.buffer = addBuffer(batch::bufferTypeOf(source).getRow(), bytes,
                               /*table=*/-1, /*local=*/false);
   else

@@ -1,6 +1,7 @@
 // A generated function's access to the runtime's frame.
 
 #include "FrameAccess.h"
+#include "Families.h"
 
 using namespace mlir;
 
@@ -34,8 +35,9 @@ Ptr FrameAccess::array(size_t member) { return pointer(member, getI32Type()); }
 Ptr FrameAccess::parameter(int number, bool held) {
   size_t list =
       held ? ESPALIER_FRAME(heldParameters) : ESPALIER_FRAME(parameters);
-  return {ofStruct<abi::Parameter>(
-              list, number, offsetof(abi::Parameter, values), pointerType()),
+  return {ofParameter<abi::Parameter>(*this, list, number,
+                                      offsetof(abi::Parameter, values),
+                                      pointerType()),
           layout.real};
 }
 
@@ -45,9 +47,9 @@ Expr FrameAccess::tableRows(int parameter) {
 }
 
 Ptr FrameAccess::gradient(int parameter) {
-  return {ofStruct<abi::Gradient>(ESPALIER_FRAME(gradients), parameter,
-                                  offsetof(abi::Gradient, values),
-                                  pointerType()),
+  return {ofParameter<abi::Gradient>(*this, ESPALIER_FRAME(gradients),
+                                     parameter, offsetof(abi::Gradient, values),
+                                     pointerType()),
           layout.real};
 }
 

@@ -29,12 +29,15 @@ static Expr rootOfTree(FrameAccess &code, Expr tree) {
 static Members fieldOf(FrameAccess &code, Operation *op, Expr node,
                        StringAttr field) {
   Expr slot;
+  int64_t usual = -1;
   for (auto constructor : tree::constructorsOf(op, op->getOperand(0).getType()))
     for (auto [place, member] :
          llvm::enumerate(tree::nodeFieldsOf(constructor))) {
-      if (member.getLabelAttr() != field)
+      if (member.getLabelAttr() != field || std::cmp_equal(place, usual))
         continue;
       Expr own = code.integer(static_cast<int64_t>(place));
+      if (!slot)
+        usual = static_cast<int64_t>(place);
       slot = slot ? select(constructorOf(code, node) ==
                                code.layout.constructorOf(constructor),
                            own, slot)
@@ -169,6 +172,8 @@ Expr structure(FrameAccess &code, Operation *op, ArrayRef<Expr> operands) {
                       code.getI32Type())
             .row(row);
       })
+      // The number of a key's row, by which it chooses a matrix.
+      .Case([&](UnrealizedConversionCastOp) { return row; })
       .Case([&](tree::KeyValueOp key) {
         return (ofKeys(code, key.getKey().getType(), offsetof(abi::Keys, value),
                        code.getI64Type()) +

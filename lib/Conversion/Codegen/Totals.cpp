@@ -2,6 +2,7 @@
 
 #include "Totals.h"
 #include "Elements.h"
+#include "Families.h"
 
 #include "espalier/Dialect/Batch/Analysis/Collisions.h"
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
@@ -48,8 +49,8 @@ Expr distanceToResidues(FrameAccess &code, Value buffer) {
   auto gradient = buffer.getDefiningOp<batch::GradientOp>();
   if (!gradient)
     return code.count(ESPALIER_FRAME(toResidues));
-  Expr distance = code.ofStruct<abi::Gradient>(
-      ESPALIER_FRAME(gradients),
+  Expr distance = ofParameter<abi::Gradient>(
+      code, ESPALIER_FRAME(gradients),
       code.layout.parameterOf(gradient.getParameterAttr()),
       offsetof(abi::Gradient, toResidues), code.getI64Type());
   return zeroUnless(code.count(ESPALIER_FRAME(longGradients)) != 0, distance);

@@ -2,6 +2,7 @@
 
 #include "espalier/Dialect/Batch/IR/Batch.h"
 
+#include "espalier/Dialect/Tree/IR/Keyed.h"
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -254,6 +255,14 @@ static LogicalResult verifyChoice(Op op, Type row) {
 
 template <typename Op>
 static LogicalResult verifyParts(Op op, Type whole, int64_t size) {
+  if (ArrayRef<int64_t> shape = tree::shapeOf(whole);
+      ShapedType::isDynamicShape(shape)) {
+    if (static_cast<int64_t>(op.getCount()) != -1 || op.getFirst() ||
+        llvm::product_of(shape.drop_front()) % size)
+      return op.emitOpError(
+          "needs a count of -1, and parts that divide a table's row");
+    return success();
+  }
   int64_t elements = llvm::product_of(tree::shapeOf(whole));
   uint64_t matrices = size ? elements / size : 0;
   if (!size || elements % size || op.getFirst() > matrices ||
@@ -276,8 +285,8 @@ static LogicalResult verifyMatrixStep(Op op, Value a, Value b, Type whole) {
   if (failed(verifyChoice(op, row)))
     return failure();
   auto tensor = dyn_cast_or_null<RankedTensorType>(whole);
-  if (!tensor || !tensor.hasStaticShape())
-    return op.emitOpError("needs a parameter of a fixed shape");
+  if (!tensor)
+    return op.emitOpError("needs a parameter that holds matrices");
   if (!op.getCorner())
     return verifyParts(op, whole, widthOf(a) * widthOf(b));
   ArrayRef<int64_t> corner = *op.getCorner(),
@@ -325,10 +334,13 @@ LogicalResult ProductOp::verify() {
 }
 
 LogicalResult OuterSumOp::verify() {
+  BufferType sum = getGradient().getType();
+  if (isa<tree::KeyType>(sum.getRow()))
+    return verifyMatrixStep(*this, getLhs(), getRhs(),
+                            tree::tableOf(sum.getValue()));
   if (!isWeightGradient(getGradient()))
     return emitOpError("adds to a parameter's gradient");
-  return verifyMatrixStep(*this, getLhs(), getRhs(),
-                          getGradient().getType().getValue());
+  return verifyMatrixStep(*this, getLhs(), getRhs(), sum.getValue());
 }
 
 LogicalResult RowSumOp::verify() {
@@ -340,13 +352,6 @@ LogicalResult RowSumOp::verify() {
     return emitOpError("needs reals for the range's rows, or for its edges");
   if (failed(verifyChoice(*this, input.getRow())))
     return failure();
-  Type whole = getGradient().getType().getValue();
-  ArrayRef<int64_t> shape = tree::shapeOf(whole);
-  if (!ShapedType::isDynamicShape(shape))
-    return verifyParts(*this, whole, widthOf(getInput()));
-  if (static_cast<int64_t>(getCount()) != -1 ||
-      llvm::product_of(shape.drop_front()) % widthOf(getInput()))
-    return emitOpError(
-        "needs a count of -1, and parts that divide a table's row");
-  return success();
+  return verifyParts(*this, getGradient().getType().getValue(),
+                     widthOf(getInput()));
 }

@@ -1,5 +1,6 @@
 // Sums a weight's outer products as one product, after the sweep.
 
+#include "KeyedMatrices.h"
 #include "MatrixSteps.h"
 
 #include "espalier/Dialect/Batch/Transforms/Passes.h"
@@ -36,16 +37,21 @@ static Value withoutPadding(Value term, SmallVectorImpl<int64_t> &corner) {
   return withoutPadding(parts.front(), corner);
 }
 
-static void defer(AddOp add) {
+static void defer(AddOp add, bool tables) {
   SmallVector<int64_t> corner;
   auto outer =
       withoutPadding(add.getValue(), corner).getDefiningOp<tree::ContractOp>();
   Type parameter = add.getBuffer().getType().getValue();
-  if (!outer || !isWeightGradient(add.getBuffer()))
+  bool keyed = add.getRow() && add.getRow().getDefiningOp<tree::KeyOfOp>() &&
+               add.getIndices().empty();
+  if (!outer || !(keyed || isWeightGradient(add.getBuffer())))
     return;
+  if (keyed)
+    parameter = tree::tableOf(parameter);
+  bool sorted = tables && isWorthSorting(add, outer.getType());
   auto [lhsTerm, rhsTerm, whole] = outer.getTerms();
   std::optional<Factoring> letters = Factoring::of(whole, lhsTerm, rhsTerm);
-  if (!letters || !obstacleTo(add, parameter).empty())
+  if (!letters || !obstacleTo(add, parameter, sorted).empty())
     return;
   StringRef stack = letters->stack;
   if (areTooNarrow(
@@ -64,7 +70,10 @@ static void defer(AddOp add) {
   Value rhsRows = factor(outer.getRhs(), rhsTerm, letters->ofB);
   if (!letters->aLeads)
     std::swap(lhsRows, rhsRows);
-  Choice choice = choose(add, add.getIndices(), tree::shapeOf(parameter));
+  SmallVector<Value> indices(add.getIndices());
+  if (keyed)
+    indices.push_back(numberOfKey(add, add.getRow()));
+  Choice choice = choose(add, indices, tree::shapeOf(parameter));
 
   openAfterSweep(builder, add);
   OuterSumOp::create(builder, outer.getLoc(), add.getBuffer(), lhsRows, rhsRows,
@@ -81,7 +90,8 @@ void DeferWeightGradients::runOnOperation() {
     if (add->getParentOfType<RowsOp>())
       adds.push_back(add);
   });
-  llvm::for_each(adds, defer);
+  for (AddOp add : adds)
+    defer(add, tables);
 }
 
 } // namespace espalier::batch

@@ -176,8 +176,8 @@ void openAfterSweep(OpBuilder &builder, Operation *op) {
                 range.getConstructorsAttr());
 }
 
-StringRef obstacleTo(Operation *op, Type parameter) {
-  if (!cast<ShapedType>(parameter).hasStaticShape())
+StringRef obstacleTo(Operation *op, Type parameter, bool sorted) {
+  if (!sorted && !cast<ShapedType>(parameter).hasStaticShape())
     return "each word has a matrix of its own";
   if (!tree::privateRowOf(op))
     return "it is in a loop over other nodes than the node's own children";

@@ -73,7 +73,9 @@ inline mlir::DenseI64ArrayAttr cornerAttr(mlir::Builder &builder,
 void openAfterSweep(mlir::OpBuilder &builder, mlir::Operation *op);
 
 /// Why no matrix step can stand for an op on a parameter; empty if one can.
-llvm::StringRef obstacleTo(mlir::Operation *op, mlir::Type parameter);
+/// `sorted` says whether the step would take a table.
+llvm::StringRef obstacleTo(mlir::Operation *op, mlir::Type parameter,
+                           bool sorted);
 
 } // namespace espalier::batch
 

@@ -7,6 +7,7 @@
 // matrix's vectors are stacked, and are rows of the product. A slice of a
 // weight is read in place, from its `corner`.
 
+#include "KeyedMatrices.h"
 #include "MatrixSteps.h"
 
 #include "espalier/Dialect/Batch/Transforms/Passes.h"
@@ -26,7 +27,7 @@ namespace {
 /// longest chain of products that it waits for.
 class Splitter {
 public:
-  explicit Splitter(RowsOp rows) : rows(rows) {}
+  Splitter(RowsOp rows, bool tables) : rows(rows), tables(tables) {}
   void run();
 
 private:
@@ -46,6 +47,7 @@ private:
   void writeStage(OpBuilder &builder, int stage);
 
   RowsOp rows;
+  bool tables;
   llvm::MapVector<Operation *, Product> products; ///< By their result's load.
   DenseMap<Value, int> stages;
   llvm::MapVector<Operation *, int> writes;
@@ -64,7 +66,8 @@ struct SplitProducts : impl::SplitProductsBase<SplitProducts> {
 
 /// Replaces a product by a store of its input and a load of its result.
 void Splitter::liftOut(tree::ContractOp op) {
-  auto [value, weight, corner] = tree::weightOf(op);
+  auto [value, weight, corner] =
+      tables ? weightOrKeyedMatrixOf(op) : tree::weightOf(op);
   if (!weight || op->use_empty())
     return;
   unsigned side = op.getLhs() == value ? 0 : 1;
@@ -73,8 +76,9 @@ void Splitter::liftOut(tree::ContractOp op) {
   Type parameter =
       tree::lookup<tree::ParameterOp>(op, weight.getParameterAttr()).getType();
   std::optional<Factoring> letters = Factoring::of(matrix, input, output);
-  StringRef obstacle =
-      letters ? obstacleTo(op, parameter) : "it is not a matrix times vectors";
+  bool sorted = tables && isWorthSorting(op, value.getType());
+  StringRef obstacle = letters ? obstacleTo(op, parameter, sorted)
+                               : "it is not a matrix times vectors";
   if (!obstacle.empty()) {
     emitRemark(op.getLoc()) << "this product with " << weight.getParameter()
                             << " runs a node at a time: " << obstacle;
@@ -227,7 +231,7 @@ void SplitProducts::runOnOperation() {
   SmallVector<RowsOp> steps;
   getOperation().walk([&](RowsOp rows) { steps.push_back(rows); });
   for (RowsOp rows : steps)
-    Splitter(rows).run();
+    Splitter(rows, tables).run();
   getOperation().walk(
       [](BufferOp buffer) { buffer.setLocal(staysInOneRange(buffer)); });
 }

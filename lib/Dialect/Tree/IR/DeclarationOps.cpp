@@ -1,6 +1,6 @@
 // Verifiers of the declarations.
 
-#include "espalier/Dialect/Tree/IR/Queries.h"
+#include "espalier/Dialect/Tree/IR/Keyed.h"
 
 #include "llvm/ADT/StringSet.h"
 
@@ -111,12 +111,27 @@ LogicalResult ParameterOp::verify() {
   auto vocabulary = getVocabulary()
                         ? lookup<VocabularyOp>(*this, getVocabularyAttr())
                         : VocabularyOp();
-  if (table ? !vocabulary || sizeOf(vocabulary) : getVocabulary().has_value())
+  // A derived table has a row for each key of the batch.
+  if (table && !getDerived() ? !vocabulary || sizeOf(vocabulary)
+                             : getVocabulary().has_value())
     return emitOpError("has a dynamic first size exactly if it names an open "
                        "vocabulary");
   auto before = dyn_cast_or_null<ParameterOp>((*this)->getPrevNode());
   if (before && before.getDerived() && !getDerived())
     return emitOpError("follows a derived parameter");
+  if (ArrayAttr members = membersOfFamily(*this)) {
+    auto fits = [&](Attribute member) {
+      auto name = dyn_cast<FlatSymbolRefAttr>(member);
+      auto other = name ? lookup<ParameterOp>(*this, name) : ParameterOp();
+      return other ? !other.getDerived() && other.getType() == getType()
+                   : isa<UnitAttr>(member);
+    };
+    auto module = (*this)->getParentOfType<ModuleOp>();
+    if (!getDerived() || table || !llvm::all_of(members, fits) ||
+        members.size() != allConstructors(module).size())
+      return emitOpError("is a family, so it is derived, and has a parameter "
+                         "of its type or `unit` for each constructor");
+  }
   if (getInitial() && getInitial()->empty())
     return emitOpError("has an empty initial value");
   if (getNoise())

@@ -1,7 +1,7 @@
 // Syntax and verifiers of the program, its sweeps and its entry points.
 
 #include "espalier/Dialect/Tree/Functions/Functions.h"
-#include "espalier/Dialect/Tree/IR/Queries.h"
+#include "espalier/Dialect/Tree/IR/Keyed.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -168,11 +168,13 @@ static LogicalResult verifyFilledOnce(Sweep sweep, BlockArgument column) {
   auto constructors = constructorsOf(sweep.operation(), sweep.row());
   if (constructors.empty())
     constructors.emplace_back(); // Stands for every example or key.
+  DenseMap<Operation *, int> counts;
+  for (CaseOp filler : fillersOf(column))
+    for (ConstructorOp constructor :
+         constructors.front() ? constructorsOf(filler) : constructors)
+      ++counts[constructor];
   for (ConstructorOp constructor : constructors) {
-    auto fills = llvm::count_if(fillersOf(column), [&](CaseOp rowCase) {
-      return !constructor ||
-             llvm::is_contained(constructorsOf(rowCase), constructor);
-    });
+    int fills = counts.lookup(constructor);
     if (fills == 1)
       continue;
     auto error = sweep->emitOpError("fills column ")
@@ -434,7 +436,7 @@ LogicalResult GradientOp::verify() {
     auto datum = lookup<DatumOp>(*this, name);
     if (parameter && parameter.getFrozen())
       return emitOpError("asks for the gradient of the frozen ") << name;
-    if (parameter ? parameter.getDerived()
+    if (parameter ? parameter.getDerived() && !membersOfFamily(parameter)
                   : !(datum && isReal(datum.getType().getValue())))
       return emitOpError("needs a parameter or a real datum, not ") << name;
   }

@@ -2,6 +2,7 @@
 
 #include "espalier/Dialect/Tree/IR/Queries.h"
 #include "espalier/Dialect/Tree/Functions/Functions.h"
+#include "espalier/Dialect/Tree/IR/Keyed.h"
 
 #include "llvm/ADT/SetVector.h"
 
@@ -62,8 +63,10 @@ LogicalResult verifyPart(Operation *op, Type whole, size_t indices, Type part) {
 LogicalResult verifyDerivation(Operation *op, FlatSymbolRefAttr name, Type row,
                                Type value) {
   auto parameter = lookup<ParameterOp>(op, name);
-  if (!parameter || !parameter.getDerived() || parameter.getType() != value ||
-      !isa<OnceType>(row))
+  bool keyed = isa<KeyType>(row) && !isa<DeriveOp>(op);
+  if (!parameter || !parameter.getDerived() ||
+      parameter.getType() != (keyed ? tableOf(value) : value) ||
+      !(keyed || isa<OnceType>(row)))
     return op->emitOpError(
         "needs a derived parameter, and one row of its type");
   return success();

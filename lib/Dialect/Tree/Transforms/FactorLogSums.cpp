@@ -82,7 +82,7 @@ static double leastSumOf(Type type) {
   return getElementTypeOrSelf(type).isF32() ? 0x1p-60 : 0x1p-500;
 }
 
-static bool includes(ArrayRef<int64_t> axes, ArrayRef<int64_t> some) {
+static bool covers(ArrayRef<int64_t> axes, ArrayRef<int64_t> some) {
   return llvm::all_of(
       some, [&](int64_t axis) { return llvm::is_contained(axes, axis); });
 }
@@ -201,18 +201,17 @@ bool LogSum::plan() {
   for (const Term &term : llvm::drop_begin(inside)) {
     Source both = source.with(sources.of(term.value));
     // A vector with a key would make the matrix one for each key.
-    bool joins = includes(matrix.axes, term.axes) &&
+    bool joins = covers(matrix.axes, term.axes) &&
                  (matrix.shared ? both.kind == source.kind ||
                                       (both.isShared() && merit(term).first)
                                 : term.axes.size() == matrix.axes.size());
     (joins ? matrix : vector).add(term);
     source = joins ? both : source;
   }
-  if (!includes(matrix.axes, op.getAxes()) ||
-      !includes(vector.axes, op.getAxes()) ||
-      !includes(
-          llvm::to_vector(llvm::concat<int64_t>(matrix.axes, vector.axes)),
-          all))
+  if (!covers(matrix.axes, op.getAxes()) ||
+      !covers(vector.axes, op.getAxes()) ||
+      !covers(llvm::to_vector(llvm::concat<int64_t>(matrix.axes, vector.axes)),
+              all))
     return false;
 
   int64_t functions = sizeOf(kept) + sizeOf(vector.axes) +

@@ -97,7 +97,7 @@ Slice::copyToMap(Type row, ArrayAttr constructors, StringRef label,
 
 bool isWeightProduct(Operation *op) {
   auto product = dyn_cast<ContractOp>(op);
-  return product && weightOf(product);
+  return product && (weightOf(product) || keyedMatrixOf(product));
 }
 
 SmallVector<CaseOp> casesOf(ModuleOp module) {

@@ -182,7 +182,7 @@ batch.program f32 {
   %y = batch.buffer : <example, tensor<2xf32>>
   batch.phase forward {
     batch.range example {
-      // expected-error @+1 {{needs a parameter of a fixed shape}}
+      // expected-error @+1 {{needs a parameter that holds matrices}}
       batch.product %y = @U * %x : <example, tensor<2xf32>>, <example, tensor<3xf32>>
     }
   }
