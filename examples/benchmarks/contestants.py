@@ -122,9 +122,9 @@ class Contestants:
         return run(self.tool, *arguments, "--json", "--quiet", cache=cache)
 
     def native(self, name: str, *flags: str) -> Path:
-        program = self.scratch / name
+        program = self.scratch / "".join([name, *flags])
         if not program.exists():
-            common = ["-std=c++17", "-O3", "-w", "-march=native", "-fno-math-errno"]
+            common = ["-std=c++20", "-O3", "-w", "-march=native", "-fno-math-errno"]
             run(self.cxx, *common, *flags, HERE / "native" / f"{name}.cpp", "-o", program)
         return program
 

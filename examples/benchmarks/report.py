@@ -4,12 +4,14 @@ from collections.abc import Callable
 from statistics import median
 from typing import Any
 
+from cliffs import CLIFFS
 from sections import (
     AVX2,
     ESPALIER,
     GIGAFLOPS,
     HAND_TUNED,
     PYTORCH,
+    RIVAL,
     SWITCHES,
     TWO_THREADS,
     Samples,
@@ -67,6 +69,16 @@ def models_row(case: str, samples: Samples, results: Results) -> Row:
     return row
 
 
+def cliffs_row(case: str, samples: Samples, results: Results) -> Row:
+    cliff = CLIFFS[case]
+    return {
+        ESPALIER: f"{median(samples[ESPALIER]):,.0f}",
+        RIVAL: f"{median(samples[RIVAL]):,.0f}",
+        "Written in": {".cpp": "C++", ".py": PYTORCH, ".esp": ESPALIER}[cliff.rival.suffix],
+        "Ratio": at_least(ratio(samples, ESPALIER, RIVAL), cliff.target),
+    }
+
+
 def transformations_row(case: str, samples: Samples, results: Results) -> Row:
     row = {f"`{flag}`": f"{ratio(samples, ESPALIER, flag):.2f}" for flag in SWITCHES}
     if AVX2 in samples:
@@ -75,6 +87,12 @@ def transformations_row(case: str, samples: Samples, results: Results) -> Row:
 
 
 def compiling_row(case: str, samples: Samples, results: Results) -> Row:
+    if "twice" in samples:
+        return {
+            "Cold": f"{median(samples['cold']):.2f}",
+            "Times the Tree-LSTM": at_most(ratio(samples, "cold", "treelstm"), 8, 1),
+            "At twice the size, times": at_most(ratio(samples, "twice", "cold"), 2.3, 1),
+        }
     row = {"Cold": at_most(median(samples["cold"]), 2)}
     if "cached" in samples:
         row["From the cache"] = at_most(median(samples["cached"]), 0.2, 3)
@@ -101,6 +119,7 @@ TABLES: dict[str, tuple[str, Callable[[str, Samples, Results], Row]]] = {
     "training": ("Training the Tree-LSTM on SST, in trees a second.", training_row),
     "prediction": ("Predicting with it on one thread, in trees a second.", prediction_row),
     "models": ("Training at batch 25 on one thread, in examples a second.", models_row),
+    "cliffs": ("Training unusual models on one thread, in examples a second.", cliffs_row),
     "transformations": ("How many times as long training takes with a flag.", transformations_row),
     "compiling": ("Seconds to start, compile and take one training step.", compiling_row),
     "reading": ("Reading and binding a whole file on one thread.", reading_row),

@@ -8,6 +8,7 @@ import re
 import sys
 import tempfile
 import time
+from fnmatch import fnmatch
 from pathlib import Path
 
 from chart import chart
@@ -27,6 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
     add("sections", nargs="*", metavar="SECTION", help=f"by default all: {', '.join(TABLES)}")
+    add("--only", default="*", metavar="PATTERN", help="the cases to run, such as 'narrow-*'")
     add("--data", type=Path, help="the folder of the data sets; see README.md")
     add("--python", type=Path, help="an interpreter with PyTorch; without it, PyTorch is left out")
     add("--espalier", type=Path, default=HERE.parents[1] / "build" / "bin" / "espalier")
@@ -62,6 +64,8 @@ def measure(args: argparse.Namespace, scratch: Path) -> Results:
     start = time.perf_counter()
     for name in dict.fromkeys(args.sections or TABLES):
         for case, measure_case in getattr(sections, name)():
+            if not fnmatch(case, args.only):
+                continue
             print(f"{time.perf_counter() - start:4.0f} s  {name}: {case}", file=sys.stderr)
             try:
                 samples = measure_case()

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+from cliffs import CLIFFS, Race
 from contestants import Contestants, Task, require_same_loss, run
+from large_models import LARGE
 from workloads import HERE, OTHERS, SHAPES, TAGGER, TREELSTM, Workload, find, grow
 
 Samples = dict[str, list[float]]  # A measure's value in each round.
 Cases = Iterator[tuple[str, Callable[[], Samples]]]
 
 ESPALIER, HAND_TUNED, PYTORCH = "Espalier", "Hand-tuned C++", "PyTorch"
+RIVAL = "Rival"
 TWO_THREADS, GIGAFLOPS = "Espalier, 2 threads", "GFLOP/s"
 SWITCHES = ["--no-split", "--no-hoist", "--no-defer", "--no-share", "--no-fuse"]
 AVX2 = "--cpu x86-64-v3"
@@ -84,6 +87,16 @@ class Sections:
         for workload in (TREELSTM, *OTHERS):
             yield workload.name, partial(measure, workload)
 
+    def cliffs(self) -> Cases:
+        def measure(name: str) -> Samples:
+            race = Race(self.field, name)
+            ours, theirs = zip(*(race.turn() for _ in range(self.rounds)), strict=True)
+            return {ESPALIER: list(ours), RIVAL: list(theirs)}
+
+        for name, cliff in CLIFFS.items():
+            if self.field.python or cliff.rival.suffix != ".py":
+                yield name, partial(measure, name)
+
     def transformations(self) -> Cases:
         def measure(workload: Workload) -> Samples:
             task, losses = self._task(workload, slow=True), []
@@ -118,8 +131,27 @@ class Sections:
             seconds(cached=True)
             return cold | in_turns(self.rounds, {"cached": partial(seconds, True)})
 
+        def measure_large(source: Callable[[int], str], size: int) -> Samples:
+            def seconds(text: str, record: str, suffix: str) -> float:
+                model, data = self.field.scratch / "large.esp", self.field.scratch / f"one{suffix}"
+                model.write_text(text)
+                data.write_text(record)
+                flags = ["--steps=1", "--threads=1"]
+                return self.field.espalier("train", model, data, *flags, cached=False).seconds
+
+            program = '{"program": {"type": "K0", "parts": [{"type": "K1"}]}, "buggy": true}'
+            phrase = "(4 (3 good) (2 film))"
+            measures: dict[str, Callable[[], float]] = {
+                "cold": partial(seconds, source(size), program, ".jsonl"),
+                "treelstm": partial(seconds, TREELSTM.model.read_text(), phrase, ".txt"),
+                "twice": partial(seconds, source(2 * size), program, ".jsonl"),
+            }
+            return in_turns(self.rounds, measures)
+
         for model in sorted(HERE.parent.glob("*/model.esp")):
             yield model.parent.name, partial(measure, model.parent)
+        for name, (source, size) in LARGE.items():
+            yield f"{size} {name}", partial(measure_large, source, size)
 
     def reading(self) -> Cases:
         def measure(workload: Workload) -> Samples:
