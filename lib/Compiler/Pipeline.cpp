@@ -150,6 +150,9 @@ void addLLVMStage(OpPassManager &passes, const Plan &plan) {
   else
     passes.addPass(plan.program ? createBatchToCPU(plan.vectors, *plan.program)
                                 : createBatchToCPU(plan.vectors));
+  // Before CSE, which would give one constant both free uses and others.
+  if (!onDevice && plan.tuning.merge)
+    passes.addPass(createMergeFunctions());
   passes.addPass(createCSEPass());
   passes.addPass(arith::createArithExpandOpsPass());
   passes.addPass(createSCFToControlFlowPass());

@@ -49,6 +49,7 @@ espalier_compiler_library(EspalierBatch
   Batch/Transforms/MatrixSteps.cpp
   Batch/Transforms/SegmentSums.cpp
   Batch/Transforms/SplitProducts.cpp
+  Batch/Transforms/Stage.cpp
   Batch/Transforms/TileAxis.cpp
   Batch/Transforms/TilePlan.cpp
   Batch/Transforms/TraceFaults.cpp

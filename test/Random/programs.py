@@ -27,6 +27,14 @@ from trees import (
 
 SCALE = 0.625
 FIRST_LARGE_SEED = 1_000_000
+# Residual blocks. The product's input is the block's own in some, and so in a buffer anyway.
+BLOCKS = [
+    "{x} + 0.3 * tanh({W} @ {x})",
+    "{x} + 0.3 * ({W} @ tanh({x}))",
+    "0.8 * {x} + 0.3 * ({W} @ dropout(squash({x}), 0.25))",
+    "squash({x} - 0.5 * mean({x}) + {W} @ sin({x}))",
+    "if {test} {{ {x} + 0.3 * ({W} @ tanh({x})) }} else {{ 0.9 * {x} }}",
+]
 
 
 class ProgramWriter(ExpressionWriter):
@@ -123,6 +131,8 @@ class ProgramWriter(ExpressionWriter):
         if scope.direction and (carried := self.recursion(scope, node, callee)):
             lines.append(f"let carried = {carried[0]}")
             scope = scope.with_value("carried", carried[1])
+            if len(carried[1]) == 1 and carried[1][0] <= 33 and self.chance(0.15):
+                lines += self.residual_blocks(scope, *carried[1])
         if self.chance(0.4):
             line, scope = self.binding(scope, 1)
             lines.append(line)
@@ -135,6 +145,12 @@ class ProgramWriter(ExpressionWriter):
                 terms.append(self.poisoned(scope, shape, 0, "n.s"))
             results.append(f"{self.pick('tanh', 'tanh', 'squash')}({' + '.join(terms)})")
         return [*lines, f"({', '.join(results)})" if results[1:] else results[0]]
+
+    def residual_blocks(self, scope, size):
+        """Lines that take `carried` through equal blocks, which mostly have their own weights."""
+        block, test = self.pick(*BLOCKS), self.boolean(scope, 0)
+        weights = [self.parameter(size, size) for _ in range(self.pick(2, 3, 5, 9))]
+        return [f"let carried = {block.format(x='carried', W=W, test=test)}" for W in weights]
 
     def recursion(self, scope, node, callee):
         """A value from the next nodes along, and its shape; None where there can be none."""

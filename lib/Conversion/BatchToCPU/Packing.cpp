@@ -88,12 +88,19 @@ struct Packer {
 };
 } // namespace
 
-void emitPacking(FrameCode &code, Value derived) {
-  const Machine &machine = code.machine;
-  Expr part = code.argument(1), parts = code.argument(2);
-  for (const PackedWeight &weight : code.workspace.packedWeights()) {
-    if (code.workspace.bufferOf(weight.parameter) != derived)
+void emitPacking(FrameCode &caller, Value derived) {
+  const Machine &machine = caller.machine;
+  ArrayRef<PackedWeight> weights = caller.workspace.packedWeights();
+  for (const PackedWeight &weight : weights) {
+    if (caller.workspace.bufferOf(weight.parameter) != derived)
       continue;
+    // Each has a function, so that weights of one shape can share theirs.
+    FrameCode code(caller.workspace, caller.getLoc(),
+                   "pack_weight_" + std::to_string(&weight - weights.data()),
+                   FrameCode::Kind::Step);
+    caller.call(code.function(),
+                {caller.frame(), caller.argument(1), caller.argument(2)});
+    Expr part = code.argument(1), parts = code.argument(2);
     // Threads divide the weight's rows as the optimiser did, so each finds its
     // rows in its own cache.
     int64_t outputs = machine.padded(weight.outputs);

@@ -20,8 +20,7 @@ Value newBuffer(Operation *near, StringRef name, Value row, Type value,
       BufferType::get(row.getType(), value), /*local=*/false, stacked);
 }
 
-Held hold(OpBuilder &builder, Value value, Operation *user, StringRef name,
-          bool stacked) {
+Held findHeld(Value value, Operation *user, bool stacked) {
   Value row = tree::privateRowOf(user);
   if (auto load = value.getDefiningOp<LoadOp>();
       load && load.getRow() == row && isStacked(load.getBuffer()) == stacked)
@@ -32,6 +31,14 @@ Held hold(OpBuilder &builder, Value value, Operation *user, StringRef name,
           isStacked(store.getBuffer()) == stacked &&
           store->getBlock()->findAncestorOpInBlock(*user))
         return {store.getBuffer(), store};
+  return {};
+}
+
+Held hold(OpBuilder &builder, Value value, Operation *user, StringRef name,
+          bool stacked) {
+  if (Held held = findHeld(value, user, stacked); held.buffer)
+    return held;
+  Value row = tree::privateRowOf(user);
   Value buffer = newBuffer(user, name, row, value.getType(), stacked);
   return {buffer, StoreOp::create(builder, user->getLoc(), value, buffer, row)};
 }

@@ -20,8 +20,10 @@ struct Held {
   mlir::Operation *access;
 };
 
-/// Finds a buffer that holds `value` whenever `user` runs; or else makes one,
-/// and stores the value where the builder stands.
+/// A buffer that holds `value` whenever `user` runs; both null if there is
+/// none.
+Held findHeld(mlir::Value value, mlir::Operation *user, bool stacked = false);
+/// Finds one; or else makes one, and stores the value where the builder stands.
 Held hold(mlir::OpBuilder &builder, mlir::Value value, mlir::Operation *user,
           llvm::StringRef name, bool stacked = false);
 

@@ -9,10 +9,10 @@
 
 #include "KeyedMatrices.h"
 #include "MatrixSteps.h"
+#include "Stage.h"
 
 #include "espalier/Dialect/Batch/Transforms/Passes.h"
 
-#include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/SetVector.h"
 
 using namespace mlir;
@@ -43,18 +43,17 @@ private:
   void liftOut(tree::ContractOp op);
   int stageOf(Value value);
   int stageOf(Operation *op);
-  void planReloads(int stage);
+  void plan(int stage);
   void writeStage(OpBuilder &builder, int stage);
 
   RowsOp rows;
   bool tables;
   llvm::MapVector<Operation *, Product> products; ///< By their result's load.
   DenseMap<Value, int> stages;
-  llvm::MapVector<Operation *, int> writes;
+  std::vector<SmallVector<Operation *>> writes; ///< By stage.
+  std::vector<Stage> parts;                     ///< Likewise.
   /// The first stage that computes each value.
   DenseMap<Value, int> computed;
-  /// By stage: values from earlier stages, with their buffers.
-  DenseMap<int, SmallVector<std::pair<Value, Value>>> reloads;
 };
 
 struct SplitProducts : impl::SplitProductsBase<SplitProducts> {
@@ -142,27 +141,30 @@ int Splitter::stageOf(Value value) {
   return stages[value] = stage;
 }
 
-/// Finds the costly values that a stage needs and an earlier one has computed.
-void Splitter::planReloads(int stage) {
+/// Gathers what a stage's writes need. What an earlier stage has computed may
+/// be carried over in a buffer.
+void Splitter::plan(int stage) {
   llvm::SetVector<Value> needed;
-  for (auto [write, itsStage] : writes)
-    if (itsStage == stage)
-      needed.insert_range(prerequisitesOf(write));
+  for (Operation *write : writes[stage]) {
+    parts[stage].write(write);
+    needed.insert_range(prerequisitesOf(write));
+  }
   for (size_t next = 0; next < needed.size(); ++next) {
     Value value = needed[next];
     Operation *op = value.getDefiningOp();
     if (!op || !rows->isProperAncestor(op))
       continue;
     int first = computed.try_emplace(value, stage).first->second;
-    if (first == stage || !tree::isCostly(op) || !tree::privateRowOf(op)) {
+    if (first == stage || !isWorthCarrying(value)) {
+      parts[stage].compute(value);
       needed.insert_range(tree::inputsOf(value));
       continue;
     }
     OpBuilder builder(op->getContext());
     builder.setInsertionPointAfter(op);
     Held held = hold(builder, value, op, "carried");
-    writes.insert({held.access, first});
-    reloads[stage].emplace_back(value, held.buffer);
+    parts[first].write(held.access);
+    parts[stage].reload(value, held.buffer);
   }
 }
 
@@ -174,19 +176,7 @@ void Splitter::writeStage(OpBuilder &builder, int stage) {
                         product.input.buffer, product.corner,
                         product.choice.buffer, product.choice.first,
                         product.choice.count);
-  IRMapping copies;
-  builder.clone(*rows, copies);
-  for (auto [write, itsStage] : writes)
-    if (itsStage != stage)
-      copies.lookup(write)->erase();
-  for (auto [value, buffer] : reloads.lookup(stage)) {
-    Value copy = copies.lookup(value);
-    OpBuilder after(copy.getContext());
-    after.setInsertionPointAfterValue(copy);
-    copy.replaceAllUsesWith(
-        LoadOp::create(after, copy.getLoc(), buffer,
-                       tree::privateRowOf(copy.getDefiningOp())));
-  }
+  parts[stage].emit(builder);
 }
 
 void Splitter::run() {
@@ -203,11 +193,13 @@ void Splitter::run() {
   rows.getBody().walk([&](Operation *op) {
     for (Value result : op->getResults())
       last = std::max(last, stageOf(result));
+    writes.resize(last + 1);
     if (isa<StoreOp, AddOp>(op))
-      writes[op] = stageOf(op);
+      writes[stageOf(op)].push_back(op);
   });
+  parts.resize(last + 1, Stage(rows));
   for (int stage = 0; stage <= last; ++stage)
-    planReloads(stage);
+    plan(stage);
   OpBuilder builder(rows);
   for (int stage = 0; stage <= last; ++stage)
     writeStage(builder, stage);
