@@ -4,6 +4,7 @@
 
 #include "espalier/Runtime/LongSums.h"
 #include "espalier/Runtime/Offload/DeviceProgram.h"
+#include "espalier/Support/Machine.h"
 
 #include <algorithm>
 #include <numeric>
@@ -14,18 +15,52 @@ namespace espalier {
 /// it would spend its time reading the weights.
 static constexpr int64_t leastCost = 1 << 19, leastRows = 16;
 
+/// The most keys that a column can have, if its type says.
+static int64_t mostKeysOf(const Schema &schema, int column) {
+  const ValueType &type = schema.columns[column].type;
+  int64_t count = type.vocabulary < 0
+                      ? type.classes
+                      : schema.vocabularies[type.vocabulary].size;
+  return count > 0 ? count : INT64_MAX;
+}
+
+static int64_t levelsOf(const Schema &schema, const Dataset &data,
+                        int32_t example) {
+  int64_t levels = 1;
+  for (int slot = 0; slot < schema.numTreeSlots; ++slot) {
+    size_t tree = size_t(example) * schema.numTreeSlots + slot;
+    if (int32_t root = data.treeBegin[tree]; root < data.treeBegin[tree + 1])
+      levels = std::max<int64_t>(levels, data.height[root] + 1);
+  }
+  return levels;
+}
+
 Executor::Executor(Module &module, const ProgramRequest &request,
                    const Parameters &parameters, ThreadPool &pool,
                    ChunkLimits limits)
     : boundProgram(module, request, parameters), pool(pool), limits(limits),
       parts(boundProgram.onDevice() ? 1 : pool.size()) {
+  int64_t &budget = this->limits.workspaceBytes;
+  budget = std::min(
+      std::clamp(budget * limits.fullThreads / pool.size(), budget / 4, budget),
+      int64_t(memoryLimit() / 8 / pool.size()));
+
   weightBytes = boundProgram.program.packedBytes;
-  // There are about as many edges as nodes, and no more keys.
-  for (const BufferDecl &buffer : boundProgram.program.buffers)
-    (buffer.domain == Domain::Once      ? weightBytes
-     : buffer.domain == Domain::Example ? bytesPerExample
-                                        : bytesPerNode) +=
-        std::min(strideOf(buffer, parameters), limits.workspaceBytes);
+  for (const BufferDecl &buffer : boundProgram.program.buffers) {
+    int64_t bytes = std::min(strideOf(buffer, parameters), budget);
+    int64_t mostRows = buffer.domain == Domain::Once ? 1
+                       : buffer.domain == Domain::Key
+                           ? mostKeysOf(boundProgram.schema, buffer.keyColumn)
+                           : INT64_MAX;
+    // A few keys are like weights, which each chunk derives anew. Otherwise
+    // there are about as many edges as nodes, and no more keys.
+    if (mostRows == 1 ||
+        (mostRows <= limits.rows && mostRows * bytes <= budget / 16))
+      weightBytes += mostRows * bytes;
+    else
+      (buffer.domain == Domain::Example ? bytesPerExample : bytesPerNode) +=
+          bytes;
+  }
 }
 
 Context &Executor::context(int thread) {
@@ -52,7 +87,7 @@ void Executor::share(const Dataset &data, std::span<const int32_t> batch,
   for (Part &part : busy) {
     part.places.clear();
     part.examples.clear();
-    part.rows = 0;
+    part.rows = part.levels = 0;
   }
 
   largestFirst.assign(places.begin(), places.end());
@@ -68,8 +103,10 @@ void Executor::share(const Dataset &data, std::span<const int32_t> batch,
   }
 
   for (int32_t place : places) {
-    parts[owners[place]].places.push_back(place);
-    parts[owners[place]].examples.push_back(batch[place]);
+    Part &part = parts[owners[place]];
+    part.places.push_back(place);
+    part.examples.push_back(batch[place]);
+    part.levels += levelsOf(boundProgram.schema, data, batch[place]);
   }
 }
 
@@ -82,12 +119,23 @@ int64_t Executor::countChunks(const Part &part) const {
                             double(examples)));
   double bytes = double(examples) * double(bytesPerExample) +
                  double(part.rows - examples) * double(bytesPerNode);
-  int64_t rows = std::min(
-      limits.rows, std::max(limits.fewestRows,
-                            limits.rows * limits.fullThreads / pool.size()));
-  // Large chunks pay only by reading the weights less often.
-  int64_t room = std::min(limits.workspaceBytes,
-                          std::max(limits.fewestBytes, 24 * weightBytes));
+  int64_t levels = part.levels / examples;
+  int64_t levelRows =
+      std::clamp(weightBytes / limits.weightBytesPerRow, limits.levelRows,
+                 limits.mostLevelRows);
+  int64_t rows =
+      std::max(levels * levelRows,
+               std::min(limits.rows, std::max(limits.fewestRows,
+                                              limits.rows * limits.fullThreads /
+                                                  pool.size())));
+  // Large chunks pay only by reading the weights less often, which a chunk does
+  // at each level. Beyond the caches, they cost a pass over their own values.
+  int64_t wanted = std::max(
+      24 * weightBytes,
+      saturatingProduct(levels, std::min(weightBytes, levelRows * bytesPerNode)));
+  int64_t least =
+      boundProgram.program.tiles ? limits.tiledBytes : limits.fewestBytes;
+  int64_t room = std::min(limits.workspaceBytes, std::max(least, wanted));
   int64_t count =
       std::max((part.rows - 1) / rows, int64_t(bytes / double(room)));
   return std::min(count + 1, examples);

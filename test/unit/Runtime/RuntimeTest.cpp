@@ -118,6 +118,34 @@ TEST(Executor, VisitsEachExampleOnceInEvenChunks) {
     EXPECT_NEAR(load, (data.numNodes() + data.numExamples) / 3.0, 3);
 }
 
+/// The number of examples in each chunk, for 96 trees of about this height.
+std::vector<int64_t> chunksOf(int32_t height, ChunkLimits limits) {
+  BagModule module;
+  module.only.buffers[XGradient].rowBytes = 1024;
+  Dataset data = randomData(96, 400, 3);
+  for (int32_t root : std::span(data.treeBegin).first(96))
+    data.height[root] = std::max(data.height[root], height);
+  Parameters parameters(module.model, vocabularySizes);
+  ThreadPool pool(1);
+  Executor executor(module, request, parameters, pool, limits);
+  std::vector<int32_t> batch(96);
+  std::iota(batch.begin(), batch.end(), 0);
+  std::vector<int64_t> sizes;
+  executor.run(data, batch, {}, [&](const Chunk &chunk) {
+    sizes.push_back(chunk.context.frame().numExamples);
+    // The trees have up to 400 nodes, and one joins a chunk if half of it fits.
+    EXPECT_LE((chunk.context.frame().numNodes - 200) * 1024,
+              limits.workspaceBytes);
+  });
+  return sizes;
+}
+
+TEST(Executor, GivesDeepTreesRowsForEachLevelWithinItsBudget) {
+  EXPECT_GE(chunksOf(0, {}).size(), 12U);
+  EXPECT_LE(chunksOf(300, {}).size(), 3U);
+  EXPECT_GE(chunksOf(300, {.workspaceBytes = 2 << 20}).size(), 9U);
+}
+
 TEST(Context, ManyThreadsShareOneBoundProgram) {
   BagModule module;
   Dataset data = randomData(50, 20, 4);
