@@ -116,6 +116,8 @@ Expr emitProduct(FrameCode &code, batch::ProductOp op) {
   const Machine &machine = code.machine;
   PackedWeight weight = code.workspace.packedFor(op);
   int64_t outputs = machine.padded(weight.outputs);
+  bool isFar = weight.inputs * outputs * machine.realBytes >=
+               costs::prefetchedWeightBytes;
   ListedRows input = rowsOf(code, op.getInput());
   ListedRows output = rowsOf(code, op.getOutput());
   Ptr packed = code.panelsOf(weight);
@@ -128,12 +130,12 @@ Expr emitProduct(FrameCode &code, batch::ProductOp op) {
         // it.
         forEachBlock(code, outputs, machine.panelWidth(),
                      [&](Expr start, int64_t width) {
-                       multiplyPanel(code, machine, width / machine.lanes, list,
-                                     count, input,
-                                     packed + (matrix * outputs + start) *
-                                                  weight.inputs,
-                                     code.integer(weight.inputs),
-                                     {output.base + start, output.stride});
+                       multiplyPanel(
+                           code, machine, width / machine.lanes, list, count,
+                           input,
+                           packed + (matrix * outputs + start) * weight.inputs,
+                           code.integer(weight.inputs),
+                           {output.base + start, output.stride}, isFar);
                      });
       });
   return rows * (weight.inputs * weight.outputs);

@@ -73,20 +73,26 @@ static LLVM::LLVMFuncOp emitStep(Workspace &workspace, Operation *step) {
 
 /// 0 if the range is best left whole.
 static int64_t rowsInPiece(const Workspace &workspace, batch::RangeOp range) {
-  int64_t bytes = 0, matrices = 1;
+  int64_t bytes = 0, matrices = 1, weightBytes = 0;
   for (auto product : range.getOps<batch::ProductOp>()) {
     bytes += workspace.layoutOf(product.getInput()).rowBytes +
              workspace.layoutOf(product.getOutput()).rowBytes;
     auto count = static_cast<int64_t>(product.getCount());
     matrices = std::max(matrices, count < 0 ? costs::usualMatrices : count);
+    weightBytes += batch::widthOf(product.getInput()) *
+                   batch::widthOf(product.getOutput()) *
+                   workspace.machine.realBytes;
   }
   if (!bytes)
     return 0;
   // Every piece reads all the weights, so each matrix needs a few tiles of
-  // rows.
+  // rows, and more if it comes from beyond the caches.
   int64_t tile = workspace.machine.tileRows;
+  int64_t forEach = std::clamp<int64_t>(weightBytes / costs::weightBytesPerRow,
+                                        4 * tile, costs::mostRowsForWeights) /
+                    tile;
   return std::max(std::min<int64_t>(costs::pieceBytes / bytes / tile, 64),
-                  4 * matrices) *
+                  forEach * matrices) *
          tile;
 }
 

@@ -18,11 +18,14 @@ namespace espalier::cpu {
 /// by a row of the panel.
 static Exprs accumulateTile(Code &code, const Machine &machine, int64_t rows,
                             int64_t vectors, Ptr panel, Expr depth,
-                            function_ref<Ptr(int64_t row, Expr k)> scalarAt) {
+                            function_ref<Ptr(int64_t row, Expr k)> scalarAt,
+                            function_ref<void(Expr k)> atEachStep = nullptr) {
   int64_t lanes = machine.lanes;
   Exprs zeros(rows * vectors, constant(code, lanesOf(machine.real, lanes), 0));
   return code.fold(
       code.integer(0), depth, code.integer(1), zeros, [&](Expr k, Exprs sums) {
+        if (atEachStep)
+          atEachStep(k);
         Exprs weights;
         for (int64_t v = 0; v < vectors; ++v)
           weights.push_back(
@@ -61,20 +64,32 @@ struct PanelArguments {
 };
 } // namespace
 
+/// `ahead` is empty, or an address to prefetch from and the bytes that each
+/// step moves it on.
 static void multiplyTile(FrameCode &caller, const Machine &machine,
                          int64_t rows, int64_t vectors,
-                         const PanelArguments &given) {
-  std::string name = llvm::formatv("tile_{0}x{1}", rows, vectors);
-  caller.callShared(name, given.flat(), [&](FrameCode &code) {
+                         const PanelArguments &given, ArrayRef<Expr> ahead) {
+  std::string name = llvm::formatv("tile_{0}x{1}{2}", rows, vectors,
+                                   ahead.empty() ? "" : "_ahead");
+  Exprs arguments = given.flat();
+  size_t own = arguments.size();
+  llvm::append_range(arguments, ahead);
+  caller.callShared(name, arguments, [&](FrameCode &code) {
     auto in = PanelArguments::of(code, machine.real);
     auto rowOf = [&](ListedRows buffer, int64_t row) {
       return buffer.base + in.list.row(code.integer(row)) * buffer.stride;
     };
     auto inputs = llvm::map_to_vector(
         llvm::seq(rows), [&](int64_t row) { return rowOf(in.input, row); });
-    Exprs sums =
-        accumulateTile(code, machine, rows, vectors, in.panel, in.depth,
-                       [&](int64_t row, Expr k) { return inputs[row] + k; });
+    Exprs sums = accumulateTile(
+        code, machine, rows, vectors, in.panel, in.depth,
+        [&](int64_t row, Expr k) { return inputs[row] + k; },
+        [&](Expr k) {
+          if (!ahead.empty())
+            (Ptr{code.argument(own), code.getI8Type()} +
+             k * code.argument(own + 1))
+                .prefetch();
+        });
     for (int64_t row = 0; row < rows; ++row) {
       Ptr output = rowOf(in.output, row);
       for (int64_t v = 0; v < vectors; ++v)
@@ -85,31 +100,41 @@ static void multiplyTile(FrameCode &caller, const Machine &machine,
 
 void multiplyPanel(FrameCode &caller, const Machine &machine, int64_t vectors,
                    Ptr list, Expr count, ListedRows input, Ptr panel,
-                   Expr depth, ListedRows output) {
+                   Expr depth, ListedRows output, bool fetchesNext) {
   Exprs arguments = PanelArguments{list, input, panel, depth, output}.flat();
   arguments.push_back(count);
   caller.callShared(
-      "panel_" + std::to_string(vectors), arguments, [&](FrameCode &code) {
+      "panel_" + std::to_string(vectors) + (fetchesNext ? "_ahead" : ""),
+      arguments, [&](FrameCode &code) {
         auto in = PanelArguments::of(code, machine.real);
         Expr total = code.argument(arguments.size() - 1);
         int64_t most = machine.tileRows;
-        code.fold(code.integer(0), total, code.integer(most), {code.integer(0)},
-                  [&](Expr, const Exprs &done) {
-                    // The last two tiles share their rows: a very short
-                    // one would wait on the latency of its few
-                    // accumulators.
-                    Expr left = total - done[0];
-                    Expr rows =
-                        select(left <= most, left,
-                               min((left + 1) >> 1, code.integer(most)));
-                    PanelArguments tile = in;
-                    tile.list = in.list + done[0];
-                    for (int64_t size = most; size > 0; --size)
-                      code.when(rows == size, [&] {
-                        multiplyTile(code, machine, size, vectors, tile);
-                      });
-                    return Exprs{done[0] + rows};
-                  });
+        code.fold(
+            code.integer(0), total, code.integer(most), {code.integer(0)},
+            [&](Expr, const Exprs &done) {
+              // The last two tiles share their rows: a very short
+              // one would wait on the latency of its few
+              // accumulators.
+              Expr left = total - done[0];
+              Expr rows = select(left <= most, left,
+                                 min((left + 1) >> 1, code.integer(most)));
+              PanelArguments tile = in;
+              tile.list = in.list + done[0];
+              // Each tile fetches its share of the next panel.
+              Exprs ahead;
+              if (fetchesNext) {
+                int64_t width = vectors * machine.lanes;
+                Expr elements = in.depth * width;
+                ahead = {
+                    (in.panel + elements + elements * done[0] / total).address,
+                    ceilDiv(rows * (width * machine.realBytes), total)};
+              }
+              for (int64_t size = most; size > 0; --size)
+                code.when(rows == size, [&] {
+                  multiplyTile(code, machine, size, vectors, tile, ahead);
+                });
+              return Exprs{done[0] + rows};
+            });
       });
 }
 

@@ -14,10 +14,11 @@ struct ListedRows {
 };
 
 /// For each of `count` listed rows, sets `vectors` vectors of the output to the
-/// row of the input times a packed panel of `depth` rows.
+/// row of the input times a packed panel of `depth` rows. With `fetchesNext`,
+/// the panel that follows it is on its way to the cache meanwhile.
 void multiplyPanel(FrameCode &code, const Machine &machine, int64_t vectors,
                    Ptr list, Expr count, ListedRows input, Ptr panel,
-                   Expr depth, ListedRows output);
+                   Expr depth, ListedRows output, bool fetchesNext = false);
 
 /// Adds lhs^T rhs to a tile of `rows` by `columns`. Both are packed, with
 /// `depth` rows: `lhs` of a whole tile's rows, and `rhs` of whole vectors.
