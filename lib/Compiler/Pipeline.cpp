@@ -43,6 +43,10 @@ static void addPruning(OpPassManager &passes) {
   addCleanUp(passes);
 }
 
+static bool mayTile(const Plan &plan) {
+  return plan.tuning.tile && plan.target == Target::CPU && !plan.request.byNode;
+}
+
 void addTreeStage(OpPassManager &passes, const Plan &) {
   passes.addPass(tree::createSpecialize());
   addPruning(passes);
@@ -105,6 +109,10 @@ void addAdjointStage(OpPassManager &passes, const Plan &plan) {
     passes.addPass(tree::createHoistProducts());
     addCleanUp(passes);
   }
+  if (mayTile(plan)) {
+    passes.addPass(tree::createHoistFromAxis());
+    addCleanUp(passes);
+  }
   if (tuning.split)
     passes.addPass(tree::createSkipEmptySums({/*tables=*/onCPU}));
   if (mayMove && tuning.fuse) {
@@ -125,6 +133,8 @@ void addBatchedStage(OpPassManager &passes, const Plan &plan) {
   passes.addPass(tree::createExpandLosses());
   addCleanUp(passes);
   passes.addPass(createTreeToBatch());
+  if (mayTile(plan))
+    passes.addPass(batch::createTileAxis());
   bool tables = plan.target == Target::CPU;
   if (plan.tuning.defer)
     passes.addPass(batch::createDeferWeightGradients({tables}));

@@ -250,6 +250,7 @@ void Context::runForward(const Dataset &data, const RunMode &mode) {
   }
   reserveBuffers([&](int b) { return rowsOf(b); });
   current.longGradients = false;
+  current.toResidues = current.toChildResidues = 0;
   if (spreader)
     spreader->prepare();
   viewColumns(data, fields);
@@ -266,6 +267,8 @@ void Context::runForward(const Dataset &data, const RunMode &mode) {
   current.training = mode.training;
   current.dropoutKey = mode.dropoutKey;
   times.markScheduled();
+  if (mode.backwardFollows && bound.program.tiles && bound.hasBackward())
+    return;
   FlushDenormals flush;
   bound.program.forward(&current);
 }
@@ -360,7 +363,8 @@ void Context::backward() {
     device->backward(buffers);
     return;
   }
-  int64_t terms = termsOf(bound.schema, current);
+  int64_t terms = termsOf(bound.schema, current) *
+                  std::max<int64_t>(bound.program.tiles, 1);
   int64_t ofGradients = terms;
   if (current.numCopies) {
     // Only in a gradient can each lane add by itself.

@@ -120,9 +120,8 @@ int64_t Executor::countChunks(const Part &part) const {
   double bytes = double(examples) * double(bytesPerExample) +
                  double(part.rows - examples) * double(bytesPerNode);
   int64_t levels = part.levels / examples;
-  int64_t levelRows =
-      std::clamp(weightBytes / limits.weightBytesPerRow, limits.levelRows,
-                 limits.mostLevelRows);
+  int64_t levelRows = std::clamp(weightBytes / limits.weightBytesPerRow,
+                                 limits.levelRows, limits.mostLevelRows);
   int64_t rows =
       std::max(levels * levelRows,
                std::min(limits.rows, std::max(limits.fewestRows,
@@ -130,9 +129,10 @@ int64_t Executor::countChunks(const Part &part) const {
                                                   pool.size())));
   // Large chunks pay only by reading the weights less often, which a chunk does
   // at each level. Beyond the caches, they cost a pass over their own values.
-  int64_t wanted = std::max(
-      24 * weightBytes,
-      saturatingProduct(levels, std::min(weightBytes, levelRows * bytesPerNode)));
+  int64_t wanted =
+      std::max(24 * weightBytes,
+               saturatingProduct(
+                   levels, std::min(weightBytes, levelRows * bytesPerNode)));
   int64_t least =
       boundProgram.program.tiles ? limits.tiledBytes : limits.fewestBytes;
   int64_t room = std::min(limits.workspaceBytes, std::max(least, wanted));

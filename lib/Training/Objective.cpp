@@ -103,18 +103,20 @@ Objective::accumulate(const Dataset &data, std::span<const int32_t> batch,
                       FunctionRef<const Chunk &> visit) {
   losses.resize(batch.size());
   int loss = program().results[0].values[0];
-  executor.run(data, batch, mode, [&](const Chunk &chunk) {
+  RunMode atOnce = mode;
+  atOnce.backwardFollows = true;
+  executor.run(data, batch, atOnce, [&](const Chunk &chunk) {
     Context &context = chunk.context;
     int32_t count = int32_t(chunk.places.size());
-    for (int32_t row = 0; row < count; ++row)
-      losses[chunk.places[row]] =
-          context.number(loss, row, ValueType::Kind::Real);
     if (executor.bound().hasBackward()) {
       context.clearSeeds();
       for (int32_t row = 0; row < count; ++row)
         context.addSeed(0, row, {&weight, 1});
       context.backward();
     }
+    for (int32_t row = 0; row < count; ++row)
+      losses[chunk.places[row]] =
+          context.number(loss, row, ValueType::Kind::Real);
     visit(chunk);
   });
   numSets = std::max(numSets, executor.numActive());

@@ -4,7 +4,8 @@ For each seed, the loss of -O0 must be the interpreter's, the gradient of the tu
 that of -O0, and `grad --check` must pass. One more comparison, chosen by the seed, varies the flags
 or the command. Programs with no backward pass fuse differently, so `eval` and `predict` are held to
 the interpreter as well. With --target, a device is held to the processor's -O0 instead. Seeds from
-a million have larger tensors, and functions of weights in place of some weights.
+a million have larger tensors, and functions of weights in place of some weights. Those from
+nine million have a long axis that may run in tiles.
 """
 
 import argparse

@@ -9,6 +9,7 @@ from random import Random
 
 from interpreter import Interpreter
 from scopes import ABOVE, BELOW, SAME, Function, NodeName, Scope
+from sites import SiteWriter
 from tensor_expressions import HELPERS
 from tensors import Tensor, make
 from tree_expressions import ExpressionWriter
@@ -27,6 +28,7 @@ from trees import (
 
 SCALE = 0.625
 FIRST_LARGE_SEED = 1_000_000
+FIRST_SITE_SEED = 9_000_000
 # Residual blocks. The product's input is the block's own in some, and so in a buffer anyway.
 BLOCKS = [
     "{x} + 0.3 * tanh({W} @ {x})",
@@ -227,6 +229,20 @@ class ProgramWriter(ExpressionWriter):
         return values, record
 
 
+class SiteProgramWriter(ProgramWriter):
+    """Its loss has one more term, which runs along a long axis."""
+
+    def __init__(self, random, large):
+        super().__init__(random, large=False)
+
+    def entry_points(self):
+        loss, *others = super().entry_points()
+        roots = tuple(self.roots)
+        function, term = SiteWriter(self).write(Scope(roots, roots=roots))
+        more = f", {self.fields[-1].declaration()}) {{\n  {term} +\n"
+        return [function, loss.replace(") {\n", more, 1), *others]
+
+
 @dataclass
 class Case:
     source: str
@@ -254,7 +270,8 @@ def safetensors(weights):
 
 
 def make_case(seed):
-    writer = ProgramWriter(Random(seed), large=seed >= FIRST_LARGE_SEED)
+    kind = SiteProgramWriter if seed >= FIRST_SITE_SEED else ProgramWriter
+    writer = kind(Random(seed), large=seed >= FIRST_LARGE_SEED)
     source = writer.program()
     weights = {parameter.name: writer.weight_values(parameter) for parameter in writer.parameters}
     examples, records = zip(

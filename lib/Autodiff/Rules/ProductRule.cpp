@@ -102,8 +102,11 @@ std::function<Expr(Expr)> factorAdjoint(Expr product, Expr g,
   // A partial product that leaves the range never comes back, so the result
   // tells whether any did.
   Expr abnormal = select(isNormal(product), like(g, 0), like(g, 1));
-  Expr rare = collapse(Combiner::Sum, abnormal,
-                       otherAxes(shapeOf(type).size(), {})) > 0;
+  Expr count =
+      collapse(Combiner::Sum, abnormal, otherAxes(shapeOf(type).size(), {}));
+  if (auto test = Value(count).getDefiningOp<CollapseOp>())
+    test->setDiscardableAttr(shortcutTestName, g.builder().getUnitAttr());
+  Expr rare = count > 0;
   Exprs summary =
       branch(rare, SmallVector<Type>(SummarySize, type), [&](bool taken) {
         Emitter &builder = g.builder();

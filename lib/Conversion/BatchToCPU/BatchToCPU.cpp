@@ -1,6 +1,7 @@
 // Turns a batch program into functions: its phases, with their level loops.
 
 #include "Codegen/Families.h"
+#include "Codegen/Totals.h"
 #include "LargeRows.h"
 #include "Ranges.h"
 #include "Steps.h"
@@ -21,16 +22,20 @@ namespace {
 /// By a derived parameter's buffer, the function that is to pack it.
 using Packers = llvm::MapVector<Value, std::unique_ptr<FrameCode>>;
 
+/// With tiles, both passes call the functions of a forward range.
+using RangeCodes = DenseMap<Operation *, RangeCode>;
+
 /// Writes `forward` or `backward`.
 class PhaseCode {
 public:
   PhaseCode(Workspace &workspace, Location loc, batch::Phase phase,
-            Packers &packers)
+            Packers &packers, RangeCodes &ranges)
       : code(workspace, loc, stringifyPhase(phase), FrameCode::Kind::Phase),
-        packers(packers) {}
-  void emit(Operation *op);
+        packers(packers), ranges(ranges) {}
+  void emitPhases(ArrayRef<batch::PhaseOp> phases);
 
 private:
+  void emit(Operation *op);
   void emitRange(batch::RangeOp range, Expr level);
   void emitClear(batch::ClearOp op);
   void emitDerive(batch::DeriveOp op);
@@ -39,12 +44,15 @@ private:
 
   FrameCode code;
   Packers &packers;
+  RangeCodes &ranges;
 };
 
 } // namespace
 
 void PhaseCode::emitRange(batch::RangeOp range, Expr level) {
-  RangeCode steps = emitRangeFunction(code.workspace, range);
+  if (!ranges.contains(range))
+    ranges.insert({range, emitRangeFunction(code.workspace, range)});
+  RangeCode steps = ranges.at(range);
   auto run = [&](Expr begin, Expr end) {
     auto alone = [&] { code.call(steps.function, {code.frame(), begin, end}); };
     code.when(begin < end, [&] {
@@ -59,6 +67,29 @@ void PhaseCode::emitRange(batch::RangeOp range, Expr level) {
   };
   SmallVector<tree::ConstructorOp> constructors = batch::constructorsOf(range);
   forRows(range.getRow(), constructors, level, usesFamily(range), run);
+}
+
+/// A buffer's residues are zero when a pass begins, but one tile would leave
+/// its own to the next.
+static void clearResidues(FrameCode &code, batch::ClearOp op, Expr begin,
+                          Expr end) {
+  Value buffer = op.getBuffer();
+  if (!op->getParentOfType<batch::PhaseOp>().getTiles())
+    return;
+  Expr distance = code.integer(0);
+  for (Operation *user : buffer.getUsers()) {
+    auto add = dyn_cast<batch::AddOp>(user);
+    // Each distance is 0 or the same.
+    if (Expr own = add ? distanceToResidues(code, add)
+                   : isa<batch::OuterSumOp>(user)
+                       ? distanceToResidues(code, buffer)
+                       : Expr())
+      distance = distance | own;
+  }
+  code.when(distance != 0, [&] {
+    code.clear(code.rowOf(buffer, begin) + distance,
+               (end - begin) * code.rowBytes(buffer));
+  });
 }
 
 /// Clears only the constructors' rows that are read, if that can be told.
@@ -86,6 +117,7 @@ void PhaseCode::emitClear(batch::ClearOp op) {
             else
               code.clear(code.rowOf(buffer, begin),
                          (end - begin) * code.rowBytes(buffer));
+            clearResidues(code, op, begin, end);
           });
   markEnd(code, addStep(code.workspace, op), code.integer(0));
 }
@@ -151,6 +183,26 @@ void PhaseCode::emit(Operation *op) {
       });
 }
 
+void PhaseCode::emitPhases(ArrayRef<batch::PhaseOp> phases) {
+  while (!phases.empty()) {
+    uint64_t tiles = batch::PhaseOp(phases.front()).getTiles();
+    ArrayRef<batch::PhaseOp> group = phases.take_while(
+        [&](batch::PhaseOp phase) { return phase.getTiles() == tiles; });
+    phases = phases.drop_front(group.size());
+    code.repeat(std::max<int64_t>(static_cast<int64_t>(tiles), 1),
+                [&](Expr tile) {
+                  if (tiles)
+                    (Ptr{code.frame(), code.getI8Type()} +
+                     static_cast<int64_t>(ESPALIER_FRAME(tile)))
+                        .as(tile.type())
+                        .store(tile);
+                  for (batch::PhaseOp phase : group)
+                    for (Operation &op : phase.getOps())
+                      emit(&op);
+                });
+  }
+}
+
 static void convert(batch::ProgramOp source, const BatchToCPUOptions &options,
                     Program &program) {
   Workspace workspace(source, options, program);
@@ -160,12 +212,16 @@ static void convert(batch::ProgramOp source, const BatchToCPUOptions &options,
   OwningOpRef<ModuleOp> output = ModuleOp::create(module.getLoc());
   workspace.output = *output;
   Packers packers;
-  for (batch::Phase phase : {batch::Phase::Forward, batch::Phase::Backward}) {
-    PhaseCode code(workspace, source.getLoc(), phase, packers);
-    for (auto steps : source.getOps<batch::PhaseOp>())
-      if (steps.getPhase() == phase)
-        for (Operation &op : steps.getOps())
-          code.emit(&op);
+  RangeCodes ranges;
+  program.tiles = batch::tilesOf(source);
+  for (batch::Phase pass : {batch::Phase::Forward, batch::Phase::Backward}) {
+    auto phases = llvm::to_vector(source.getOps<batch::PhaseOp>());
+    if (!program.tiles || pass == batch::Phase::Forward)
+      llvm::erase_if(phases, [&](batch::PhaseOp phase) {
+        return phase.getPhase() != pass;
+      });
+    PhaseCode(workspace, source.getLoc(), pass, packers, ranges)
+        .emitPhases(phases);
   }
   FrameCode pack(workspace, source.getLoc(), "pack", FrameCode::Kind::Pack);
   emitPacking(pack);

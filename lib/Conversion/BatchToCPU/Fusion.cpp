@@ -10,11 +10,13 @@ namespace espalier::cpu {
 
 using tree::shapeOf;
 
-int longAxisOf(ArrayRef<int64_t> shape) {
+int Fusion::longAxisOf(ArrayRef<int64_t> shape) const {
+  if (shape.empty())
+    return -1;
   const int64_t *longest = llvm::max_element(shape);
-  if (shape.empty() || *longest < costs::longAxis ||
-      llvm::product_of(shape) >
-          costs::narrow * *longest * (*longest < costs::veryLongAxis ? 1 : 2) ||
+  bool veryLong = *longest >= costs::veryLongAxis || *longest == tileSize;
+  if ((*longest < costs::longAxis && !veryLong) ||
+      llvm::product_of(shape) > costs::narrow * *longest * (veryLong ? 2 : 1) ||
       (longest != &shape.back() && shape.back() > costs::shortLastAxis))
     return -1;
   return static_cast<int>(longest - shape.begin());
@@ -29,7 +31,7 @@ bool onlyMovesElements(Operation *op) {
   return op->hasTrait<tree::MovesElements>() && hasIndexMaps(op);
 }
 
-bool isLazy(Operation *op) {
+bool Fusion::isLazy(Operation *op) const {
   if (auto reduction = dyn_cast<tree::Reduction>(op)) {
     Nest nest = reduction.getNest();
     return nest.kept == nest.shape.size() ||
@@ -41,7 +43,7 @@ bool isLazy(Operation *op) {
 }
 
 /// Whether an op's loops come back to each element of an operand.
-static bool repeats(OpOperand &use) {
+bool Fusion::repeats(OpOperand &use) const {
   Operation *user = use.getOwner();
   int64_t visits = tree::visitsOf(use);
   ArrayRef<int64_t> own = shapeOf(use.get().getType());
@@ -57,13 +59,13 @@ static bool repeats(OpOperand &use) {
 
 /// Whether a tensor is narrow, and so long that a few would not stay in the
 /// first-level cache from one loop to the next.
-static bool isLong(Value value) {
+bool Fusion::isLong(Value value) const {
   ArrayRef<int64_t> shape = shapeOf(value.getType());
   return longAxisOf(shape) >= 0 && llvm::product_of(shape) >= costs::longTensor;
 }
 
 /// Whether the long tensors that are kept must be in memory before an op.
-static bool needsLongTensors(Operation &op) {
+bool Fusion::needsLongTensors(Operation &op) const {
   return op.getNumRegions() ||
          llvm::any_of(op.getOpOperands(), [&](OpOperand &use) {
            return op.getNumResults() && isLong(use.get()) &&
@@ -71,7 +73,7 @@ static bool needsLongTensors(Operation &op) {
          });
 }
 
-Kept valuesToKeep(Block &block) {
+Kept Fusion::valuesToKeep(Block &block) const {
   // A value's consumer is the op whose loop would compute it, or the block's
   // parent for the writes at its end, which share their loops. Null stands for
   // more than one.

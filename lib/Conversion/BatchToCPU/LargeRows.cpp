@@ -43,13 +43,45 @@ static bool leavesAlone(Operation *user, batch::StoreOp store) {
           llvm::none_of(constructorsOf(other), isShared));
 }
 
+/// Whether a buffer's rows lie as they would within a tensor of some shape.
+static bool liesAsIn(const Workspace &workspace, Value buffer,
+                     ArrayRef<int64_t> whole) {
+  return llvm::all_of(
+      llvm::zip(whole, workspace.layoutOf(buffer).strides, rowMajor(whole)),
+      [](auto axis) {
+        auto [size, stride, original] = axis;
+        return size == 1 || stride == original;
+      });
+}
+
+/// The field that a store copies: all of it, or the running tile if that can be
+/// found in the buffer's layout.
+static tree::FieldOp fieldOf(const Workspace &workspace, batch::StoreOp store) {
+  auto tile = store.getValue().getDefiningOp<batch::TileOp>();
+  if (!tile)
+    return store.getValue().getDefiningOp<tree::FieldOp>();
+  ArrayRef<int64_t> shape = shapeOf(tile.getType());
+  auto axis = static_cast<int>(tile.getAxis());
+  APInt size;
+  bool running = matchPattern(tile.getStart(),
+                              m_Op<arith::MulIOp>(m_Op<batch::TileNumberOp>(),
+                                                  m_ConstantInt(&size))) &&
+                 size == shape[axis];
+  bool copied = workspace.machine.vectorAxis(shape) == axis &&
+                workspace.machine.pitchOf(shape) == shape[axis];
+  return running && (copied || liesAsIn(workspace, store.getBuffer(),
+                                        shapeOf(tile.getInput().getType())))
+             ? tile.getInput().getDefiningOp<tree::FieldOp>()
+             : tree::FieldOp();
+}
+
 bool isForwarded(const Workspace &workspace, batch::StoreOp store) {
   auto rows = dyn_cast<batch::RowsOp>(store->getParentOp());
   if (!rows || store.getRow() != rows.getRow() ||
       !isa<tree::NodeType>(rows.getRow().getType()) ||
       !isLarge(workspace, store.getBuffer()))
     return false;
-  auto field = store.getValue().getDefiningOp<tree::FieldOp>();
+  tree::FieldOp field = fieldOf(workspace, store);
   return (field ? field.getRow() == rows.getRow() && !field.getHeld()
                 : matchPattern(store.getValue(), m_PosZeroFloat())) &&
          llvm::all_of(store.getBuffer().getUsers(), [&](Operation *user) {
@@ -74,17 +106,21 @@ std::optional<Ptr> addedFlagOf(FrameCode &code, Value buffer, Expr row) {
 
 /// A node's field in a buffer's layout: in the dataset if it lies that way
 /// there, and otherwise in the runtime's copy.
-static Ptr fieldLaidOutAs(FrameCode &code, Value buffer, tree::FieldOp field,
-                          Expr node) {
-  ArrayRef<int64_t> shape = shapeOf(field.getType());
-  ArrayRef<int64_t> strides = code.workspace.layoutOf(buffer).strides;
-  if (llvm::all_of(llvm::zip(shape, strides, rowMajor(shape)), [](auto axis) {
-        auto [size, stride, original] = axis;
-        return size == 1 || stride == original;
-      }))
-    return fieldAddress(code, field, node);
+static Ptr fieldLaidOutAs(FrameCode &code, batch::StoreOp store,
+                          tree::FieldOp field, Expr node) {
+  ArrayRef<int64_t> whole = shapeOf(field.getType()),
+                    part = shapeOf(store.getValue().getType());
+  Expr tile =
+      whole == part ? code.integer(0) : code.count(ESPALIER_FRAME(tile));
+  if (liesAsIn(code.workspace, store.getBuffer(), whole)) {
+    Ptr start = fieldAddress(code, field, node);
+    for (auto [all, size, stride] : llvm::zip(whole, part, rowMajor(whole)))
+      if (size < all)
+        start = start + min(tile * size, code.integer(all - size)) * stride;
+    return start;
+  }
 
-  auto [number, copy] = code.workspace.copyOf(field);
+  auto [number, copy] = code.workspace.copyOf(field, part);
   auto member = [&](size_t offset, Type element) -> Ptr {
     return {code.ofStruct<abi::Field>(ESPALIER_FRAME(fieldCopies), number,
                                       offset, code.pointerType()),
@@ -92,7 +128,8 @@ static Ptr fieldLaidOutAs(FrameCode &code, Value buffer, tree::FieldOp field,
   };
   Expr slot = member(offsetof(abi::Field, entry), code.getI32Type()).row(node);
   return member(offsetof(abi::Field, pool), code.machine.real) +
-         slot * copy.slotElements();
+         (slot * llvm::divideCeilSigned(copy.length, copy.pitch) + tile) *
+             copy.slotElements();
 }
 
 Ptr contentsOf(FrameCode &code, Value buffer, Expr row) {
@@ -107,9 +144,9 @@ Ptr contentsOf(FrameCode &code, Value buffer, Expr row) {
     auto store = dyn_cast<batch::StoreOp>(user);
     if (!store || !isForwarded(code.workspace, store))
       continue;
-    auto field = store.getValue().getDefiningOp<tree::FieldOp>();
+    tree::FieldOp field = fieldOf(code.workspace, store);
     replaceIf(hasConstructor(code, row, constructorsOf(store)),
-              field ? fieldLaidOutAs(code, buffer, field, row)
+              field ? fieldLaidOutAs(code, store, field, row)
                     : code.zeros(bytes));
   }
   return contents;

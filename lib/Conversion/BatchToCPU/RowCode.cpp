@@ -41,6 +41,7 @@ private:
   View placeFor(Value result);
   void read(Value result, const View &view);
   void emitStore(batch::StoreOp op, Writes &writes);
+  void emitTile(batch::TileOp op);
   void emitAdd(batch::AddOp op, Writes &writes);
   Exprs scalarsOf(ValueRange values);
 
@@ -93,6 +94,17 @@ void RowCode::read(Value result, const View &view) {
     tensors.define(result, view);
   else
     tensors.define(result, loadScalar(view.base, result.getType()));
+}
+
+void RowCode::emitTile(batch::TileOp op) {
+  uint64_t axis = op.getAxis();
+  int64_t starts =
+      shapeOf(op.getInput().getType())[axis] - shapeOf(op.getType())[axis] + 1;
+  View view = tensors.keep(op.getInput());
+  view.base = view.base +
+              inBounds(tensors.scalar(op.getStart()), code.integer(starts)) *
+                  view.strides[axis];
+  tensors.define(op, view);
 }
 
 /// Nothing in a step reads what it writes, so tensors can wait for the end of
@@ -226,7 +238,7 @@ void RowCode::emitScalarCode(tree::ScalarImplementation op) {
 //===----------------------------------------------------------------------===//
 
 void RowCode::emitOp(Operation *op, Writes &writes) {
-  if (isLazy(op))
+  if (code.machine.fusion.isLazy(op))
     return tensors.defineLazy(op);
   TypeSwitch<Operation *>(op)
       .Case<arith::ConstantOp, scf::YieldOp, tree::YieldOp>([](auto) {})
@@ -253,6 +265,10 @@ void RowCode::emitOp(Operation *op, Writes &writes) {
       .Case([&](tree::ParamOp param) {
         read(param, viewOf(code, param, scalarOf));
       })
+      .Case([&](batch::TileNumberOp tile) {
+        tensors.define(tile, code.count(ESPALIER_FRAME(tile)));
+      })
+      .Case([&](batch::TileOp tile) { emitTile(tile); })
       .Case([&](batch::LoadOp load) {
         Value buffer = load.getBuffer();
         read(load, {contentsOf(code, buffer, tensors.scalar(load.getRow())),
@@ -269,7 +285,7 @@ void RowCode::emitOp(Operation *op, Writes &writes) {
 
 /// Emits a block, and then its own writes together with those given.
 void RowCode::emitBlock(Block &block, Writes writes) {
-  Kept kept = valuesToKeep(block);
+  Kept kept = code.machine.fusion.valuesToKeep(block);
   Location outer = code.getLoc();
   size_t outerCarries = carries.size();
   tensors.nested([&] {

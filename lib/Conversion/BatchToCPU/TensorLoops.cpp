@@ -69,7 +69,8 @@ void Tensors::visitAll(ArrayRef<int64_t> shape, int axis,
   SmallVector<int> order = loopOrder(0, shape.size(), axis);
   ArrayRef<int> outer = ArrayRef(order).drop_back(axis >= 0);
   // Two vectors at a time share their constants, and hide each other's latency.
-  bool paired = axis >= 0 && shape[axis] >= costs::pairedLoop;
+  bool paired = axis >= 0 && (shape[axis] >= costs::pairedLoop ||
+                              shape[axis] == code.machine.fusion.tileSize);
   int64_t lanes = code.machine.lanes * (paired ? 2 : 1);
   auto alongAxis = [&](const Point &row, const Exprs &) {
     for (Point run : runsOf(code.machine, shape, axis, lanes)) {
@@ -139,8 +140,8 @@ using Pieces = std::map<SmallVector<int64_t>, SmallVector<Piece>>;
 } // namespace
 
 static void addBox(Pieces &pieces, const Write &write, const Point &corner,
-                   ArrayRef<int64_t> shape, bool writeOut) {
-  int axis = writeOut ? longAxisOf(shape) : -1;
+                   ArrayRef<int64_t> shape, const Machine &machine) {
+  int axis = machine.fuse ? machine.fusion.longAxisOf(shape) : -1;
   if (axis < 0) {
     pieces[llvm::to_vector_of<int64_t>(shape)].push_back(
         {&write, corner, tree::otherAxes(shape.size(), {})});
@@ -201,7 +202,7 @@ void Tensors::write(ArrayRef<Write> writes) {
       boxes = std::move(finer);
     }
     for (const auto &[corner, shape] : boxes)
-      addBox(byShape, write, corner, shape, code.machine.fuse);
+      addBox(byShape, write, corner, shape, code.machine);
   }
 
   SmallVector<View> starts = startsOf(code, writes);

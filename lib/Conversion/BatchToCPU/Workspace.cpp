@@ -2,7 +2,6 @@
 
 #include "Workspace.h"
 #include "Codegen/Families.h"
-#include "Fusion.h"
 
 using namespace mlir;
 
@@ -18,11 +17,11 @@ Machine::Machine(const BatchToCPUOptions &options, Type real)
 }
 
 int Machine::vectorAxis(ArrayRef<int64_t> shape) const {
-  if (int axis = longAxisOf(shape); fuse && axis >= 0)
+  if (int axis = fusion.longAxisOf(shape); fuse && axis >= 0)
     return axis;
   const int64_t *longest = llvm::max_element(shape);
   if (fuse && !shape.empty() && shape.back() < lanes * 2 &&
-      *longest >= lanes * 8)
+      (*longest >= lanes * 8 || *longest == fusion.tileSize))
     return static_cast<int>(longest - shape.begin());
   return static_cast<int>(shape.size()) - 1;
 }
@@ -36,7 +35,7 @@ int64_t spanOf(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides) {
 
 int64_t Machine::pitchOf(ArrayRef<int64_t> shape) const {
   int64_t length = shape[vectorAxis(shape)];
-  return fuse && longAxisOf(shape) >= 0 ? padded(length) : length;
+  return fuse && fusion.longAxisOf(shape) >= 0 ? padded(length) : length;
 }
 
 SmallVector<int64_t> stridesAlong(ArrayRef<int64_t> shape, int axis,
@@ -58,6 +57,8 @@ SmallVector<int64_t> Machine::stridesFor(ArrayRef<int64_t> shape) const {
 Workspace::Workspace(batch::ProgramOp source, const BatchToCPUOptions &options,
                      Program &program)
     : Layout(source, program), machine(options, real) {
+  if (auto size = source->getAttrOfType<IntegerAttr>("tile_size"))
+    machine.fusion.tileSize = size.getInt();
   layOut([&](batch::BufferOp buffer) { return arrange(buffer); });
   source.walk([&](batch::DeriveOp op) {
     derived[parameterOf(op.getParameterAttr())] = op.getBuffer();
@@ -98,20 +99,26 @@ int Workspace::flagsOf(Value buffer) {
   return found->second;
 }
 
-std::pair<int, FieldCopyDecl> Workspace::copyOf(tree::FieldOp field) {
+std::pair<int, FieldCopyDecl> Workspace::copyOf(tree::FieldOp field,
+                                                ArrayRef<int64_t> part) {
+  ArrayRef<int64_t> shape = tree::shapeOf(field.getType());
+  int axis = machine.vectorAxis(part);
+  FieldCopyDecl copy = {columnOf(field.getDatumAttr()),
+                        llvm::product_of(shape.take_front(axis)), shape[axis],
+                        llvm::product_of(shape.drop_front(axis + 1)),
+                        machine.pitchOf(part)};
   std::vector<FieldCopyDecl> &copies = program.fieldCopies;
-  int column = columnOf(field.getDatumAttr());
   auto number = static_cast<int>(
-      std::ranges::find(copies, column, &FieldCopyDecl::column) -
+      std::ranges::find_if(copies,
+                           [&](const FieldCopyDecl &other) {
+                             return other.column == copy.column &&
+                                    other.outer == copy.outer &&
+                                    other.pitch == copy.pitch;
+                           }) -
       copies.begin());
-  if (number == std::ssize(copies)) {
-    ArrayRef<int64_t> shape = tree::shapeOf(field.getType());
-    int axis = machine.vectorAxis(shape);
-    copies.push_back({column, llvm::product_of(shape.take_front(axis)),
-                      shape[axis], llvm::product_of(shape.drop_front(axis + 1)),
-                      machine.pitchOf(shape)});
-  }
-  return {number, copies[number]};
+  if (number == std::ssize(copies))
+    copies.push_back(copy);
+  return {number, copy};
 }
 
 const PackedWeight &Workspace::packedFor(batch::ProductOp product) {

@@ -5,6 +5,7 @@
 #define ESPALIER_LIB_CONVERSION_BATCHTOCPU_WORKSPACE_H
 
 #include "Codegen/Layout.h"
+#include "Fusion.h"
 
 #include "espalier/Conversion/Passes.h"
 
@@ -25,6 +26,7 @@ struct Machine {
   int64_t tileRows, tileVectors;
   /// Whether row-wise code is fused and vectorised.
   bool fuse;
+  Fusion fusion;
 
   int64_t accumulators() const { return tileRows * tileVectors; }
   int64_t panelWidth() const { return tileVectors * lanes; }
@@ -71,9 +73,10 @@ public:
   int rowList(mlir::Type row, int64_t vectors);
   /// The number of a buffer that has a byte for each row of this one.
   int flagsOf(mlir::Value buffer);
-  /// Has the runtime copy a field into the layout of `Machine::stridesFor`, and
-  /// returns the copy with its number.
-  std::pair<int, FieldCopyDecl> copyOf(tree::FieldOp field);
+  /// Has the runtime copy a field into the layout of `Machine::stridesFor`, in
+  /// tiles of the shape `part`, and returns the copy with its number.
+  std::pair<int, FieldCopyDecl> copyOf(tree::FieldOp field,
+                                       llvm::ArrayRef<int64_t> part);
   /// The buffer that holds a derived parameter, or else null.
   mlir::Value bufferOf(int parameter) const {
     return derived.lookup(parameter);

@@ -196,6 +196,7 @@ void Tiler::run(ProgramOp program) {
   for (auto &[sum, places] : sums)
     leaveOutOverlap(sum, places);
   regroup(program);
+  program->setAttr("tile_size", Builder(program).getI64IntegerAttr(size));
 }
 
 /// About how many elements an op computes or combines.
@@ -211,24 +212,34 @@ static int64_t workOf(Operation *op) {
              : 0;
 }
 
+/// A tile has at least so many positions, which fill whole cache lines.
+static constexpr int64_t shortestTile = 32, tileGrainBytes = 64;
+
 /// The positions in a tile, or 0 if each would repeat too much work.
-static int64_t tileSizeFor(const LongAxis &axis, const TilePlan &plan) {
-  int64_t divided = 0, repeated = 0;
+static int64_t tileSizeFor(const LongAxis &axis, const TilePlan &plan,
+                           Type real) {
+  int64_t divided = 0, repeated = 1;
   plan.walkLoop([&](Operation *op) {
     (axis.runsThrough(op) ? divided : repeated) += workOf(op);
   });
-  int64_t wanted =
-      std::max(costs::shortestTile,
-               costs::tileBytesPerNode * axis.length / axis.bytesPerNode());
-  int64_t count =
-      std::min(llvm::divideCeilSigned(axis.length, wanted),
-               divided / std::max<int64_t>(costs::workPerRepeat * repeated, 1));
-  if (count < costs::fewestTiles)
+  int64_t fewest =
+      costs::workPerRepeat * repeated * axis.length / (divided + 1);
+  if (fewest * costs::fewestTiles > axis.length)
     return 0;
-  return std::max(
-      costs::shortestTile,
-      llvm::divideCeilSigned(axis.length, count * costs::tileGrain) *
-          costs::tileGrain);
+  int64_t wanted =
+      std::max(fewest, std::min(costs::tileBytesPerNode * axis.length /
+                                    axis.bytesPerNode(),
+                                axis.length / costs::fewestTiles));
+  // Of the sizes near that, the one whose tiles overlap least.
+  int64_t grain = tileGrainBytes * 8 / real.getIntOrFloatBitWidth(), best = 0;
+  auto covered = [&](int64_t size) {
+    return llvm::divideCeilSigned(axis.length, size) * size;
+  };
+  int64_t least = std::max(shortestTile, wanted * 3 / 4 / grain * grain);
+  for (int64_t size = least; size <= 2 * least; size += grain)
+    if (!best || covered(size) < covered(best))
+      best = size;
+  return best;
 }
 
 void TileAxis::runOnOperation() {
@@ -244,7 +255,8 @@ void TileAxis::runOnOperation() {
     TilePlan plan(program, axis);
     Obstacle obstacle = plan.obstacle;
     if (!obstacle.op) {
-      if (int64_t chosen = size > 0 ? size : tileSizeFor(axis, plan))
+      if (int64_t chosen =
+              size > 0 ? size : tileSizeFor(axis, plan, program.getReal()))
         return Tiler(axis, plan, chosen).run(program);
       obstacle = {axis.values.back().first.getDefiningOp(),
                   "each would repeat too much work that lacks the axis"};
