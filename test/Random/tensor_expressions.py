@@ -315,7 +315,11 @@ class TensorWriter:
         axis, lift = self.pick(0, 1), f"concat({self.pick(0, 0, 400)}, zeros({m - 1}))"
         size = (m, k) if axis else (k, m)
         matrix = self.keyed_matrix(scope, size) if self.chance(0.6) else self.weight(scope, *size)
-        if axis:
+        if self.chance(0.3):
+            matrix = f"log_softmax({matrix})"
+            terms = f"{matrix} + {x}" if axis else f"reshape({x}, [{k}, 1]) + {matrix}"
+            lift = "0.0"
+        elif axis:
             terms = f"{matrix} - reshape({lift}, [{m}, 1]) + {x}"
         else:
             terms = f"reshape({x}, [{k}, 1]) + ({matrix} - {lift})"

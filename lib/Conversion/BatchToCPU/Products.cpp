@@ -6,17 +6,39 @@
 #include "Tables.h"
 
 #include "espalier/Dialect/Costs.h"
+#include "espalier/Dialect/Tree/IR/Keyed.h"
 
 using namespace mlir;
 
 namespace espalier::cpu {
+
+static Value storeOf(const Workspace &workspace, batch::ProductOp op) {
+  return workspace.bufferOf(workspace.parameterOf(op.getParameterAttr()));
+}
+
+static Value storeOf(const Workspace &, batch::OuterSumOp op) {
+  return op.getGradient();
+}
+
+/// The keys that a step's matrices belong to, if they are few enough to count
+/// through for each range.
+template <typename Op>
+static tree::KeyType fewKeysOf(const Workspace &workspace, Op op) {
+  Value store = storeOf(workspace, op);
+  auto keys = store
+                  ? dyn_cast<tree::KeyType>(batch::bufferTypeOf(store).getRow())
+                  : tree::KeyType();
+  int64_t most = keys ? tree::countKeys(op, keys.getDatum()) : 0;
+  return most > 0 && most <= costs::usualMatrices ? keys : tree::KeyType();
+}
 
 /// Lists the vectors of a buffer that use each matrix, by a counting sort, and
 /// visits each list that is not empty. Returns the number listed.
 template <typename Op>
 static Expr forEachMatrix(FrameCode &code, Op op, Value buffer,
                           MatrixVisitor body) {
-  if (static_cast<int64_t>(op.getCount()) < 0)
+  tree::KeyType keys = fewKeysOf(code.workspace, op);
+  if (static_cast<int64_t>(op.getCount()) < 0 && !keys)
     return forEachChosenMatrix(code, op.getChoice(), buffer, body);
   Type domain = batch::bufferTypeOf(buffer).getRow();
   int64_t vectors = batch::vectorsOf(buffer);
@@ -31,8 +53,13 @@ static Expr forEachMatrix(FrameCode &code, Op op, Value buffer,
     return count;
   }
 
-  auto count = static_cast<int64_t>(op.getCount());
-  Ptr next = code.scratch(code.getI32Type(), count + 1);
+  // A node that lacks the field has the first key, even if there is none.
+  auto fixed = static_cast<int64_t>(op.getCount());
+  Expr count =
+      keys ? max(code.rowCount(keys), code.integer(1)) : code.integer(fixed);
+  Ptr next =
+      keys ? code.buffer(code.workspace.rowList(keys, 2), code.getI32Type())
+           : code.scratch(code.getI32Type(), fixed + 1);
   auto forEachChoice = [&](function_ref<void(Expr row, Expr matrix)> visit) {
     code.loop(begin, end, [&](Expr row) {
       Expr matrix = code.rowOf(op.getChoice(), row).load();
@@ -41,24 +68,23 @@ static Expr forEachMatrix(FrameCode &code, Op op, Value buffer,
       });
     });
   };
-  code.clear(next, code.integer((count + 1) * 4));
+  code.clear(next, (count + 1) * 4);
   forEachChoice([&](Expr, Expr m) { next.setRow(m + 1, next.row(m + 1) + 1); });
-  code.repeat(count, [&](Expr m) {
-    next.setRow(m + 1, next.row(m + 1) + next.row(m));
-  });
+  code.loop(code.integer(0), count,
+            [&](Expr m) { next.setRow(m + 1, next.row(m + 1) + next.row(m)); });
   forEachChoice([&](Expr row, Expr m) {
     Expr place = next.row(m);
     list.setRow(place, row);
     next.setRow(m, place + 1);
   });
-  code.fold(code.integer(0), code.integer(count), code.integer(1),
-            {code.integer(0)}, [&](Expr m, const Exprs &first) {
+  code.fold(code.integer(0), count, code.integer(1), {code.integer(0)},
+            [&](Expr m, const Exprs &first) {
               Expr last = next.row(m);
               code.when(first[0] < last,
                         [&] { body(m, list + first[0], last - first[0]); });
               return Exprs{last};
             });
-  return next.row(code.integer(count));
+  return next.row(count);
 }
 
 /// Visits the whole blocks of a length, and then the shorter one that ends it.

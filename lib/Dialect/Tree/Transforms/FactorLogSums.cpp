@@ -40,13 +40,17 @@ struct Factor {
   bool shared = false;
 };
 
+/// The logsumexp of each log_softmax that a factor has undone, with a value
+/// that equals it and takes the factor's exponentials.
+using Normalisers = llvm::MapVector<Operation *, Value>;
+
 /// One logsumexp.
 class LogSum {
 public:
   LogSum(CollapseOp op, const Sources &sources);
   /// Divides the terms between the factors, and says whether that saves work.
   bool plan();
-  void rewrite();
+  void rewrite(Normalisers &normalisers);
 
 private:
   void collect(const Term &term, int depth);
@@ -108,6 +112,45 @@ static bool hasBroadcast(Value value, int depth) {
     return isa_and_nonnull<BroadcastOp>(op);
   return hasBroadcast(op->getOperand(0), depth + 1) ||
          hasBroadcast(op->getOperand(1), depth + 1);
+}
+
+/// If a value is x less a reduction of x along some axes, that reduction.
+static CollapseOp subtractedFrom(Value value, Combiner combiner) {
+  auto difference = value.getDefiningOp<arith::SubFOp>();
+  auto repeat = difference ? difference.getRhs().getDefiningOp<BroadcastOp>()
+                           : BroadcastOp();
+  if (!repeat)
+    return {};
+  Operation *op = repeat.getInput().getDefiningOp();
+  while (isa_and_nonnull<ReshapeOp>(op) ||
+         (combiner == Combiner::Max && isa_and_nonnull<StopGradientOp>(op)))
+    op = op->getOperand(0).getDefiningOp();
+  auto reduction = dyn_cast_or_null<CollapseOp>(op);
+  if (!reduction || reduction.getCombiner() != combiner ||
+      reduction.getInput() != difference.getLhs() ||
+      !llvm::equal(repeat.getAxes(), otherAxes(shapeOf(value.getType()).size(),
+                                               reduction.getAxes())))
+    return {};
+  return reduction;
+}
+
+/// If a value is a log_softmax, its logsumexp, whose greatest term is 0.
+static CollapseOp normaliserOf(Value value) {
+  CollapseOp total = subtractedFrom(value, Combiner::LogSumExp);
+  CollapseOp top =
+      total ? subtractedFrom(total.getInput(), Combiner::Max) : CollapseOp();
+  return top && top.getAxes() == total.getAxes() ? total : CollapseOp();
+}
+
+/// The exponential of the log_softmax that has this logsumexp.
+static Value softmaxOf(CollapseOp normaliser, Normalisers &normalisers) {
+  Emitter builder(normaliser.getLoc(), normaliser);
+  Expr weights = Expr(builder, normaliser.getInput()).apply<math::ExpOp>();
+  Expr total = collapse(Combiner::Sum, weights, normaliser.getAxes());
+  normalisers.insert({normaliser, total.apply<math::LogOp>()});
+  return weights * broadcast(1 / total, weights.type(),
+                             otherAxes(shapeOf(weights.type()).size(),
+                                       normaliser.getAxes()));
 }
 
 void Factor::add(const Term &term) {
@@ -227,7 +270,7 @@ bool LogSum::plan() {
   return false;
 }
 
-void LogSum::rewrite() {
+void LogSum::rewrite(Normalisers &normalisers) {
   double never = startOf(Combiner::LogSumExp);
   auto greatest = [&](Expr value, ArrayRef<int64_t> places) {
     return collapse(Combiner::Max, value, places).apply<StopGradientOp>();
@@ -238,13 +281,23 @@ void LogSum::rewrite() {
   for (const Factor &factor : factors) {
     Expr value = sumOf(factor.terms, factor.axes);
     Axes own = keptOf(factor.axes);
-    Expr top = greatest(value, placesOf(op.getAxes(), factor.axes));
-    if (factor.shared) {
+    Axes summed = placesOf(op.getAxes(), factor.axes);
+    CollapseOp normaliser = factor.shared ? normaliserOf(value) : CollapseOp();
+    if (factor.shared &&
+        !(normaliser && llvm::equal(normaliser.getAxes(), summed))) {
+      Expr top = greatest(value, summed);
       masked = spread(zeroUnless(top == never, like(top, 1)), own, kept);
-      // With one shift for all, sums along either axis use the same factor.
-      top = greatest(value, otherAxes(factor.axes.size(), {}));
-      own.clear();
     }
+    if (normaliser) {
+      odds.emplace_back(builder, softmaxOf(normaliser, normalisers));
+      continue;
+    }
+    // With one shift for all, sums along either axis use the same factor.
+    if (factor.shared) {
+      own.clear();
+      summed = otherAxes(factor.axes.size(), {});
+    }
+    Expr top = greatest(value, summed);
     odds.push_back(
         (value - spread(top, own, factor.axes)).apply<math::ExpOp>());
     shifts.push_back({top, own, false});
@@ -257,8 +310,10 @@ void LogSum::rewrite() {
     sums = sums + masked;
   // A term of -inf outside stops the gradient, which the exact path sees to.
   Expr tested = outside.empty() ? sums : sums + sumOf(outside, kept) * 0;
-  Expr trusted = collapse(Combiner::Min, tested, otherAxes(kept.size(), {})) >=
-                 leastSumOf(op.getType());
+  Expr doubts = select(tested >= leastSumOf(op.getType()), like(tested, 0),
+                       like(tested, 1));
+  Expr trusted =
+      collapse(Combiner::Sum, doubts, otherAxes(kept.size(), {})) == 0;
 
   auto branch = scf::IfOp::create(builder, op.getType(), trusted,
                                   /*withElseRegion=*/true);
@@ -286,13 +341,16 @@ void FactorLogSums::runOnOperation() {
           hasBroadcast(op.getInput(), 0))
         found.push_back(op);
     });
+    Normalisers normalisers;
     for (CollapseOp op : found) {
       Sources sources(rowCase);
       if (sources.of(op.getResult()).isShared())
         continue;
       if (LogSum sum(op, sources); sum.plan())
-        sum.rewrite();
+        sum.rewrite(normalisers);
     }
+    for (auto [normaliser, equal] : normalisers)
+      normaliser->getResult(0).replaceAllUsesWith(equal);
   }
 }
 

@@ -17,8 +17,8 @@ tree.program f32 {
 // CHECK:      %[[MATRIX:.*]] = math.exp %{{.*}} : tensor<16x16xf32>
 // CHECK:      %[[VECTOR:.*]] = math.exp %{{.*}} : tensor<16xf32>
 // CHECK-NEXT: tree.contract "ab,a->b" %[[MATRIX]], %[[VECTOR]]
-// CHECK:      %[[LEAST:.*]] = tree.collapse min
-// CHECK-NEXT: %[[TRUSTED:.*]] = arith.cmpf ole, %{{.*}}, %[[LEAST]]
+// CHECK:      %[[DOUBTS:.*]] = tree.collapse sum
+// CHECK-NEXT: %[[TRUSTED:.*]] = arith.cmpf oeq, {{.*}}%[[DOUBTS]]
 // CHECK-NEXT: scf.if %[[TRUSTED]]
 // CHECK:        math.log
 // CHECK:      } else {
