@@ -333,12 +333,32 @@ void LogSum::rewrite(Normalisers &normalisers) {
   op.erase();
 }
 
+/// If a reshape only joins the axes that are then summed, sums over those.
+static void sumBeforeJoining(CollapseOp op) {
+  auto reshape = op.getInput().getDefiningOp<ReshapeOp>();
+  if (!reshape || op.getAxes().size() != 1 ||
+      !hasBroadcast(reshape.getInput(), 0))
+    return;
+  ArrayRef<int64_t> apart = shapeOf(reshape.getInput().getType()),
+                    joined = shapeOf(reshape.getType());
+  int64_t before = op.getAxes().front(),
+          after = std::ssize(joined) - before - 1;
+  if (apart.size() < joined.size() ||
+      apart.take_front(before) != joined.take_front(before) ||
+      apart.take_back(after) != joined.take_back(after))
+    return;
+  op.setAxes(llvm::to_vector(llvm::seq(before, std::ssize(apart) - after)));
+  op.getInputMutable().assign(reshape.getInput());
+}
+
 void FactorLogSums::runOnOperation() {
   for (CaseOp rowCase : casesOf(getOperation())) {
     SmallVector<CollapseOp> found;
     rowCase.walk([&](CollapseOp op) {
-      if (op.getCombiner() == Combiner::LogSumExp &&
-          hasBroadcast(op.getInput(), 0))
+      if (op.getCombiner() != Combiner::LogSumExp)
+        return;
+      sumBeforeJoining(op);
+      if (hasBroadcast(op.getInput(), 0))
         found.push_back(op);
     });
     Normalisers normalisers;
