@@ -10,6 +10,7 @@
 #include <cstring>
 #include <limits>
 #include <sys/mman.h>
+#include <utility>
 
 namespace espalier {
 namespace {
@@ -30,6 +31,48 @@ size_t roundUp(size_t size, size_t unit) {
 size_t nextStagger() {
   static std::atomic<size_t> blocks;
   return blocks++ * 9 * abi::alignment % page;
+}
+
+/// One huge page for blocks that are too small for one each, such as a hundred
+/// matrices, which would otherwise miss the TLB. No part is used twice, so a
+/// block reads as zeros.
+struct alignas(abi::alignment) Slab {
+  /// Its blocks, and the thread that still takes from it.
+  std::atomic<int> users = 1;
+  size_t taken = sizeof(Slab);
+};
+
+void release(Slab *slab) {
+  if (--slab->users == 0)
+    munmap(slab, hugePage);
+}
+
+Slab *newSlab() {
+  void *base = mmap(nullptr, 2 * hugePage, PROT_READ | PROT_WRITE,
+                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (base == MAP_FAILED)
+    return nullptr;
+  auto *first = static_cast<std::byte *>(base);
+  size_t room = 2 * hugePage;
+  std::align(hugePage, hugePage, base, room);
+  munmap(first, 2 * hugePage - room);
+  munmap(static_cast<std::byte *>(base) + hugePage, room - hugePage);
+#ifdef MADV_HUGEPAGE
+  madvise(base, hugePage, MADV_HUGEPAGE);
+#endif
+  return new (base) Slab;
+}
+
+/// Takes whole pages from the thread's slab. Both are null without memory.
+std::pair<Slab *, std::byte *> takeFromSlab(size_t bytes) {
+  thread_local std::unique_ptr<Slab, decltype(&release)> slab(nullptr, release);
+  if (!slab || slab->taken + bytes > hugePage)
+    slab.reset(newSlab());
+  if (!slab)
+    return {};
+  ++slab->users;
+  return {slab.get(), reinterpret_cast<std::byte *>(slab.get()) +
+                          std::exchange(slab->taken, slab->taken + bytes)};
 }
 
 [[noreturn]] void refuse(int64_t bytes, std::string_view purpose) {
@@ -60,6 +103,15 @@ Memory::Memory(int64_t bytes, Use use, std::string_view purpose) {
   bool huge = use == Use::Whole && size_t(bytes) >= hugePage / 4;
   size_t unit = huge ? hugePage : page;
   size_t used = roundUp(stagger + bytes + abi::alignment, unit);
+  if (use == Use::Whole && !huge && size_t(bytes) >= 4 * page) {
+    auto [slab, first] = takeFromSlab(used);
+    if (!slab)
+      refuse(bytes, purpose);
+    claimedBytes += claimed;
+    mapping = {slab, Unmap{0, claimed}};
+    start = first + stagger;
+    return;
+  }
   size_t mapped = used + unit - page;
   void *base = mmap(nullptr, mapped, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -85,7 +137,10 @@ void Memory::expectRunsIn(int64_t offset, int64_t bytes) {
 }
 
 void Memory::Unmap::operator()(void *base) const {
-  munmap(base, mapped);
+  if (mapped)
+    munmap(base, mapped);
+  else
+    release(static_cast<Slab *>(base));
   claimedBytes -= claimed;
 }
 
