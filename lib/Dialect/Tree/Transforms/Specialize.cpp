@@ -5,6 +5,8 @@
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 #include "espalier/Dialect/Tree/Transforms/Passes.h"
 
+#include "mlir/IR/IRMapping.h"
+
 #include <map>
 
 using namespace mlir;
@@ -57,6 +59,40 @@ static void applyAnswers(CaseOp rowCase, ConstructorOp constructor) {
   });
 }
 
+/// Copies ops of a case. Of a branch on the node's constructor it takes only
+/// the side that one constructor does, or each arm would get a copy of all the
+/// rest.
+static void copyFor(OpBuilder &builder, iterator_range<Block::iterator> ops,
+                    ConstructorOp constructor, Value row, IRMapping &copies) {
+  auto testsRow = [&](Operation *op) {
+    return isa_and_nonnull<IsOp>(op) && op->getOperand(0) == row;
+  };
+  for (Operation &op : ops) {
+    if (testsRow(&op) && llvm::all_of(op.getUsers(), llvm::IsaPred<scf::IfOp>))
+      continue;
+    Operation *test =
+        isa<scf::IfOp>(op) ? op.getOperand(0).getDefiningOp() : nullptr;
+    if (testsRow(test)) {
+      for (Block &side : op.getRegion(*answer(test, constructor) ? 0 : 1)) {
+        copyFor(builder, side.without_terminator(), constructor, row, copies);
+        for (auto [result, value] :
+             llvm::zip_equal(op.getResults(), side.back().getOperands()))
+          copies.map(result, copies.lookupOrDefault(value));
+      }
+      continue;
+    }
+    Operation *copy = builder.cloneWithoutRegions(op, copies);
+    for (auto [from, to] : llvm::zip_equal(op.getRegions(), copy->getRegions()))
+      for (Block &block : from) {
+        OpBuilder inner = OpBuilder::atBlockBegin(&to.emplaceBlock());
+        for (Value argument : block.getArguments())
+          copies.map(argument,
+                     to.addArgument(argument.getType(), argument.getLoc()));
+        copyFor(inner, block, constructor, row, copies);
+      }
+  }
+}
+
 static void specialize(CaseOp rowCase) {
   std::map<std::vector<bool>, size_t> numbers;
   SmallVector<SmallVector<ConstructorOp>> groups;
@@ -74,7 +110,11 @@ static void specialize(CaseOp rowCase) {
     return;
   OpBuilder builder(rowCase);
   for (ArrayRef<ConstructorOp> group : groups) {
-    auto copy = cast<CaseOp>(builder.clone(*rowCase));
+    IRMapping copies;
+    copyFor(builder,
+            {rowCase->getIterator(), std::next(rowCase->getIterator())},
+            group.front(), rowCase.getRow(), copies);
+    auto copy = cast<CaseOp>(rowCase->getPrevNode());
     copy.setConstructorsAttr(builder.getStrArrayAttr(llvm::map_to_vector(
         group, [](ConstructorOp member) { return member.getLabel(); })));
     applyAnswers(copy, group.front());
