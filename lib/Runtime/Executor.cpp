@@ -15,12 +15,17 @@ namespace espalier {
 /// it would spend its time reading the weights.
 static constexpr int64_t leastCost = 1 << 19, leastRows = 16;
 
-/// The most keys that a column can have, if its type says.
-static int64_t mostKeysOf(const Schema &schema, int column) {
+/// The most keys that a column can have, if its type or a table says.
+static int64_t mostKeysOf(const Parameters &parameters, int column) {
+  const Schema &schema = parameters.schema();
   const ValueType &type = schema.columns[column].type;
   int64_t count = type.vocabulary < 0
                       ? type.classes
                       : schema.vocabularies[type.vocabulary].size;
+  for (int p = 0; p < parameters.size(); ++p)
+    if (parameters.isTable(p) &&
+        schema.parameters[p].tableVocabulary == type.vocabulary)
+      count = parameters.shape(p)[0];
   return count > 0 ? count : INT64_MAX;
 }
 
@@ -46,11 +51,16 @@ Executor::Executor(Module &module, const ProgramRequest &request,
       int64_t(memoryLimit() / 8 / pool.size()));
 
   weightBytes = boundProgram.program.packedBytes;
+  // A few matrices in a table are read as often as packed ones.
+  for (int p = 0; p < parameters.size(); ++p)
+    if (const Shape &shape = parameters.shape(p);
+        parameters.isTable(p) && shape.size() > 2 && shape[0] <= limits.rows)
+      weightBytes += int64_t(parameters.values(p).bytes());
   for (const BufferDecl &buffer : boundProgram.program.buffers) {
     int64_t bytes = std::min(strideOf(buffer, parameters), budget);
     int64_t mostRows = buffer.domain == Domain::Once ? 1
                        : buffer.domain == Domain::Key
-                           ? mostKeysOf(boundProgram.schema, buffer.keyColumn)
+                           ? mostKeysOf(parameters, buffer.keyColumn)
                            : INT64_MAX;
     // A few keys are like weights, which each chunk derives anew. Otherwise
     // there are about as many edges as nodes, and no more keys.
