@@ -16,9 +16,13 @@ SmallVector<ConstructorOp> constructorsOf(Operation *from, Type row,
   TypeOp type = node ? lookup<TypeOp>(from, node.getTree()) : TypeOp();
   if (!type)
     return {};
-  return llvm::filter_to_vector(
-      type.getBody().getOps<ConstructorOp>(),
-      [&](ConstructorOp op) { return !names || lists(names, op.getLabel()); });
+  auto all = type.getBody().getOps<ConstructorOp>();
+  if (!names)
+    return llvm::to_vector(all);
+  llvm::SmallDenseSet<Attribute> wanted(names.begin(), names.end());
+  return llvm::filter_to_vector(all, [&](ConstructorOp op) {
+    return wanted.contains(op.getLabelAttr());
+  });
 }
 
 SmallVector<ConstructorOp> constructorsOf(CaseOp rowCase) {
@@ -41,12 +45,13 @@ bool lists(ArrayAttr names, StringRef name) {
 LogicalResult verifyConstructors(Operation *op, Type row, ArrayAttr names) {
   if (names.empty() && !isa<IsOp>(op))
     return op->emitOpError("lists no constructor");
-  auto constructors = constructorsOf(op, row);
-  for (StringRef name : names.getAsValueRange<StringAttr>())
-    if (llvm::none_of(constructors,
-                      [&](ConstructorOp c) { return c.getLabel() == name; }))
+  llvm::SmallDenseSet<Attribute> found;
+  for (ConstructorOp constructor : constructorsOf(op, row, names))
+    found.insert(constructor.getLabelAttr());
+  for (auto name : names.getAsRange<StringAttr>())
+    if (!found.contains(name))
       return op->emitOpError("names \"")
-             << name << "\", which is not a constructor of " << row;
+             << name.getValue() << "\", which is not a constructor of " << row;
   return success();
 }
 

@@ -45,9 +45,10 @@ bool Slice::contains(function_ref<bool(Operation *)> test) const {
 
 /// Fills a map's columns at the constructors that its first case leaves out.
 static void fillTheRest(OpBuilder &builder, CaseOp first) {
+  SmallVector<ConstructorOp> own = constructorsOf(first);
   SmallVector<StringRef> rest;
   for (ConstructorOp other : constructorsOf(first, first.getRow().getType()))
-    if (!llvm::is_contained(constructorsOf(first), other))
+    if (!llvm::is_contained(own, other))
       rest.push_back(other.getLabel());
   if (rest.empty())
     return;
