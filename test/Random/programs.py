@@ -32,7 +32,7 @@ FIRST_SITE_SEED = 9_000_000
 # Residual blocks. The product's input is the block's own in some, and so in a buffer anyway.
 BLOCKS = [
     "{x} + 0.3 * tanh({W} @ {x})",
-    "{x} + 0.3 * ({W} @ tanh({x}))",
+    "{x} + {scale} * ({W} @ tanh({x}))",
     "0.8 * {x} + 0.3 * ({W} @ dropout(squash({x}), 0.25))",
     "squash({x} - 0.5 * mean({x}) + {W} @ sin({x}))",
     "if {test} {{ {x} + 0.3 * ({W} @ tanh({x})) }} else {{ 0.9 * {x} }}",
@@ -152,7 +152,10 @@ class ProgramWriter(ExpressionWriter):
         """Lines that take `carried` through equal blocks, which mostly have their own weights."""
         block, test = self.pick(*BLOCKS), self.boolean(scope, 0)
         weights = [self.parameter(size, size) for _ in range(self.pick(2, 3, 5, 9))]
-        return [f"let carried = {block.format(x='carried', W=W, test=test)}" for W in weights]
+        return [
+            "let carried = " + block.format(x="carried", W=W, test=test, scale=0.5 - i / 32)
+            for i, W in enumerate(weights)
+        ]
 
     def recursion(self, scope, node, callee):
         """A value from the next nodes along, and its shape; None where there can be none."""

@@ -36,9 +36,9 @@ def MergeFunctions : Pass<"merge-functions", "::mlir::ModuleOp"> {
   let description = [{
     It follows `--convert-batch-to-cpu`. The functions may differ in `i64` constants
     that they pass to calls, or add to what is known before any loop begins: the
-    numbers of buffers, parameters and steps. The joint function reads those from a
-    table, at the row that its last argument names. Sizes and strides must be equal,
-    so no loop gets slower.
+    numbers of buffers, parameters and steps. So may reals that are only terms or
+    factors. The joint function reads those from a table, at the row that its last
+    argument names. Sizes and strides must be equal, so no loop gets slower.
   }];
 }
 

@@ -1,4 +1,5 @@
-// Joins generated functions that differ only in where their data lies.
+// Joins generated functions that differ only in where their data lies, or in a
+// few reals.
 //
 // The layers of a deep model become the same steps over other buffers and
 // weights. One function serves them all, and finds the numbers that tell them
@@ -9,6 +10,9 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
 
 #include <map>
 
@@ -25,14 +29,11 @@ namespace {
 struct Member {
   explicit Member(LLVMFuncOp function);
   bool matches(Member &other);
-  void restore(size_t place) {
-    constants[place].setValueAttr(
-        Builder(function).getI64IntegerAttr(numbers[place]));
-  }
+  void restore(size_t place) { constants[place].setValueAttr(numbers[place]); }
 
   LLVMFuncOp function;
   SmallVector<arith::ConstantOp> constants;
-  SmallVector<int64_t> numbers; ///< What the constants were.
+  SmallVector<TypedAttr> numbers; ///< What the constants were.
   llvm::hash_code hash;
 };
 
@@ -56,19 +57,27 @@ private:
 };
 
 struct MergeFunctions : impl::MergeFunctionsBase<MergeFunctions> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<arith::ArithDialect, vector::VectorDialect>();
+  }
   void runOnOperation() override { Merger(getOperation()).run(); }
 };
 
 } // namespace
 
-/// Whether no loop would be slower if a constant came from memory: it is only
-/// passed to calls, or added to what is known before any loop begins. Sizes and
-/// strides are not free.
+/// Whether no loop would be slower if a constant came from memory. An integer
+/// is only passed to calls, or added to what is known before any loop begins;
+/// so sizes and strides are not free. A real is only a term or a factor.
 static bool isFree(arith::ConstantOp constant, Block *entry) {
+  if (APFloat real(0.0);
+      matchPattern(constant.getValue(), m_ConstantFloat(&real)))
+    return llvm::all_of(
+        constant->getUsers(),
+        llvm::IsaPred<arith::AddFOp, arith::SubFOp, arith::MulFOp>);
   auto isInvariant = [&](Value value) {
     return value == constant || value.getParentBlock() == entry;
   };
-  return constant.getType().isInteger(64) && !constant->use_empty() &&
+  return constant.getType().isInteger(64) &&
          llvm::all_of(constant->getUsers(), [&](Operation *user) {
            return isa<LLVM::CallOp>(user) ||
                   (isa<LLVM::GEPOp, arith::AddIOp>(user) &&
@@ -78,13 +87,12 @@ static bool isFree(arith::ConstantOp constant, Block *entry) {
 
 Member::Member(LLVMFuncOp function)
     : function(function), hash(hash_value(Type(function.getFunctionType()))) {
-  IntegerAttr zero = Builder(function).getI64IntegerAttr(0);
   function.getBody().walk([&](Operation *op) {
     auto constant = dyn_cast<arith::ConstantOp>(op);
     if (constant && isFree(constant, &function.front())) {
       constants.push_back(constant);
-      numbers.push_back(cast<IntegerAttr>(constant.getValue()).getInt());
-      constant.setValueAttr(zero);
+      numbers.push_back(constant.getValue());
+      constant.setValueAttr(Builder(op).getZeroAttr(constant.getType()));
       return;
     }
     hash = llvm::hash_combine(hash, op->getName(), op->hashProperties());
@@ -131,6 +139,24 @@ void Merger::redirect(LLVM::CallOp call) {
   call.erase();
 }
 
+static int64_t bitsOf(TypedAttr number) {
+  APFloat real(0.0);
+  return matchPattern(number, m_ConstantFloat(&real))
+             ? real.bitcastToAPInt().getSExtValue()
+             : cast<IntegerAttr>(number).getInt();
+}
+
+static Expr fromBits(Expr bits, Type type) {
+  auto real = dyn_cast<FloatType>(getElementTypeOrSelf(type));
+  if (!real)
+    return bits;
+  if (real.getWidth() < 64)
+    bits = bits.convert<arith::TruncIOp>(
+        bits.builder().getIntegerType(real.getWidth()));
+  Expr scalar = bits.convert<arith::BitcastOp>(real);
+  return type == real ? scalar : scalar.convert<vector::BroadcastOp>(type);
+}
+
 /// Makes one function of the first member's body. Its last argument says which
 /// member it stands for.
 LLVMFuncOp Merger::join(MutableArrayRef<Member> members) {
@@ -160,7 +186,7 @@ LLVMFuncOp Merger::join(MutableArrayRef<Member> members) {
   SmallVector<int64_t> numbers;
   for (const Member &member : members)
     for (size_t place : varying)
-      numbers.push_back(member.numbers[place]);
+      numbers.push_back(bitsOf(member.numbers[place]));
   builder.clearInsertionPoint();
   auto table = LLVM::GlobalOp::create(
       builder, LLVM::LLVMArrayType::get(integer, numbers.size()),
@@ -175,9 +201,13 @@ LLVMFuncOp Merger::join(MutableArrayRef<Member> members) {
   };
   Value own = at(LLVM::AddressOfOp::create(builder, table),
                  Value(row * std::ssize(varying)));
-  for (auto [column, place] : llvm::enumerate(varying))
-    first.constants[place].replaceAllUsesWith(Value(LLVM::LoadOp::create(
-        builder, integer, at(own, static_cast<int32_t>(column)))));
+  for (auto [column, place] : llvm::enumerate(varying)) {
+    Expr bits(builder,
+              LLVM::LoadOp::create(builder, integer,
+                                   at(own, static_cast<int32_t>(column))));
+    arith::ConstantOp free = first.constants[place];
+    free.replaceAllUsesWith(Value(fromBits(bits, free.getType())));
+  }
   return joint;
 }
 
