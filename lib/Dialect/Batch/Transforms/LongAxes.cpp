@@ -17,6 +17,11 @@ static ArrayRef<int64_t> sizesOf(Value value) {
   return shapeOf(buffer ? buffer.getValue() : value.getType());
 }
 
+static bool isKeptByNodes(Value value) {
+  auto buffer = dyn_cast<BufferType>(value.getType());
+  return buffer && isa<tree::NodeType, tree::EdgeType>(buffer.getRow());
+}
+
 static bool isSource(Operation *op) {
   DenseElementsAttr elements;
   return isa_and_nonnull<tree::FieldOp, tree::UnreadOp>(op) ||
@@ -207,18 +212,26 @@ SmallVector<LongAxis> Finder::finish() {
   for (auto [number, obstacle] : obstacles)
     blocked.try_emplace(classes[number], obstacle);
 
-  llvm::MapVector<std::pair<int64_t, Operation *>, LongAxis> found;
+  DenseSet<unsigned> kept;
+  for (unsigned number : llvm::seq<unsigned>(axes.size()))
+    if (isKeptByNodes(axes[number].first.value))
+      kept.insert(classes[number]);
+
+  llvm::MapVector<std::tuple<int64_t, Operation *, int>, LongAxis> found;
   for (unsigned number : llvm::seq<unsigned>(axes.size())) {
     auto [tensor, place] = axes[number];
     Obstacle obstacle = blocked.lookup(classes[number]);
-    LongAxis &axis = found[{tensor.size(place), obstacle.op}];
-    axis.length = tensor.size(place);
-    if (obstacle.op)
-      axis.obstacle = obstacle;
-    bool isNew = tensor.use ? axis.sources.insert({tensor.use, place}).second
-                            : axis.values.insert({tensor.value, place}).second;
-    if (!isNew)
-      axis.obstacle = {tensor.value.getDefiningOp(), "this has it twice"};
+    for (int onlyKept : llvm::seq(kept.contains(classes[number]) ? 2 : 1)) {
+      LongAxis &axis = found[{tensor.size(place), obstacle.op, onlyKept}];
+      axis.length = tensor.size(place);
+      if (obstacle.op)
+        axis.obstacle = obstacle;
+      bool isNew = tensor.use
+                       ? axis.sources.insert({tensor.use, place}).second
+                       : axis.values.insert({tensor.value, place}).second;
+      if (!isNew)
+        axis.obstacle = {tensor.value.getDefiningOp(), "this has it twice"};
+    }
   }
   return llvm::to_vector(found.values());
 }
@@ -261,10 +274,10 @@ bool LongAxis::isReducedBy(Operation *op) const {
 int64_t LongAxis::bytesPerNode() const {
   int64_t bytes = 0;
   for (Value value : values.keys())
-    if (auto buffer = dyn_cast<BufferType>(value.getType());
-        buffer && isa<tree::NodeType, tree::EdgeType>(buffer.getRow()))
+    if (isKeptByNodes(value))
       bytes += llvm::product_of(sizesOf(value)) *
-               getElementTypeOrSelf(buffer.getValue()).getIntOrFloatBitWidth() /
+               getElementTypeOrSelf(bufferTypeOf(value).getValue())
+                   .getIntOrFloatBitWidth() /
                8;
   return bytes;
 }

@@ -35,7 +35,8 @@ struct LongAxis {
 };
 
 /// The axes of at least some length. Those of one length that have no obstacle
-/// count as one.
+/// count as one. It is listed twice: the second leaves out what never meets a
+/// node's buffer, such as a sum of the sites' weights.
 llvm::SmallVector<LongAxis> longAxesOf(ProgramOp program, int64_t leastLength);
 
 } // namespace espalier::batch

@@ -248,10 +248,14 @@ void TileAxis::runOnOperation() {
     return;
   SmallVector<LongAxis> axes =
       longAxesOf(program, size > 0 ? size + 1 : costs::leastTiledAxis);
-  std::ranges::sort(axes, std::greater(), &LongAxis::bytesPerNode);
+  std::ranges::sort(axes, std::greater(), [](const LongAxis &axis) {
+    return std::pair(axis.bytesPerNode(),
+                     axis.values.size() + axis.sources.size());
+  });
+  llvm::MapVector<int64_t, Obstacle> obstacles;
   for (const LongAxis &axis : axes) {
     if (size <= 0 && axis.bytesPerNode() < costs::leastTiledBytes)
-      return;
+      break;
     TilePlan plan(program, axis);
     Obstacle obstacle = plan.obstacle;
     if (!obstacle.op) {
@@ -265,10 +269,12 @@ void TileAxis::runOnOperation() {
     if (llvm::any_of(axis.sources.keys(), [](OpOperand *use) {
           return use->get().getDefiningOp<tree::FieldOp>();
         }))
-      emitRemark(obstacle.op->getLoc())
-          << "the axis of " << axis.length
-          << " does not run in tiles that fit the cache: " << obstacle.reason;
+      obstacles.insert({axis.length, obstacle});
   }
+  for (auto [length, obstacle] : obstacles)
+    emitRemark(obstacle.op->getLoc())
+        << "the axis of " << length
+        << " does not run in tiles that fit the cache: " << obstacle.reason;
 }
 
 } // namespace espalier::batch
