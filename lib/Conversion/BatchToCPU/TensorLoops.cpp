@@ -19,6 +19,10 @@ namespace espalier::cpu {
 
 using tree::shapeOf;
 
+/// A loop with `exp` or its like is worth two vectors at a time from this
+/// length.
+static constexpr int64_t pairedFunctionLoop = 128;
+
 /// Loops over some axes, outermost first. The point's own axis goes a vector of
 /// its lanes at a time, from the point's offset up to that axis's size.
 Exprs Tensors::visit(Point point, ArrayRef<int64_t> shape, ArrayRef<int> axes,
@@ -64,12 +68,12 @@ SmallVector<int> loopOrder(size_t begin, size_t end, int vectorAxis) {
   return axes;
 }
 
-void Tensors::visitAll(ArrayRef<int64_t> shape, int axis,
+void Tensors::visitAll(ArrayRef<int64_t> shape, int axis, int64_t leastPaired,
                        function_ref<void(const Point &)> visitor) {
   SmallVector<int> order = loopOrder(0, shape.size(), axis);
   ArrayRef<int> outer = ArrayRef(order).drop_back(axis >= 0);
   // Two vectors at a time share their constants, and hide each other's latency.
-  bool paired = axis >= 0 && (shape[axis] >= costs::pairedLoop ||
+  bool paired = axis >= 0 && (shape[axis] >= leastPaired ||
                               shape[axis] == code.machine.fusion.tileSize);
   int64_t lanes = code.machine.lanes * (paired ? 2 : 1);
   auto alongAxis = [&](const Point &row, const Exprs &) {
@@ -120,7 +124,7 @@ View Tensors::reshaped(Value value, Type type) {
 
 void Tensors::fill(const View &target, ArrayRef<int64_t> shape, double number) {
   int64_t count = spanOf(shape, target.strides);
-  visitAll(count, 0, [&](const Point &point) {
+  visitAll(count, 0, costs::pairedLoop, [&](const Point &point) {
     store({target.base, {1}}, point,
           constant(code, lanesOf(code.machine.real, point.lanes), number));
   });
@@ -185,6 +189,22 @@ static SmallVector<View> startsOf(FrameCode &code, ArrayRef<Write> writes) {
   return starts;
 }
 
+bool Tensors::computesFunction(ArrayRef<Write> writes) {
+  llvm::SetVector<Value> lazy;
+  for (const Write &write : writes)
+    lazy.insert(write.value);
+  for (size_t next = 0; next < lazy.size(); ++next) {
+    Value value = lazy[next];
+    if (!isTensor(value) || views.contains(value))
+      continue;
+    Operation *op = value.getDefiningOp();
+    if (op->hasTrait<OpTrait::Elementwise>() && tree::isCostly(op))
+      return true;
+    lazy.insert_range(op->getOperands());
+  }
+  return false;
+}
+
 void Tensors::write(ArrayRef<Write> writes) {
   Pieces byShape;
   for (const Write &write : writes) {
@@ -206,21 +226,25 @@ void Tensors::write(ArrayRef<Write> writes) {
   }
 
   SmallVector<View> starts = startsOf(code, writes);
+  int64_t leastPaired =
+      computesFunction(writes) ? pairedFunctionLoop : costs::pairedLoop;
   for (const auto &[shape, pieces] : byShape)
-    visitAll(shape, code.machine.vectorAxis(shape), [&](const Point &common) {
-      for (const Piece &piece : pieces) {
-        Point point = common.pick(piece.loops);
-        for (auto [index, start] :
-             llvm::zip(point.indices, piece.corner.indices))
-          index.offset += start.offset;
-        const Write &write = *piece.write;
-        Expr value = element(write.value, point);
-        if (write.combiner)
-          value = combine(code, *write.combiner,
-                          load(starts[&write - writes.data()], point), value);
-        store(write.target, point, value);
-      }
-    });
+    visitAll(shape, code.machine.vectorAxis(shape), leastPaired,
+             [&](const Point &common) {
+               for (const Piece &piece : pieces) {
+                 Point point = common.pick(piece.loops);
+                 for (auto [index, start] :
+                      llvm::zip(point.indices, piece.corner.indices))
+                   index.offset += start.offset;
+                 const Write &write = *piece.write;
+                 Expr value = element(write.value, point);
+                 if (write.combiner)
+                   value = combine(code, *write.combiner,
+                                   load(starts[&write - writes.data()], point),
+                                   value);
+                 store(write.target, point, value);
+               }
+             });
 }
 
 void Tensors::nested(function_ref<void()> body) {

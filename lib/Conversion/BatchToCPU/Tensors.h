@@ -88,7 +88,10 @@ private:
   Seams findSeams(mlir::Operation *op);
   Exprs visit(Point point, llvm::ArrayRef<int64_t> shape,
               llvm::ArrayRef<int> axes, const Exprs &carried, Visitor visitor);
-  void visitAll(llvm::ArrayRef<int64_t> shape, int axis,
+  /// Whether their loop would compute `exp` or the like, and so wait on its
+  /// latency.
+  bool computesFunction(llvm::ArrayRef<Write> writes);
+  void visitAll(llvm::ArrayRef<int64_t> shape, int axis, int64_t leastPaired,
                 llvm::function_ref<void(const Point &)> visitor);
   Expr compute(mlir::Operation *op, const Point &point);
   Expr mapped(tree::Indexing op, const Point &point);
