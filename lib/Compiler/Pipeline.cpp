@@ -135,6 +135,9 @@ void addBatchedStage(OpPassManager &passes, const Plan &plan) {
   passes.addPass(createTreeToBatch());
   if (mayTile(plan))
     passes.addPass(batch::createTileAxis());
+  if (plan.target == Target::CPU && plan.tuning.lanes && plan.tuning.fuse &&
+      !plan.request.byNode)
+    passes.addPass(batch::createChooseLanes());
   bool tables = plan.target == Target::CPU;
   if (plan.tuning.defer)
     passes.addPass(batch::createDeferWeightGradients({tables}));

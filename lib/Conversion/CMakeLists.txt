@@ -2,6 +2,11 @@ espalier_compiler_library(EspalierConversion
   BatchToCPU/BatchToCPU.cpp
   BatchToCPU/FrameCode.cpp
   BatchToCPU/Fusion.cpp
+  BatchToCPU/Lanes/Arithmetic.cpp
+  BatchToCPU/Lanes/Gather.cpp
+  BatchToCPU/Lanes/LaneCode.cpp
+  BatchToCPU/Lanes/Memory.cpp
+  BatchToCPU/Lanes/Shuffles.cpp
   BatchToCPU/LargeRows.cpp
   BatchToCPU/LongSums.cpp
   BatchToCPU/Math.cpp

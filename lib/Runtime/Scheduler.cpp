@@ -70,6 +70,15 @@ void Scheduler::scheduleAlike(const Dataset &data,
   frame.nodeShift = nodeShift.data();
 }
 
+/// Rows visit a tree's nodes in an order that no hardware guesses.
+static void prefetch(const std::vector<int32_t> &array, size_t begin,
+                     size_t end) {
+  constexpr size_t line = abi::alignment / sizeof(int32_t), most = 16 * line;
+  end = std::min({end + line - 1, begin + most, array.size()});
+  for (; begin < end; begin += line)
+    __builtin_prefetch(&array[begin]);
+}
+
 void Scheduler::listTrees(const Dataset &data) {
   numLevels = 0;
   numRoots = 0;
@@ -82,8 +91,16 @@ void Scheduler::listTrees(const Dataset &data) {
       treeSource.push_back(root);
       treeBegin.push_back(treeBegin.back() + size);
       numRoots += size > 0;
-      if (size > 0)
-        numLevels = std::max<int64_t>(numLevels, data.height[root] + 1);
+      if (size == 0)
+        continue;
+      numLevels = std::max<int64_t>(numLevels, data.height[root] + 1);
+      size_t slots = schema.numChildSlots, end = root + size;
+      prefetch(data.childBegin, root * slots, end * slots);
+      prefetch(data.children, data.childBegin[root * slots],
+               data.childBegin[end * slots]);
+      for (size_t c = 0; c < data.columns.size(); ++c)
+        if (!schema.columns[c].perExample)
+          prefetch(data.columns[c].entry, root, end);
     }
   }
 }
@@ -91,47 +108,61 @@ void Scheduler::listTrees(const Dataset &data) {
 void Scheduler::sortNodes(const Dataset &data) {
   auto forEachNode = [&](auto visit) {
     for (size_t t = 0; t < treeSource.size(); ++t) {
-      int32_t node = treeSource[t];
-      for (int32_t i = treeBegin[t]; i < treeBegin[t + 1]; ++i, ++node)
-        visit(int32_t(t), i, node,
+      int32_t node = treeSource[t], end = treeBegin[t + 1];
+      for (int32_t place = treeBegin[t]; place < end; ++place, ++node)
+        visit(int32_t(t), place, node,
               data.constructor[node] * numLevels + data.height[node]);
     }
   };
 
-  levelBegin.assign(schema.constructors.size() * numLevels + 1, 0);
-  forEachNode([&](int32_t, int32_t, int32_t, int64_t level) {
-    ++levelBegin[level + 1];
-  });
-  std::partial_sum(levelBegin.begin(), levelBegin.end(), levelBegin.begin());
-
   for (auto *array : {&constructor, &height, &tree, &source, &preorder})
     array->resize(treeBegin.back());
-  buckets = levelBegin;
+  levelBegin.assign(schema.constructors.size() * numLevels + 1, 0);
+  forEachNode([&](int32_t, int32_t place, int32_t, int64_t level) {
+    preorder[place] = levelBegin[level + 1]++;
+  });
+  std::partial_sum(levelBegin.begin(), levelBegin.end(), levelBegin.begin());
   forEachNode([&](int32_t t, int32_t place, int32_t node, int64_t level) {
-    int32_t row = buckets[level]++;
-    constructor[row] = data.constructor[node];
-    height[row] = data.height[node];
+    int32_t row = preorder[place] += levelBegin[level];
     tree[row] = t;
     source[row] = node;
-    preorder[place] = row;
   });
+  const int32_t *range = levelBegin.data();
+  for (int32_t c = 0; c < std::ssize(schema.constructors); ++c) {
+    std::fill(constructor.data() + range[0],
+              constructor.data() + range[numLevels], c);
+    for (int32_t h = 0; h < numLevels; ++h, ++range)
+      std::fill(height.data() + range[0], height.data() + range[1], h);
+  }
 }
 
 void Scheduler::linkChildren(const Dataset &data) {
-  size_t slots = schema.numChildSlots;
+  size_t slots = schema.numChildSlots, numEdges = 0;
+  for (size_t t = 0; t < treeSource.size(); ++t) {
+    int32_t end = treeSource[t] + (treeBegin[t + 1] - treeBegin[t]);
+    numEdges +=
+        data.childBegin[end * slots] - data.childBegin[treeSource[t] * slots];
+  }
   edgeBegin.resize(source.size() * slots + 1);
-  edgeChild.clear();
+  edgeChild.resize(numEdges);
+  int32_t next = 0;
   for (size_t row = 0; row < source.size(); ++row) {
     const int32_t *begin = &data.childBegin[source[row] * slots];
+    int32_t first = begin[0], end = begin[slots];
+    // These loops are too short for vectors.
+#pragma clang loop vectorize(disable) unroll(disable)
     for (size_t slot = 0; slot < slots; ++slot)
-      edgeBegin[row * slots + slot] =
-          int32_t(edgeChild.size()) + (begin[slot] - begin[0]);
+      edgeBegin[row * slots + slot] = next - first + begin[slot];
+    if (first == end)
+      continue;
     // Both the dataset and `preorder` list a tree's nodes in the same order.
     int32_t shift = treeBegin[tree[row]] - treeSource[tree[row]];
-    for (int32_t edge = begin[0]; edge < begin[slots]; ++edge)
-      edgeChild.push_back(preorder[data.children[edge] + shift]);
+#pragma clang loop vectorize(disable) unroll(disable)
+    for (int32_t edge = first; edge < end; ++edge)
+      edgeChild[next - first + edge] = preorder[data.children[edge] + shift];
+    next += end - first;
   }
-  edgeBegin.back() = int32_t(edgeChild.size());
+  edgeBegin.back() = next;
 }
 
 void Scheduler::linkParents() {

@@ -103,6 +103,7 @@ Objective::accumulate(const Dataset &data, std::span<const int32_t> batch,
                       FunctionRef<const Chunk &> visit) {
   losses.resize(batch.size());
   int loss = program().results[0].values[0];
+  Precision precision = executor.bound().schema.precision;
   RunMode atOnce = mode;
   atOnce.backwardFollows = true;
   executor.run(data, batch, atOnce, [&](const Chunk &chunk) {
@@ -110,13 +111,16 @@ Objective::accumulate(const Dataset &data, std::span<const int32_t> batch,
     int32_t count = int32_t(chunk.places.size());
     if (executor.bound().hasBackward()) {
       context.clearSeeds();
-      for (int32_t row = 0; row < count; ++row)
-        context.addSeed(0, row, {&weight, 1});
+      if (int seed = program().seeds[0]; seed >= 0) {
+        std::byte *seeds = context.address(seed, 0);
+        for (int32_t row = 0; row < count; ++row)
+          storeReal(seeds, precision, row, weight);
+      }
       context.backward();
     }
+    const std::byte *values = context.address(loss, 0);
     for (int32_t row = 0; row < count; ++row)
-      losses[chunk.places[row]] =
-          context.number(loss, row, ValueType::Kind::Real);
+      losses[chunk.places[row]] = loadReal(values, precision, row);
     visit(chunk);
   });
   numSets = std::max(numSets, executor.numActive());

@@ -131,6 +131,8 @@ class Trial:
         compare(plain, self.grad(*self.schedule()), "-O0")
         if self.target == "cpu":
             self.run("grad", *self.wrt, "--check", "--threads=1")
+            # Lanes take most small steps, which would leave the code for wide ones untested.
+            compare(plain, self.grad("--no-lanes", *self.schedule()), "-O0")
         variants = [self.switch, self.switch, self.cpu, self.single, self.single]
         self.random.choice([*variants, self.by_node, self.train])(plain)
 

@@ -24,6 +24,7 @@ from trees import (
     real_field,
     real_type,
     to_record,
+    twin_of,
 )
 
 SCALE = 0.625
@@ -221,11 +222,14 @@ class ProgramWriter(ExpressionWriter):
         numbers = tuple(self.random.gauss(0, spread) for _ in range(math.prod(shape)))
         return Tensor(shape, numbers)
 
-    def example(self):
-        """The values of one example's fields, and its JSON record."""
+    def example(self, like=None):
+        """The values of one example's fields, and its JSON record, with trees `like` another's."""
         values, record = {}, {}
         for root in self.roots:
-            values[root.text] = Grower(self.random, root.tree, self.sharing).grow()
+            if like:
+                values[root.text] = twin_of(like[root.text], root.tree, self.random, {})
+            else:
+                values[root.text] = Grower(self.random, root.tree, self.sharing).grow()
             record[root.text] = to_record(values[root.text], {})
         for field in self.fields:
             values[field.name], record[field.name] = field.draw(self.random)
@@ -277,9 +281,11 @@ def make_case(seed):
     writer = kind(Random(seed), large=seed >= FIRST_LARGE_SEED)
     source = writer.program()
     weights = {parameter.name: writer.weight_values(parameter) for parameter in writer.parameters}
-    examples, records = zip(
-        *(writer.example() for _ in range(writer.pick(1, 3, 4, 7))), strict=True
-    )
+    drawn = [writer.example() for _ in range(writer.pick(1, 3, 4, 7))]
+    if seed < FIRST_LARGE_SEED:
+        # Eight or more that are alike share a schedule.
+        drawn += [writer.example(drawn[-1][0]) for _ in range(writer.pick(0, 0, 6, 7, 10, 17))]
+    examples, records = zip(*drawn, strict=True)
     read = [name for name in ("s", "x", "maybe", "usual") if f".{name}" in source]
     constants = {name: make(*tensor) for name, tensor in weights.items()} | {"SCALE": SCALE}
     interpreter = Interpreter(source, constants, writer.reduced_shapes)

@@ -162,6 +162,22 @@ class Grower:
         node.values[name] = taken if listed else next(iter(taken), None)
 
 
+def twin_of(node, tree, random, twins, parent=None):
+    """A tree that differs in real fields alone. `twins` keeps shared subtrees shared."""
+    if node is None or node in twins:
+        return twins.get(node)
+    twin = twins[node] = Node(node.kind, dict(node.values), dict(node.record), parent=parent)
+    twin.root = parent.root if parent else twin
+    for datum in tree.fields + node.kind.fields:
+        if datum.shape is not None:
+            twin.values[datum.name], twin.record[datum.name] = datum.draw(random)
+    twin.children = [twin_of(child, tree, random, twins, twin) for child in node.children]
+    for name in node.kind.children:
+        held = node.values[name]
+        twin.values[name] = [twins[k] for k in held] if isinstance(held, list) else twins.get(held)
+    return twin
+
+
 def to_record(node, ids):
     """The node as JSON. One that `ids` holds has been written before, and is referred to."""
     if node in ids:

@@ -10,6 +10,7 @@
 
 #include "espalier/Autodiff/Passes.h"
 #include "espalier/Dialect/Costs.h"
+#include "espalier/Dialect/Tree/Functions/Functions.h"
 #include "espalier/Dialect/Tree/IR/Queries.h"
 
 using namespace mlir;
@@ -96,9 +97,26 @@ Value SaveValues::storeOf(OpResult value) {
   return tape;
 }
 
+/// A derivative may call a function that the forward pass has called too, as
+/// that of a sine calls the cosine. This finds the recomputation of that call.
+static Operation *earlierCallLike(Operation &op) {
+  if (!functionOf(&op) || !isCostly(&op) || op.hasAttr(originAttrName))
+    return nullptr;
+  for (Operation *other : op.getOperand(0).getUsers()) {
+    Operation *later = other->getBlock()->findAncestorOpInBlock(op);
+    if (other->hasAttr(originAttrName) && other->getName() == op.getName() &&
+        llvm::equal(other->getOperands(), op.getOperands()) && later &&
+        other->isBeforeInBlock(later))
+      return other;
+  }
+  return nullptr;
+}
+
 /// Goes backwards, so that what only a saved value needed is dead, not saved.
 void SaveValues::replaceIn(Block &block) {
   for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
+    if (Operation *call = earlierCallLike(op))
+      op.replaceAllUsesWith(call);
     if (Operation *origin = origins.lookup(op.removeAttr(originAttrName))) {
       OpBuilder builder(op.getContext());
       builder.setInsertionPointAfter(&op);

@@ -2,9 +2,12 @@
 
 #include "Codegen/Families.h"
 #include "Codegen/Totals.h"
+#include "Lanes/Gather.h"
 #include "LargeRows.h"
 #include "Ranges.h"
 #include "Steps.h"
+
+#include "espalier/Dialect/Batch/Analysis/Lanes.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -33,6 +36,7 @@ public:
       : code(workspace, loc, stringifyPhase(phase), FrameCode::Kind::Phase),
         packers(packers), ranges(ranges) {}
   void emitPhases(ArrayRef<batch::PhaseOp> phases);
+  void callIfAlike(const FrameCode &callee);
 
 private:
   void emit(Operation *op);
@@ -92,6 +96,16 @@ static void clearResidues(FrameCode &code, batch::ClearOp op, Expr begin,
   });
 }
 
+/// The rows of a buffer that some of the schedule's stand for.
+static std::pair<Expr, Expr> withCopies(FrameCode &code, Type row, Expr begin,
+                                        Expr end) {
+  Expr copies = code.count(ESPALIER_FRAME(numCopies));
+  if (isa<tree::ExampleType>(row))
+    return {begin, max(end, copies)};
+  copies = max(copies, code.integer(1));
+  return {begin * copies, end * copies};
+}
+
 /// Clears only the constructors' rows that are read, if that can be told.
 void PhaseCode::emitClear(batch::ClearOp op) {
   Value buffer = op.getBuffer();
@@ -112,6 +126,8 @@ void PhaseCode::emitClear(batch::ClearOp op) {
   forRows(row,
           everywhere ? ArrayRef<tree::ConstructorOp>() : read.getArrayRef(),
           Expr(), /*apart=*/false, [&](Expr begin, Expr end) {
+            if (code.workspace.alikeLanes() && batch::belongsToExample(row))
+              std::tie(begin, end) = withCopies(code, row, begin, end);
             if (std::optional<Ptr> flags = addedFlagOf(code, buffer, begin))
               code.clear(*flags, end - begin);
             else
@@ -167,6 +183,13 @@ void PhaseCode::forRows(Type row, ArrayRef<tree::ConstructorOp> constructors,
   }
 }
 
+void PhaseCode::callIfAlike(const FrameCode &callee) {
+  code.when(code.count(ESPALIER_FRAME(numCopies)) != 0, [&] {
+    code.call(callee.function(),
+              {code.frame(), code.integer(0), code.integer(1)});
+  });
+}
+
 void PhaseCode::emit(Operation *op) {
   code.setLoc(op->getLoc());
   TypeSwitch<Operation *>(op)
@@ -212,6 +235,9 @@ static void convert(batch::ProgramOp source, const BatchToCPUOptions &options,
   OwningOpRef<ModuleOp> output = ModuleOp::create(module.getLoc());
   workspace.output = *output;
   Packers packers;
+  std::optional<FrameCode> gather;
+  if (workspace.alikeLanes())
+    gather.emplace(workspace, source.getLoc(), "gather", FrameCode::Kind::Step);
   RangeCodes ranges;
   program.tiles = batch::tilesOf(source);
   for (batch::Phase pass : {batch::Phase::Forward, batch::Phase::Backward}) {
@@ -220,9 +246,13 @@ static void convert(batch::ProgramOp source, const BatchToCPUOptions &options,
       llvm::erase_if(phases, [&](batch::PhaseOp phase) {
         return phase.getPhase() != pass;
       });
-    PhaseCode(workspace, source.getLoc(), pass, packers, ranges)
-        .emitPhases(phases);
+    PhaseCode code(workspace, source.getLoc(), pass, packers, ranges);
+    if (gather && pass == batch::Phase::Forward)
+      code.callIfAlike(*gather);
+    code.emitPhases(phases);
   }
+  if (gather)
+    emitGathering(*gather);
   FrameCode pack(workspace, source.getLoc(), "pack", FrameCode::Kind::Pack);
   emitPacking(pack);
   for (auto &[buffer, packer] : packers)

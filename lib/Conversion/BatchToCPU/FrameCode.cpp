@@ -65,16 +65,24 @@ Ptr FrameCode::gradientRow(int number, Expr index, int64_t width) {
       ofGradient(*this, number, offsetof(Gradient, slotOfRow), getI32Type());
   Ptr rowOfSlot =
       ofGradient(*this, number, offsetof(Gradient, rowOfSlot), getI32Type());
-  when(slotOfRow.row(row) < 0, [&] {
-    Ptr slots = inStruct<Gradient>(ESPALIER_FRAME(gradients), number,
-                                   offsetof(Gradient, numSlots), getI64Type());
-    Expr slot = slots.load();
-    slots.store(slot + 1);
-    slotOfRow.setRow(row, slot);
-    rowOfSlot.setRow(slot, row);
-    clear(values + slot * width, integer(width * machine.realBytes));
-  });
-  return values + slotOfRow.row(row) * width;
+  Ptr slots = inStruct<Gradient>(ESPALIER_FRAME(gradients), number,
+                                 offsetof(Gradient, numSlots), getI64Type());
+  Expr known = slotOfRow.row(row), next = slots.load(), isNew = known < 0;
+  Expr slot = select(isNew, next, known);
+  slots.store(next + isNew.convert<arith::ExtUIOp>(getI64Type()));
+  slotOfRow.setRow(row, slot);
+  rowOfSlot.setRow(slot, row);
+  Ptr own = values + slot * width;
+  // Nothing predicts which rows are new, and a short one is cleared sooner than
+  // a wrong guess is undone.
+  int64_t bytes = width * machine.realBytes;
+  if (bytes <= abi::alignment)
+    clear({select(isNew, own.address, scratch(machine.real, width).address),
+           machine.real},
+          integer(bytes));
+  else
+    when(isNew, [&] { clear(own, integer(bytes)); });
+  return own;
 }
 
 std::pair<Expr, Expr> FrameCode::rangeOf(Type row) {

@@ -64,8 +64,11 @@ public:
   Expr minimum(Expr a, Expr b) override;
 
   Expr fieldIndex(mlir::Type domain, Expr row) override {
-    return sourceOf(domain, row);
+    return nodeShift ? sourceOf(domain, row) + nodeShift
+                     : sourceOf(domain, row);
   }
+  /// While it is set, a node's fields are those of one of its copies.
+  Expr nodeShift;
 
   Workspace &workspace;
   const Machine &machine;

@@ -36,6 +36,23 @@ static Expr callLibrary(Code &code, StringRef name, ArrayRef<Expr> arguments) {
   return fromLanes(results);
 }
 
+/// The same in a function of its own, which is marked as cold so that the
+/// caller spills its registers only on the way there.
+static Expr callRarely(FrameCode &code, StringRef name, Expr x) {
+  Ptr place = code.scratch(code.machine.real, laneCount(x));
+  place.store(x);
+  code.callShared(
+      ("rare_" + name).str(), {place.address, code.integer(laneCount(x))},
+      [&](FrameCode &rare) {
+        rare.function().setPassthroughAttr(rare.getStrArrayAttr({"cold"}));
+        rare.loop(rare.integer(0), rare.argument(1), [&](Expr i) {
+          Ptr own = Ptr{rare.argument(0), rare.machine.real} + i;
+          own.store(callLibrary(rare, name, own.load()));
+        });
+      });
+  return place.load(laneCount(x));
+}
+
 /// The library takes the angles that are too large for the polynomial.
 static Expr shiftedSine(FrameCode &code, StringRef inC, Expr x, int quarters) {
   if (code.isPlain())
@@ -46,7 +63,7 @@ static Expr shiftedSine(FrameCode &code, StringRef inC, Expr x, int quarters) {
     any = code.wrap(
         vector::ReductionOp::create(code, vector::CombiningKind::OR, far));
   return code.branch(any, x.type(), [&](bool taken) {
-    return Exprs{taken ? select(far, callLibrary(code, inC, x), near) : near};
+    return Exprs{taken ? select(far, callRarely(code, inC, x), near) : near};
   })[0];
 }
 

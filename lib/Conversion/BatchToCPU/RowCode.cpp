@@ -4,6 +4,7 @@
 #include "Codegen/Structure.h"
 #include "Codegen/Totals.h"
 #include "Fusion.h"
+#include "Lanes/LaneCode.h"
 #include "LargeRows.h"
 #include "LongSums.h"
 #include "Steps.h"
@@ -312,7 +313,10 @@ void RowCode::emitRow(batch::RowsOp op, Expr row) {
   emitBlock(op.getBody().front(), {});
 }
 
-Expr emitRows(FrameCode &code, batch::RowsOp op) {
+static Expr emitMixedRows(FrameCode &code, batch::RowsOp op) {
+  if (batch::runsInLanes(op) && batch::isNarrow(op) &&
+      !batch::obstacleToLanes(op))
+    return LaneCode(code, op, batch::Lanes::Rows).emit();
   RowRuns runs(code);
   code.loop(code.begin(), code.end(), [&](Expr row) {
     RowCode(code, runs).emitRow(op, row);
@@ -320,6 +324,18 @@ Expr emitRows(FrameCode &code, batch::RowsOp op) {
   });
   runs.afterLoop();
   return code.multiplyAddsCounted();
+}
+
+Expr emitRows(FrameCode &code, batch::RowsOp op) {
+  if (!code.workspace.alikeLanes() ||
+      !batch::belongsToExample(op.getRow().getType()))
+    return emitMixedRows(code, op);
+  return code.branch(
+      code.count(ESPALIER_FRAME(numCopies)) != 0, code.getI64Type(),
+      [&](bool alike) {
+        return Exprs{alike ? LaneCode(code, op, batch::Lanes::Alike).emit()
+                           : emitMixedRows(code, op)};
+      })[0];
 }
 
 } // namespace espalier::cpu

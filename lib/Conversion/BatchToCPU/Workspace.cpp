@@ -3,6 +3,8 @@
 #include "Workspace.h"
 #include "Codegen/Families.h"
 
+#include "espalier/Dialect/Batch/Analysis/Lanes.h"
+
 using namespace mlir;
 
 namespace espalier::cpu {
@@ -60,6 +62,14 @@ Workspace::Workspace(batch::ProgramOp source, const BatchToCPUOptions &options,
   if (auto size = source->getAttrOfType<IntegerAttr>("tile_size"))
     machine.fusion.tileSize = size.getInt();
   layOut([&](batch::BufferOp buffer) { return arrange(buffer); });
+  // With next to no elements to work on side by side, two vectors hide each
+  // other's latency.
+  bool scalar = llvm::all_of(
+      source.getOps<batch::BufferOp>(), [](batch::BufferOp buffer) {
+        return batch::elementsOf(buffer.getType().getValue()) <= 2;
+      });
+  if (batch::takesAlikeExamples(source))
+    program.alikeLanes = machine.lanes * (scalar ? 2 : 1);
   source.walk([&](batch::DeriveOp op) {
     derived[parameterOf(op.getParameterAttr())] = op.getBuffer();
   });
@@ -97,6 +107,19 @@ int Workspace::flagsOf(Value buffer) {
     found->second = addBuffer(batch::bufferTypeOf(buffer).getRow(), 1,
                               /*table=*/-1, /*local=*/false);
   return found->second;
+}
+
+int Workspace::gatheredBy(Operation *op) {
+  for (auto [other, buffer] : gatherings)
+    if (other->getName() == op->getName() &&
+        other->getAttr("datum") == op->getAttr("datum"))
+      return buffer;
+  Type type = op->getResult(0).getType();
+  int64_t bytes =
+      batch::elementsOf(type) * storedType(type).getIntOrFloatBitWidth() / 8;
+  int buffer = addBuffer(op->getOperand(0).getType(), bytes, /*table=*/-1,
+                         /*local=*/false);
+  return gatherings.emplace_back(op, buffer).second;
 }
 
 std::pair<int, FieldCopyDecl> Workspace::copyOf(tree::FieldOp field,

@@ -83,6 +83,14 @@ public:
   }
   const PackedWeight &packedFor(batch::ProductOp product);
   llvm::ArrayRef<PackedWeight> packedWeights() const { return packed; }
+  /// As in `Program`.
+  int64_t alikeLanes() const { return program.alikeLanes; }
+  /// The number of the buffer into which the results of an op that reads a
+  /// node's datum are gathered, for examples that are alike.
+  int gatheredBy(mlir::Operation *op);
+  llvm::ArrayRef<std::pair<mlir::Operation *, int>> gathered() const {
+    return gatherings;
+  }
   /// Lists a step for profiles, and returns its number.
   int64_t addStep(StepDecl step);
   /// Notes that some function needs this much scratch space.
@@ -100,6 +108,7 @@ private:
   llvm::DenseMap<mlir::Value, int> flags;
   llvm::DenseMap<int, mlir::Value> derived;
   llvm::SmallVector<PackedWeight> packed;
+  llvm::SmallVector<std::pair<mlir::Operation *, int>> gatherings;
 };
 
 } // namespace espalier::cpu

@@ -99,7 +99,7 @@ Expr combine(FrameAccess &code, tree::Combiner combiner, Expr a, Expr b) {
   using tree::Combiner;
   switch (combiner) {
   case Combiner::Sum:
-    return a.type().isInteger(1) ? a | b : a + b;
+    return getElementTypeOrSelf(a.type()).isInteger(1) ? a | b : a + b;
   case Combiner::Prod:
     return a * b;
   case Combiner::Max:

@@ -8,6 +8,7 @@
 #include "espalier/Training/Kernels.h"
 
 #include <cmath>
+#include <cstring>
 #include <numeric>
 
 namespace espalier {
@@ -43,6 +44,49 @@ Rule ruleFor(const OptimizerOptions &options, const Optimizer::Step &step) {
 
 std::byte *advance(std::byte *array, int64_t bytes) {
   return array ? array + bytes : nullptr;
+}
+
+/// Rows up to this size are updated many at a time, since one would fill few
+/// vectors and cost more in calls than in arithmetic.
+constexpr int64_t narrowRowBytes = 128;
+
+/// Copies rows of a table side by side, updates them, and puts them back. The
+/// slice is of one row, with the gradient of the first.
+double updateNarrowRows(Precision precision, const Rule &rule,
+                        const kernels::Slice &table,
+                        std::span<const int32_t> rows) {
+  constexpr int64_t room = 4096;
+  struct alignas(abi::alignment) {
+    std::byte weights[room], first[room], second[room];
+  } near;
+  int64_t bytes = table.size * int64_t(bytesOf(precision));
+  auto copyRow = [bytes](std::byte *to, const std::byte *from) {
+    int64_t i = 0;
+    for (; i + 16 <= bytes; i += 16)
+      std::memcpy(to + i, from + i, 16);
+    for (; i < bytes; i += 4)
+      std::memcpy(to + i, from + i, 4);
+  };
+  double sum = 0;
+  for (int64_t begin = 0; begin < std::ssize(rows); begin += room / bytes) {
+    int64_t count = std::min(room / bytes, std::ssize(rows) - begin);
+    auto forEachRow = [&](auto visit) {
+      for (auto [far, copy] :
+           {std::pair<void *, std::byte *>(table.weights, near.weights),
+            {table.first, near.first},
+            {table.second, near.second}})
+        for (int64_t i = 0; far && i < count; ++i)
+          visit(copy + i * bytes,
+                static_cast<std::byte *>(far) + rows[begin + i] * bytes);
+    };
+    forEachRow(copyRow);
+    sum += kernels::update(
+        precision, rule,
+        {near.weights, static_cast<std::byte *>(table.gradient) + begin * bytes,
+         near.first, near.second, count * table.size});
+    forEachRow([&](std::byte *copy, std::byte *row) { copyRow(row, copy); });
+  }
+  return sum;
 }
 
 } // namespace
@@ -107,6 +151,12 @@ double Optimizer::updateShare(size_t t, Gradients &gradient, const Step &step,
 
   int64_t width = parameters.rowSize(p);
   const int32_t *rows = gradient[p].rowOfSlot;
+  if (width * bytes <= narrowRowBytes)
+    return updateNarrowRows(precision, rule,
+                            {target.weights,
+                             gradient.values(p).at(begin * width), target.first,
+                             target.second, width},
+                            {rows + begin, rows + end});
   double sum = 0;
   for (int64_t slot = begin; slot < end; ++slot) {
     // A row's state was last touched long ago, and no hardware guesses which

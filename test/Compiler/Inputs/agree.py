@@ -55,7 +55,9 @@ def main():
             sys.exit(f"{name} is zero or not finite, so it tests nothing")
 
     runs = {}
-    for more in ["--threads 1", *args.also, *["--threads 3"] * args.spreads]:
+    # Lanes take most small models, which would leave the code for wide ones untested.
+    by_row = ["--threads 1 --no-lanes"] * ("--target" not in flags)
+    for more in ["--threads 1", *by_row, *args.also, *["--threads 3"] * args.spreads]:
         runs[more] = results([*flags, *more.split()], args.forward)
         compare(plain, runs[more], tolerance, more)
     # Each thread sums its own rows' gradient, which shows in the last bits.

@@ -49,7 +49,7 @@ Work workOf(Operation *op) {
     elements += elementsOf(type);
   if (op->hasTrait<tree::MovesElements>() || isa<arith::ConstantOp>(op))
     return {0, elements};
-  // Each term of a sum over a set waits for the residue of the last.
+  // A loop over a set is as costly: each term waits for the last one's residue.
   return {tree::isCostly(op) ? costs::functionInstructions : 1, elements};
 }
 
@@ -215,7 +215,7 @@ bool takesAlikeExamples(ProgramOp program) {
   auto visit = [&](Operation *op) {
     return allows(op) ? WalkResult::advance() : WalkResult::interrupt();
   };
-  return program->hasAttr(lanesAttrName) &&
+  return program->hasAttr(lanesAttrName) && !tilesOf(program) &&
          !program.walk(visit).wasInterrupted();
 }
 

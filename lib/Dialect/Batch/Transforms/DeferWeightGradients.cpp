@@ -3,6 +3,7 @@
 #include "KeyedMatrices.h"
 #include "MatrixSteps.h"
 
+#include "espalier/Dialect/Batch/Analysis/Lanes.h"
 #include "espalier/Dialect/Batch/Transforms/Passes.h"
 
 #include "mlir/IR/Matchers.h"
@@ -87,7 +88,7 @@ static void defer(AddOp add, bool tables) {
 void DeferWeightGradients::runOnOperation() {
   SmallVector<AddOp> adds;
   getOperation().walk([&](AddOp add) {
-    if (add->getParentOfType<RowsOp>())
+    if (add->getParentOfType<RowsOp>() && !runsInLanes(add))
       adds.push_back(add);
   });
   for (AddOp add : adds)

@@ -11,6 +11,7 @@
 #include "MatrixSteps.h"
 #include "Stage.h"
 
+#include "espalier/Dialect/Batch/Analysis/Lanes.h"
 #include "espalier/Dialect/Batch/Transforms/Passes.h"
 
 #include "llvm/ADT/SetVector.h"
@@ -223,7 +224,8 @@ void SplitProducts::runOnOperation() {
   SmallVector<RowsOp> steps;
   getOperation().walk([&](RowsOp rows) { steps.push_back(rows); });
   for (RowsOp rows : steps)
-    Splitter(rows, tables).run();
+    if (!runsInLanes(rows))
+      Splitter(rows, tables).run();
   getOperation().walk(
       [](BufferOp buffer) { buffer.setLocal(staysInOneRange(buffer)); });
 }

@@ -6,6 +6,7 @@
 #include "espalier/Runtime/ThreadPool.h"
 #include "espalier/Support/Error.h"
 
+#include <array>
 #include <cstdio>
 
 using namespace espalier;
@@ -27,13 +28,23 @@ static void printGradient(Module &module) {
 
   Context context(bound);
   int32_t example = 0;
-  double seed = 1;
+  // A narrow model runs once alone, and then as seven examples that are alike.
+  double seed = bound.program.alikeLanes ? 0.125 : 1;
   context.forward(data, {&example, 1});
   std::printf("%.9g\n", context.number(bound.program.results[0].values[0], 0,
                                        ValueType::Kind::Real));
-  context.clearSeeds();
-  context.addSeed(0, 0, {&seed, 1});
-  context.backward();
+  auto backward = [&](int32_t rows) {
+    context.clearSeeds();
+    for (int32_t row = 0; row < rows; ++row)
+      context.addSeed(0, row, {&seed, 1});
+    context.backward();
+  };
+  backward(1);
+  if (bound.program.alikeLanes) {
+    std::array<int32_t, 7> copies = {};
+    context.forwardAlike(data, copies, {});
+    backward(copies.size());
+  }
   for (int p = 0; p < parameters.size(); ++p)
     for (int64_t i = 0; i < parameters.values(p).size(); ++i)
       std::printf("%.9g\n", context.gradients().get(p, i));
