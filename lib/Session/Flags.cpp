@@ -222,7 +222,7 @@ const Flag flags[] = {
     {&compiling, "--no-defer", "", "Do not defer weight gradients",
      [](Settings &s, Text t) { s.compile.tuning.defer = !isOn(t); },
      Flag::Compiles},
-    {&compiling, "--no-share", "", "Do not share work between equal words",
+    {&compiling, "--no-share", "", "Do not share work between equal words or keys",
      [](Settings &s, Text t) { s.compile.tuning.share = !isOn(t); },
      Flag::Compiles},
     {&compiling, "--no-fuse", "", "Do not fuse and vectorise row-wise code",
