@@ -67,21 +67,20 @@ Ptr FrameCode::gradientRow(int number, Expr index, int64_t width) {
       ofGradient(*this, number, offsetof(Gradient, rowOfSlot), getI32Type());
   Ptr slots = inStruct<Gradient>(ESPALIER_FRAME(gradients), number,
                                  offsetof(Gradient, numSlots), getI64Type());
-  Expr known = slotOfRow.row(row), next = slots.load(), isNew = known < 0;
-  Expr slot = select(isNew, next, known);
-  slots.store(next + isNew.convert<arith::ExtUIOp>(getI64Type()));
+  // Nothing predicts which rows are new, so a mask of bits stands for a branch.
+  Expr known = slotOfRow.row(row), next = slots.load(), isNew = known >> 63;
+  Expr slot = known + (isNew & (next - known));
+  slots.store(next - isNew);
   slotOfRow.setRow(row, slot);
   rowOfSlot.setRow(slot, row);
   Ptr own = values + slot * width;
-  // Nothing predicts which rows are new, and a short one is cleared sooner than
-  // a wrong guess is undone.
-  int64_t bytes = width * machine.realBytes;
-  if (bytes <= abi::alignment)
-    clear({select(isNew, own.address, scratch(machine.real, width).address),
-           machine.real},
-          integer(bytes));
-  else
-    when(isNew, [&] { clear(own, integer(bytes)); });
+  if (int64_t bytes = width * machine.realBytes; bytes <= abi::alignment) {
+    Ptr words = own.as(getI32Type());
+    Expr kept = (isNew ^ -1).convert<arith::TruncIOp>(getI32Type());
+    words.store(words.load(bytes / 4) & splat(kept, bytes / 4));
+  } else {
+    when(known < 0, [&] { clear(own, integer(bytes)); });
+  }
   return own;
 }
 

@@ -313,10 +313,7 @@ void RowCode::emitRow(batch::RowsOp op, Expr row) {
   emitBlock(op.getBody().front(), {});
 }
 
-static Expr emitMixedRows(FrameCode &code, batch::RowsOp op) {
-  if (batch::runsInLanes(op) && batch::isNarrow(op) &&
-      !batch::obstacleToLanes(op))
-    return LaneCode(code, op, batch::Lanes::Rows).emit();
+static Expr emitRowByRow(FrameCode &code, batch::RowsOp op) {
   RowRuns runs(code);
   code.loop(code.begin(), code.end(), [&](Expr row) {
     RowCode(code, runs).emitRow(op, row);
@@ -324,6 +321,21 @@ static Expr emitMixedRows(FrameCode &code, batch::RowsOp op) {
   });
   runs.afterLoop();
   return code.multiplyAddsCounted();
+}
+
+static Expr emitMixedRows(FrameCode &code, batch::RowsOp op) {
+  if (!batch::runsInLanes(op) || !batch::isNarrow(op) ||
+      batch::obstacleToLanes(op))
+    return emitRowByRow(code, op);
+  auto emitForm = [&](bool inLanes) {
+    return Exprs{inLanes ? LaneCode(code, op, batch::Lanes::Rows).emit()
+                         : emitRowByRow(code, op)};
+  };
+  auto least = op->getAttrOfType<IntegerAttr>(batch::lanesAttrName);
+  if (!least)
+    return emitForm(true)[0];
+  return code.branch(code.end() - code.begin() >= least.getInt(),
+                     code.getI64Type(), emitForm)[0];
 }
 
 Expr emitRows(FrameCode &code, batch::RowsOp op) {

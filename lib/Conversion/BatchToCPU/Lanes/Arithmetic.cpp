@@ -115,25 +115,41 @@ void LaneCode::countMultiplyAdds(int64_t count) {
                bitsOfLanes(active()).apply<math::CtPopOp>() * count);
 }
 
+/// The one or two factors of a term of an element of a reduction.
+Exprs LaneCode::factorsOf(tree::Reduction op, int64_t flat, int64_t term) {
+  tree::Nest nest = op.getNest();
+  SmallVector<int64_t> point =
+      indicesOf(flat * nest.numTerms() + term, nest.shape);
+  Exprs factors;
+  for (auto [operand, loops] : llvm::zip(op->getOperands(), nest.places)) {
+    auto indices =
+        llvm::map_to_vector(loops, [&](int64_t loop) { return point[loop]; });
+    factors.push_back(elementFor(op->getResult(0), operand,
+                                 flatten(indices, shapeOf(operand.getType()))));
+  }
+  return factors;
+}
+
+/// An outer product has far fewer factors to mask than elements.
+Expr LaneCode::plusElement(Expr sum, Value value, int64_t flat, Expr which) {
+  auto product = value.getDefiningOp<tree::ContractOp>();
+  if (!product || !lazy.contains(value) || !varies(value))
+    return sum + zeroUnless(which, vectorOf(value, flat));
+  Exprs factors = factorsOf(product, flat, 0);
+  return multiplyAdd(zeroUnless(which, factors[0]),
+                     zeroUnless(which, factors[1]), sum);
+}
+
 /// The terms go in order, whatever the number of lanes, and all the result's
 /// elements advance together so that none waits for another.
 void LaneCode::emitReduction(tree::Reduction op) {
   Value result = op->getResult(0);
   tree::Nest nest = op.getNest();
-  auto addTerm = [this, op, result, nest](int64_t flat, int64_t term,
-                                          Expr soFar) {
-    SmallVector<int64_t> point =
-        indicesOf(flat * nest.numTerms() + term, nest.shape);
-    Exprs factors;
-    for (auto [operand, loops] : llvm::zip(op->getOperands(), nest.places)) {
-      auto indices =
-          llvm::map_to_vector(loops, [&](int64_t loop) { return point[loop]; });
-      factors.push_back(elementFor(
-          result, operand, flatten(indices, shapeOf(operand.getType()))));
-    }
+  auto addTerm = [this, op, combiner = nest.combiner](
+                     int64_t flat, int64_t term, Expr soFar) {
+    Exprs factors = factorsOf(op, flat, term);
     if (factors.size() == 1)
-      return soFar ? combine(code, nest.combiner, soFar, factors[0])
-                   : factors[0];
+      return soFar ? combine(code, combiner, soFar, factors[0]) : factors[0];
     return soFar ? multiplyAdd(factors[0], factors[1], soFar)
                  : factors[0] * factors[1];
   };

@@ -65,6 +65,9 @@ private:
   void emitElementwise(mlir::Operation *op);
   void emitIndexing(tree::Indexing op);
   void emitReduction(tree::Reduction op);
+  Exprs factorsOf(tree::Reduction op, int64_t flat, int64_t term);
+  /// Adds an element of a value in some lanes.
+  Expr plusElement(Expr sum, mlir::Value value, int64_t flat, Expr which);
   void emitArgMax(tree::ArgMaxOp op);
   void countMultiplyAdds(int64_t count);
 

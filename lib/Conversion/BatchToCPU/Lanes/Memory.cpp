@@ -359,7 +359,7 @@ void LaneCode::addToOnePlace(batch::AddOp op, Expr toResidues) {
   Expr which = active();
   for (int64_t i = 0; i < std::ssize(pending.offsets); ++i) {
     Ptr sum = pending.sums + i * lanes;
-    sum.store(sum.load(lanes) + zeroUnless(which, vectorOf(value, i)));
+    sum.store(plusElement(sum.load(lanes), value, i, which));
   }
 }
 

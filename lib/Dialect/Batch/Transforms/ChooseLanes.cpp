@@ -20,6 +20,9 @@ struct ChooseLanes : impl::ChooseLanesBase<ChooseLanes> {
 };
 } // namespace
 
+/// A step that has both forms takes fewer rows than this one at a time.
+static constexpr int64_t leastRowsInLanes = 3;
+
 /// Compares the instructions for a vector's worth of rows. In lanes, arithmetic
 /// is done once for all, but each lane finds its own place in memory.
 static bool gainsFromLanes(RowsOp step) {
@@ -66,16 +69,20 @@ static size_t signatureOf(Operation *op) {
                             llvm::product_of(nest.shape));
 }
 
+/// A product with a weight is saved instead.
+static bool mayBeRecomputedSum(Operation *op) {
+  auto product = dyn_cast<tree::ContractOp>(op);
+  return roundsByOrder(op) &&
+         !(product && tree::weightOf(product) && tree::privateRowOf(op));
+}
+
 /// An adjoint must recompute a condition or a maximum bit for bit. So no sum
 /// may be taken in lanes in one step, and row by row in another.
 static void keepRoundingEqual(ArrayRef<RowsOp> steps) {
   llvm::MapVector<size_t, SmallVector<RowsOp>> users;
   for (RowsOp step : steps)
     step.getBody().walk([&](Operation *op) {
-      // A product with a weight is always saved.
-      auto product = dyn_cast<tree::ContractOp>(op);
-      if (roundsByOrder(op) &&
-          !(product && tree::weightOf(product) && tree::privateRowOf(op)))
+      if (mayBeRecomputedSum(op))
         users[llvm::hash_combine(signatureOf(op), step.getRow().getType())]
             .push_back(step);
     });
@@ -93,6 +100,18 @@ static bool hasSumOrProduct(RowsOp step) {
                : WalkResult::advance();
   };
   return step.getBody().walk(visit).wasInterrupted();
+}
+
+/// Whether an adjoint step sums a weight's gradient level by level, which costs
+/// lanes as much for one row as for many, and is free to round either way.
+static bool wantsRowForm(RowsOp step) {
+  bool multiplies = false, recomputes = false;
+  step.getBody().walk([&](Operation *op) {
+    multiplies |= isa<tree::ContractOp>(op);
+    recomputes |= mayBeRecomputedSum(op);
+  });
+  return multiplies && !recomputes && step->getParentOfType<LevelsOp>() &&
+         step->getParentOfType<PhaseOp>().getPhase() == Phase::Backward;
 }
 
 void ChooseLanes::runOnOperation() {
@@ -115,6 +134,10 @@ void ChooseLanes::runOnOperation() {
       step->setAttr(lanesAttrName, yes);
   }
   keepRoundingEqual(steps);
+  for (RowsOp step : steps)
+    if (runsInLanes(step) && wantsRowForm(step))
+      step->setAttr(lanesAttrName,
+                    Builder(step).getI64IntegerAttr(leastRowsInLanes));
 }
 
 } // namespace espalier::batch

@@ -62,4 +62,18 @@ batch.program f32 {
       }
     }
   }
+  %dA = batch.gradient @A : <shared, tensor<16x16xf32>>
+  batch.phase backward {
+    batch.levels down {
+      batch.range @T {
+        // Lanes would sum a whole gradient for one or two rows.
+        // CHECK: batch.rows %n: @T attributes {lanes = 3 : i64} {
+        batch.rows %n: @T {
+          %g = batch.load %y[%n] : <@T, tensor<16xf32>>
+          %outer = tree.contract "i,j->ij" %g, %g : (tensor<16xf32>, tensor<16xf32>) -> tensor<16x16xf32>
+          batch.add %outer into %dA : tensor<16x16xf32>, <shared, tensor<16x16xf32>>
+        }
+      }
+    }
+  }
 }

@@ -7,8 +7,9 @@
 
 namespace espalier::batch {
 
-/// On a step, it says that the lanes take its rows. On a program, it says that
-/// they may take examples that are alike.
+/// On a step, it says that the lanes take its rows; as a number, only in ranges
+/// of at least that many. On a program, it says that they may take examples
+/// that are alike.
 inline constexpr llvm::StringLiteral lanesAttrName = "lanes";
 
 /// Whether an op stands in a step that runs in lanes, or is one.
