@@ -55,8 +55,9 @@ inline constexpr int64_t leastTiledAxis = 512, leastTiledBytes = 16 << 10;
 /// What a node should keep along one tile, so that a tree of some dozens stays
 /// in the nearer caches.
 inline constexpr int64_t tileBytesPerNode = 32 << 10;
-/// A tile has at least `shortestTile` positions, and a multiple of `tileGrain`.
-inline constexpr int64_t shortestTile = 64, tileGrain = 16, fewestTiles = 2;
+/// A tile has at least `shortestTile` positions, which fill whole cache lines.
+inline constexpr int64_t shortestTile = 32, tileGrainBytes = 64,
+                         fewestTiles = 2;
 /// A tile's work is at least this many times what all tiles repeat.
 inline constexpr int64_t workPerRepeat = 4;
 
@@ -73,6 +74,10 @@ inline constexpr int64_t largestInLanes = 256, mostLaneInstructions = 2000;
 inline constexpr int64_t functionInstructions = 20;
 /// Each lane has its own code to find its row, and levels are often short.
 inline constexpr int64_t mostRowLanes = 8;
+/// A step that has both forms takes fewer rows than this one at a time.
+inline constexpr int64_t leastRowsInLanes = 3;
+/// A costly function takes this many registers of elements at a time.
+inline constexpr int64_t functionRegisters = 4;
 
 //===----------------------------------------------------------------------===//
 // Processors
@@ -91,6 +96,8 @@ inline constexpr int64_t longTensor = 1024;
 inline constexpr int64_t mostPieces = 8;
 /// A loop, and a sum, that are this long are worth two vectors at a time.
 inline constexpr int64_t pairedLoop = 1024, pairedSum = 512;
+/// A loop that waits on `exp` or its like is worth that from this length.
+inline constexpr int64_t pairedFunctionLoop = 128;
 /// Sums side by side hide each other's latency. This many are enough, where
 /// they share nothing.
 inline constexpr int64_t sumsSideBySide = 4;
@@ -106,7 +113,7 @@ inline constexpr int64_t usualMatrices = 128;
 inline constexpr int64_t weightBytesPerRow = 128 << 10,
                          mostRowsForWeights = 192;
 /// A product with a larger weight fetches each panel ahead of its use.
-inline constexpr int64_t prefetchedWeightBytes = 4 << 20;
+inline constexpr int64_t prefetchedWeightBytes = 512 << 10;
 /// The packed rows of a weight gradient's right factor should leave most of the
 /// second-level cache free.
 inline constexpr int64_t packedFactorBytes = int64_t{192} * 1024;

@@ -12,9 +12,6 @@ using namespace mlir;
 
 namespace espalier::cpu {
 
-/// A product with a weight this large fetches each panel ahead of its use.
-static constexpr int64_t prefetchedWeightBytes = 512 << 10;
-
 static Value storeOf(const Workspace &workspace, batch::ProductOp op) {
   return workspace.bufferOf(workspace.parameterOf(op.getParameterAttr()));
 }
@@ -145,8 +142,8 @@ Expr emitProduct(FrameCode &code, batch::ProductOp op) {
   const Machine &machine = code.machine;
   PackedWeight weight = code.workspace.packedFor(op);
   int64_t outputs = machine.padded(weight.outputs);
-  bool isFar =
-      weight.inputs * outputs * machine.realBytes >= prefetchedWeightBytes;
+  bool isFar = weight.inputs * outputs * machine.realBytes >=
+               costs::prefetchedWeightBytes;
   ListedRows input = rowsOf(code, op.getInput());
   ListedRows output = rowsOf(code, op.getOutput());
   Ptr packed = code.panelsOf(weight);

@@ -19,10 +19,6 @@ namespace espalier::cpu {
 
 using tree::shapeOf;
 
-/// A loop with `exp` or its like is worth two vectors at a time from this
-/// length.
-static constexpr int64_t pairedFunctionLoop = 128;
-
 /// Loops over some axes, outermost first. The point's own axis goes a vector of
 /// its lanes at a time, from the point's offset up to that axis's size.
 Exprs Tensors::visit(Point point, ArrayRef<int64_t> shape, ArrayRef<int> axes,
@@ -227,7 +223,7 @@ void Tensors::write(ArrayRef<Write> writes) {
 
   SmallVector<View> starts = startsOf(code, writes);
   int64_t leastPaired =
-      computesFunction(writes) ? pairedFunctionLoop : costs::pairedLoop;
+      computesFunction(writes) ? costs::pairedFunctionLoop : costs::pairedLoop;
   for (const auto &[shape, pieces] : byShape)
     visitAll(shape, code.machine.vectorAxis(shape), leastPaired,
              [&](const Point &common) {

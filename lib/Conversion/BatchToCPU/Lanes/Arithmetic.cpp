@@ -3,6 +3,7 @@
 #include "LaneCode.h"
 
 #include "Shuffles.h"
+#include "espalier/Dialect/Costs.h"
 
 #include <bit>
 
@@ -34,11 +35,11 @@ static int64_t flatten(ArrayRef<int64_t> indices, ArrayRef<int64_t> shape) {
 /// A costly function is a long chain of instructions. It takes several elements
 /// in one long vector, so that their chains are interleaved.
 void LaneCode::emitElementwise(Operation *op) {
-  constexpr int64_t mostRegisters = 4;
   Value result = op->getResult(0);
   int64_t most =
       varies(result) && tree::isCostly(op)
-          ? std::max<int64_t>(mostRegisters * code.machine.lanes / lanes, 1)
+          ? std::max<int64_t>(
+                costs::functionRegisters * code.machine.lanes / lanes, 1)
           : 1;
   Exprs elements;
   for (int64_t size = elementsOf(result.getType());

@@ -20,9 +20,6 @@ struct ChooseLanes : impl::ChooseLanesBase<ChooseLanes> {
 };
 } // namespace
 
-/// A step that has both forms takes fewer rows than this one at a time.
-static constexpr int64_t leastRowsInLanes = 3;
-
 /// Compares the instructions for a vector's worth of rows. In lanes, arithmetic
 /// is done once for all, but each lane finds its own place in memory.
 static bool gainsFromLanes(RowsOp step) {
@@ -137,7 +134,7 @@ void ChooseLanes::runOnOperation() {
   for (RowsOp step : steps)
     if (runsInLanes(step) && wantsRowForm(step))
       step->setAttr(lanesAttrName,
-                    Builder(step).getI64IntegerAttr(leastRowsInLanes));
+                    Builder(step).getI64IntegerAttr(costs::leastRowsInLanes));
 }
 
 } // namespace espalier::batch

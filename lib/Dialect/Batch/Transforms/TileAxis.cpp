@@ -212,9 +212,6 @@ static int64_t workOf(Operation *op) {
              : 0;
 }
 
-/// A tile has at least so many positions, which fill whole cache lines.
-static constexpr int64_t shortestTile = 32, tileGrainBytes = 64;
-
 /// The positions in a tile, or 0 if each would repeat too much work.
 static int64_t tileSizeFor(const LongAxis &axis, const TilePlan &plan,
                            Type real) {
@@ -231,11 +228,12 @@ static int64_t tileSizeFor(const LongAxis &axis, const TilePlan &plan,
                                     axis.bytesPerNode(),
                                 axis.length / costs::fewestTiles));
   // Of the sizes near that, the one whose tiles overlap least.
-  int64_t grain = tileGrainBytes * 8 / real.getIntOrFloatBitWidth(), best = 0;
+  int64_t grain = costs::tileGrainBytes * 8 / real.getIntOrFloatBitWidth(),
+          best = 0;
   auto covered = [&](int64_t size) {
     return llvm::divideCeilSigned(axis.length, size) * size;
   };
-  int64_t least = std::max(shortestTile, wanted * 3 / 4 / grain * grain);
+  int64_t least = std::max(costs::shortestTile, wanted * 3 / 4 / grain * grain);
   for (int64_t size = least; size <= 2 * least; size += grain)
     if (!best || covered(size) < covered(best))
       best = size;
