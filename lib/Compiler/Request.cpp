@@ -3,6 +3,7 @@
 #include "Request.h"
 
 #include "espalier/Dialect/Tree/IR/Describe.h"
+#include "espalier/Dialect/Tree/IR/Keyed.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -44,10 +45,22 @@ Needs needsOf(ModuleOp module) {
 
 std::vector<int> reachedParameters(ModuleOp module, const Schema &schema) {
   llvm::SetVector<int> reached;
-  module.walk([&](tree::AccumulatorOp sum) {
+  auto reach = [&](FlatSymbolRefAttr name) {
     for (auto [number, parameter] : llvm::enumerate(schema.parameters))
-      if (!sum->use_empty() && sum.getOf() == StringRef(parameter.name))
+      if (name.getValue() == parameter.name)
         reached.insert(static_cast<int>(number));
+  };
+  module.walk([&](tree::AccumulatorOp sum) {
+    FlatSymbolRefAttr name = sum.getOfAttr();
+    if (!name || sum->use_empty())
+      return;
+    reach(name);
+    if (auto parameter =
+            SymbolTable::lookupNearestSymbolFrom<tree::ParameterOp>(sum, name))
+      if (ArrayAttr members = tree::membersOfFamily(parameter))
+        for (Attribute member : members)
+          if (auto symbol = dyn_cast<FlatSymbolRefAttr>(member))
+            reach(symbol);
   });
   return {reached.begin(), reached.end()};
 }
