@@ -103,7 +103,7 @@ void TrainingRun::describeStart() {
   for (const auto &[parameter, path] : settings.vectors)
     if (fs::is_regular_file(path, ignored))
       vectors += fmt::format("{}={};", parameter, fs::file_size(path, ignored));
-  for (auto [flag, text] :
+  for (const auto &[flag, text] :
        {std::pair("--weights", weights), std::pair("--vectors", vectors)})
     record.addDigest(flag, text.empty()
                                ? storedFact(checkpoint, flag).value_or("none")

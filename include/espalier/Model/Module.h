@@ -49,7 +49,7 @@ struct BufferDecl {
 
 /// A node field that is read in another layout than the dataset's. Its values
 /// are `outer` by `length` by `inner`, and their copies `outer` by `inner` by
-/// `pitch`, which is no less than `length`.
+/// `pitch`: one for each tile if that is less, the last ending at `length`.
 struct FieldCopyDecl {
   int column = -1;
   int64_t outer = 1, length = 1, inner = 1, pitch = 1;

@@ -203,6 +203,7 @@ Shape BuiltIns::axes(const Value &tensor) {
 
 Value BuiltIns::elementFunction() {
   std::vector<Value> operands;
+  operands.reserve(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i)
     operands.push_back(number(i));
   return builder.apply(call.text, operands);
