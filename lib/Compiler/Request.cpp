@@ -4,6 +4,7 @@
 
 #include "espalier/Dialect/Tree/IR/Describe.h"
 #include "espalier/Dialect/Tree/IR/Keyed.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -55,8 +56,7 @@ std::vector<int> reachedParameters(ModuleOp module, const Schema &schema) {
     if (!name || sum->use_empty())
       return;
     reach(name);
-    if (auto parameter =
-            SymbolTable::lookupNearestSymbolFrom<tree::ParameterOp>(sum, name))
+    if (auto parameter = tree::lookup<tree::ParameterOp>(sum, name))
       if (ArrayAttr members = tree::membersOfFamily(parameter))
         for (Attribute member : members)
           if (auto symbol = dyn_cast<FlatSymbolRefAttr>(member))
