@@ -5,7 +5,6 @@ espalier_compiler_library(EspalierConversion
   BatchToCPU/FrameCode.cpp
   BatchToCPU/Fusion.cpp
   BatchToCPU/Lanes/Arithmetic.cpp
-  BatchToCPU/Lanes/Gather.cpp
   BatchToCPU/Lanes/LaneCode.cpp
   BatchToCPU/Lanes/Memory.cpp
   BatchToCPU/Lanes/Shuffles.cpp

@@ -16,6 +16,7 @@ espalier_runtime_library(EspalierRuntime
   Executor.cpp
   FieldCopy.cpp
   Fork.cpp
+  Gatherer.cpp
   ItemRows.cpp
   Memory.cpp
   Offload/Blocks.cpp

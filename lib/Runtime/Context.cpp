@@ -102,6 +102,7 @@ Context::Context(const BoundProgram &bound, Memory::Use use)
 
 Context::Context(const BoundProgram &bound, Memory::Use use, bool takesTiles)
     : bound(bound), use(use), scheduler(bound.schema, bound.program),
+      gatherer(bound.schema, bound.program),
       ownGradients(bound.parameters, bound.writtenGradients(), use),
       times(bound.program),
       scratch(bound.program.scratchBytes, use, "scratch space"),
@@ -245,11 +246,11 @@ void Context::forwardMore(const Dataset &data,
 }
 
 void Context::forwardAlike(const Dataset &data,
-                           std::span<const int32_t> examples,
+                           std::span<const int32_t> examples, bool likeLast,
                            const RunMode &mode) {
   assert(bound.program.alikeLanes && !spreader);
   times.restart();
-  scheduler.scheduleAlike(data, examples, current);
+  scheduler.scheduleAlike(data, examples, likeLast, current);
   runForward(data, mode);
 }
 
@@ -282,6 +283,8 @@ void Context::prepareFrame(const Dataset &data, const RunMode &mode) {
   for (FieldCopy &copy : copies)
     copiedFields.push_back(
         copy.fetch(data, {current.source, size_t(current.numNodes)}));
+  if (current.numCopies)
+    gatherer.gather(data, current);
   current.fieldCopies = copiedFields.data();
   current.fields = fields.data();
   current.heldFields = heldFields.data();
@@ -402,6 +405,8 @@ Memory Context::prepareSums(int64_t rounds) {
     terms = ofEach * current.numCopies / bound.program.alikeLanes;
   }
   current.longGradients = ownGradients.expect(ofGradients);
+  current.longOuterSums = ownGradients.expectOuterSums(
+      ofGradients, std::ssize(bound.schema.constructors) * rounds);
   if (spreader)
     spreader->prepare();
   // Fresh memory is zero, and only the residues that are used take up any.

@@ -10,6 +10,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
 namespace espalier {
 
@@ -140,8 +141,10 @@ void Executor::share(const Dataset &data, std::span<const int32_t> batch,
     Part &part = parts[owners[place]];
     part.places.push_back(place);
     part.examples.push_back(batch[place]);
-    part.levels += levelsOf(boundProgram, data, batch[place]);
   }
+  for (Part &part : busy)
+    for (int32_t example : part.examples)
+      part.levels += levelsOf(boundProgram, data, example);
 }
 
 int64_t Executor::countChunks(const Part &part) const {
@@ -161,6 +164,9 @@ int64_t Executor::countChunks(const Part &part) const {
                std::min(limits.rows, std::max(limits.fewestRows,
                                               limits.rows * limits.fullThreads /
                                                   pool.size())));
+  // Each chunk passes over the weights and their gradients, so its own values
+  // may as well be as large.
+  rows = std::max(rows, weightBytes / (bytesPerNode + 1));
   // Large chunks pay only by reading the weights less often, which a chunk does
   // at each level. Beyond the caches, they cost a pass over their own values.
   int64_t wanted =
@@ -225,8 +231,11 @@ int Executor::runAlike(const Dataset &data, const RunMode &mode,
   context(0).spreadWith(nullptr);
   pool.run(threads, [&](int thread) {
     Context &own = context(thread);
+    int32_t lastShape = -1;
     for (size_t c = thread; c < alikeChunks.size(); c += threads) {
-      own.forwardAlike(data, alikeChunks[c].examples, mode);
+      int32_t shape = data.shapes[alikeChunks[c].examples.front()];
+      own.forwardAlike(data, alikeChunks[c].examples,
+                       std::exchange(lastShape, shape) == shape, mode);
       visit({own, alikeChunks[c].places});
     }
   });

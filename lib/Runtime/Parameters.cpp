@@ -159,6 +159,12 @@ bool Gradients::expect(int64_t terms) {
   return true;
 }
 
+bool Gradients::expectOuterSums(int64_t terms, int64_t ranges) {
+  tilesSoFar += terms / abi::fewestTermsOfTile + ranges;
+  return isLongSum(parameters.schema().precision,
+                   tilesSoFar + abi::mostTermsOfTile);
+}
+
 void Gradients::keepResidues() {
   for (int p = 0; p < parameters.size(); ++p) {
     Reals &values = storage[p].values, &residues = storage[p].residues;
@@ -176,7 +182,7 @@ void Gradients::keepResidues() {
 }
 
 void Gradients::releaseRows() {
-  termsSoFar = 0;
+  termsSoFar = tilesSoFar = 0;
   if (std::exchange(residuesInUse, false))
     for (int p = 0; p < parameters.size(); ++p)
       if (const Reals &residues = storage[p].residues; residues.size())

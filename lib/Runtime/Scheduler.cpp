@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <new>
 #include <numeric>
 #include <unordered_map>
 
@@ -82,81 +83,102 @@ void Scheduler::schedule(const Dataset &data, std::span<const int32_t> examples,
 }
 
 void Scheduler::scheduleAlike(const Dataset &data,
-                              std::span<const int32_t> examples,
+                              std::span<const int32_t> examples, bool likeLast,
                               abi::Frame &frame) {
-  schedule(data, examples.first(1), frame);
+  if (!likeLast)
+    schedule(data, examples.first(1), frame);
   int64_t lanes = program.alikeLanes;
   frame.numExamples = std::ssize(examples);
   frame.numCopies = (frame.numExamples + lanes - 1) / lanes * lanes;
   exampleSource.assign(examples.begin(), examples.end());
   exampleSource.resize(frame.numCopies, examples.back());
   nodeShift.resize(frame.numCopies);
-  int32_t first = nodesOf(schema, data, examples.front()).begin;
-  std::ranges::transform(exampleSource, nodeShift.begin(),
-                         [&](int32_t example) {
-                           return nodesOf(schema, data, example).begin - first;
-                         });
+  int32_t first = treeSource.empty() ? 0 : treeSource.front();
+  std::ranges::transform(
+      exampleSource, nodeShift.begin(),
+      [first, begins = data.treeBegin.data(),
+       slots = size_t(schema.numTreeSlots)](int32_t example) {
+        return begins[example * slots] - first;
+      });
   frame.exampleSource = exampleSource.data();
   frame.nodeShift = nodeShift.data();
 }
 
-/// Rows visit a tree's nodes in an order that no hardware guesses.
+/// Rows visit a tree's nodes in an order that no hardware guesses. Every tree
+/// asks for as many lines, since a loop of varying length would cost more in
+/// mispredictions than the lines do.
 static void prefetch(const std::vector<int32_t> &array, size_t begin,
-                     size_t end) {
+                     size_t size) {
   constexpr size_t line = abi::alignment / sizeof(int32_t), most = 16 * line;
-  end = std::min({end + line - 1, begin + most, array.size()});
-  for (; begin < end; begin += line)
-    __builtin_prefetch(&array[begin]);
+  size_t end = begin + std::min(size + line, most);
+  for (; !array.empty() && begin < end; begin += line)
+    __builtin_prefetch(&array[std::min(begin, array.size() - 1)]);
 }
 
 void Scheduler::listTrees(const Dataset &data) {
+  size_t trees = schema.numTreeSlots, slots = schema.numChildSlots;
+  treeSource.resize(exampleSource.size() * trees);
+  treeBegin.resize(treeSource.size() + 1);
   numLevels = 0;
-  numRoots = 0;
-  treeSource.clear();
-  treeBegin.assign(1, 0);
-  for (int32_t example : exampleSource) {
-    for (int slot = 0; slot < schema.numTreeSlots; ++slot) {
-      size_t t = size_t(example) * schema.numTreeSlots + slot;
-      int32_t root = data.treeBegin[t], size = data.treeBegin[t + 1] - root;
-      treeSource.push_back(root);
-      treeBegin.push_back(treeBegin.back() + size);
-      numRoots += size > 0;
-      if (size == 0)
+  numRoots = numEdges = 0;
+  for (size_t t = 0; int32_t example : exampleSource)
+    for (size_t own = example * trees; own < (example + 1) * trees;
+         ++own, ++t) {
+      int32_t root = data.treeBegin[own], end = data.treeBegin[own + 1];
+      treeSource[t] = root;
+      treeBegin[t + 1] = treeBegin[t] + (end - root);
+      if (root == end)
         continue;
+      ++numRoots;
+      numEdges += data.childBegin[end * slots] - data.childBegin[root * slots];
       numLevels = std::max<int64_t>(numLevels, data.height[root] + 1);
-      size_t slots = schema.numChildSlots, end = root + size;
-      prefetch(data.childBegin, root * slots, end * slots);
-      prefetch(data.children, data.childBegin[root * slots],
-               data.childBegin[end * slots]);
-      for (size_t c = 0; c < data.columns.size(); ++c)
-        if (!schema.columns[c].perExample)
-          prefetch(data.columns[c].entry, root, end);
     }
-  }
 }
 
 void Scheduler::sortNodes(const Dataset &data) {
-  auto forEachNode = [&](auto visit) {
-    for (size_t t = 0; t < treeSource.size(); ++t) {
-      int32_t node = treeSource[t], end = treeBegin[t + 1];
-      for (int32_t place = treeBegin[t]; place < end; ++place, ++node)
-        visit(int32_t(t), place, node,
-              data.constructor[node] * numLevels + data.height[node]);
-    }
-  };
-
-  for (auto *array : {&constructor, &height, &tree, &source, &preorder})
+  size_t ranges = schema.constructors.size() * numLevels;
+  if (ranges >= INT32_MAX)
+    throw std::bad_alloc();
+  levelBegin.assign(ranges + 1, 0);
+  size_t slots = schema.numChildSlots,
+         usual = treeBegin.back() / std::max<size_t>(numRoots, 1);
+  for (auto *array :
+       {&constructor, &height, &tree, &source, &preorder, &levelOf, &treeOf})
     array->resize(treeBegin.back());
-  levelBegin.assign(schema.constructors.size() * numLevels + 1, 0);
-  forEachNode([&](int32_t, int32_t place, int32_t, int64_t level) {
-    preorder[place] = levelBegin[level + 1]++;
-  });
+  for (size_t t = 0; t < treeSource.size(); ++t) {
+    int32_t root = treeSource[t], first = treeBegin[t],
+            size = treeBegin[t + 1] - first;
+    prefetch(data.childBegin, root * slots, usual * slots);
+    prefetch(data.children, data.childBegin[root * slots], usual);
+    for (size_t c = 0; c < data.columns.size(); ++c)
+      if (!schema.columns[c].perExample)
+        prefetch(data.columns[c].entry, root, usual);
+    const int32_t *constructors = data.constructor.data() + root,
+                  *heights = data.height.data() + root;
+    int32_t *levels = levelOf.data() + first, *trees = treeOf.data() + first;
+    int32_t count = int32_t(numLevels);
+#pragma clang loop vectorize(assume_safety) interleave(disable)
+    for (int32_t i = 0; i < size; ++i) {
+      levels[i] = constructors[i] * count + heights[i];
+      trees[i] = int32_t(t);
+    }
+  }
+  for (size_t place = 0; place < preorder.size(); ++place)
+    preorder[place] = levelBegin[levelOf[place] + 1]++;
   std::partial_sum(levelBegin.begin(), levelBegin.end(), levelBegin.begin());
-  forEachNode([&](int32_t t, int32_t place, int32_t node, int64_t level) {
-    int32_t row = preorder[place] += levelBegin[level];
-    tree[row] = t;
-    source[row] = node;
-  });
+  // A load waits for the places of earlier stores, so those that scatter have a
+  // loop to themselves. For a moment, `source` holds a row's place.
+  for (size_t place = 0; place < preorder.size(); ++place)
+    preorder[place] += levelBegin[levelOf[place]];
+  const int32_t *rows = preorder.data();
+  int32_t *places = source.data();
+#pragma clang loop vectorize(assume_safety) vectorize_width(4)
+  for (int32_t place = 0, end = treeBegin.back(); place < end; ++place)
+    places[rows[place]] = place;
+  for (size_t row = 0; row < source.size(); ++row) {
+    int32_t place = source[row], t = tree[row] = treeOf[place];
+    source[row] = place - treeBegin[t] + treeSource[t];
+  }
   const int32_t *range = levelBegin.data();
   for (int32_t c = 0; c < std::ssize(schema.constructors); ++c) {
     std::fill(constructor.data() + range[0],
@@ -166,31 +188,48 @@ void Scheduler::sortNodes(const Dataset &data) {
   }
 }
 
-void Scheduler::linkChildren(const Dataset &data) {
-  size_t slots = schema.numChildSlots, numEdges = 0;
-  for (size_t t = 0; t < treeSource.size(); ++t) {
-    int32_t end = treeSource[t] + (treeBegin[t + 1] - treeBegin[t]);
-    numEdges +=
-        data.childBegin[end * slots] - data.childBegin[treeSource[t] * slots];
+/// Links some rows, and returns the edge that follows theirs. `children` is how
+/// many each has, or -1 if that varies.
+int32_t Scheduler::linkRows(const Dataset &data, size_t begin, size_t end,
+                            auto slots, auto children, int32_t next) {
+  for (size_t row = begin; row < end; ++row) {
+    const int32_t *own = &data.childBegin[source[row] * slots];
+    int32_t first = own[0],
+            count = children < 0 ? own[slots] - first : children;
+    // These loops are too short for vectors.
+#pragma clang loop vectorize(disable)
+    for (int32_t slot = 0; slot < slots; ++slot)
+      edgeBegin[row * slots + slot] =
+          next + (children < 0 ? own[slot] - first : std::min(slot, count));
+    // Both the dataset and `preorder` list a tree's nodes in the same order.
+    int32_t shift = treeBegin[tree[row]] - treeSource[tree[row]];
+#pragma clang loop vectorize(disable)
+    for (int32_t i = 0; i < count; ++i)
+      edgeChild[next + i] = preorder[data.children[first + i] + shift];
+    next += count;
   }
+  return next;
+}
+
+void Scheduler::linkChildren(const Dataset &data) {
+  int64_t slots = schema.numChildSlots;
   edgeBegin.resize(source.size() * slots + 1);
   edgeChild.resize(numEdges);
   int32_t next = 0;
-  for (size_t row = 0; row < source.size(); ++row) {
-    const int32_t *begin = &data.childBegin[source[row] * slots];
-    int32_t first = begin[0], end = begin[slots];
-    // These loops are too short for vectors.
-#pragma clang loop vectorize(disable) unroll(disable)
-    for (size_t slot = 0; slot < slots; ++slot)
-      edgeBegin[row * slots + slot] = next - first + begin[slot];
-    if (first == end)
+  for (size_t c = 0; c < schema.constructors.size(); ++c) {
+    size_t begin = levelBegin[c * numLevels],
+           end = levelBegin[(c + 1) * numLevels];
+    if (begin == end)
       continue;
-    // Both the dataset and `preorder` list a tree's nodes in the same order.
-    int32_t shift = treeBegin[tree[row]] - treeSource[tree[row]];
-#pragma clang loop vectorize(disable) unroll(disable)
-    for (int32_t edge = first; edge < end; ++edge)
-      edgeChild[next - first + edge] = preorder[data.children[edge] + shift];
-    next += end - first;
+    // Leaves come first, and need no look at the data.
+    size_t inner = levelBegin[c * numLevels + 1];
+    std::fill(edgeBegin.data() + begin * slots,
+              edgeBegin.data() + inner * slots, next);
+    int children = schema.constructors[c].fixedChildren();
+    constexpr std::integral_constant<int, 2> two;
+    next = slots == two && children == two
+               ? linkRows(data, inner, end, two, two, next)
+               : linkRows(data, inner, end, slots, children, next);
   }
   edgeBegin.back() = next;
 }

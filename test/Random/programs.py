@@ -10,6 +10,7 @@ from random import Random
 from attention import ATTENTION_SEEDS, AttentionWriter
 from interpreter import Interpreter
 from mathematics import MATHEMATICS_SEEDS, add_mathematics
+from narrow import NARROW_SEEDS, NarrowWriter
 from orders import OrderWriter
 from reuse import REUSE_SEEDS, ReuseWriter
 from scopes import ABOVE, BELOW, SAME, Function, NodeName, Scope
@@ -259,6 +260,10 @@ class SiteProgramWriter(ProgramWriter):
         return [function, loss.replace(") {\n", more, 1), *others]
 
 
+class NarrowProgramWriter(NarrowWriter, ProgramWriter):
+    """Its recursions are narrow, and most read no real field."""
+
+
 class ReuseProgramWriter(ReuseWriter, ProgramWriter):
     """Its functions also recurse on const arguments."""
 
@@ -301,6 +306,8 @@ def make_case(seed):
         kind = AttentionProgramWriter
     if seed in REUSE_SEEDS:
         kind = ReuseProgramWriter
+    if seed in NARROW_SEEDS:
+        kind = NarrowProgramWriter
     writer = kind(Random(seed), large=seed >= FIRST_LARGE_SEED)
     if seed % FIRST_LARGE_SEED in MATHEMATICS_SEEDS:
         add_mathematics(writer)

@@ -98,6 +98,9 @@ inline constexpr int64_t functionInstructions = 20;
 inline constexpr int64_t mostRowLanes = 8;
 /// A step that has both forms takes fewer rows than this one at a time.
 inline constexpr int64_t leastRowsInLanes = 3;
+/// Lanes hand in their sums at each level, which for a weight of this many
+/// elements costs more than saving the factors for after the sweep.
+inline constexpr int64_t leastDeferredInLanes = 64;
 /// A costly function takes this many registers of elements at a time.
 inline constexpr int64_t functionRegisters = 4;
 

@@ -11,6 +11,10 @@ namespace espalier::abi {
 /// Buffers, scratch space and packed weights begin on a multiple of this.
 inline constexpr int64_t alignment = 64;
 
+/// A processor's outer sum takes about this many of a range's rows at a time,
+/// and adds their terms to the gradient as one.
+inline constexpr int64_t fewestTermsOfTile = 16, mostTermsOfTile = 256;
+
 /// A data field, straight from the dataset: see `Column`.
 struct Field {
   const int32_t *entry;
@@ -145,6 +149,9 @@ struct Frame {
   /// residue, zero at first, which keeps the error of the last addition for the
   /// next to correct. This says whether the gradients have them.
   int64_t longGradients;
+  /// Whether a processor's outer sums must use them. They add many terms at a
+  /// time, so their sums take longer to grow long.
+  int64_t longOuterSums;
   /// From a buffer's element to its residue, in reals, or 0 if it has none. The
   /// second is for additions to a row's own children, which meet only where
   /// subtrees are shared.

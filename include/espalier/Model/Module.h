@@ -83,6 +83,14 @@ struct FieldCopyDecl {
   int64_t slotElements() const { return outer * inner * pitch; }
 };
 
+/// A field that the runtime copies into buffers for examples that are alike,
+/// so that lanes read it a vector at a time.
+struct GatherDecl {
+  int column = -1;
+  int values = -1;  ///< The buffer of its reals or integers, if they are read.
+  int present = -1; ///< That of bools which say where it has a value, likewise.
+};
+
 /// A step of generated code, for a profile.
 struct StepDecl {
   std::string what;
@@ -135,6 +143,7 @@ struct Program {
   int64_t packedBytes = 0;
   /// How many examples that are alike it runs side by side; 0 if it cannot.
   int64_t alikeLanes = 0;
+  std::vector<GatherDecl> gathers;
   /// If not 0, all rows run on one of this many tiles of a long axis at a time,
   /// and buffers hold one tile. `backward` then also does all that `forward`
   /// does, so a caller that knows its seeds beforehand needs only that.

@@ -93,6 +93,17 @@ struct ConstructorDecl {
   int tree = 0;
   std::vector<FieldDecl> fields;
   std::optional<Guard> guard;
+
+  /// How many children each of its nodes has, or -1 if that varies.
+  int fixedChildren() const {
+    int count = 0;
+    for (const FieldDecl &field : fields) {
+      if (field.tree >= 0 && field.arity != FieldDecl::Arity::One)
+        return -1;
+      count += field.tree >= 0;
+    }
+    return count;
+  }
 };
 
 /// Constructors are numbered across the model, tree after tree.

@@ -11,12 +11,10 @@
 #define ESPALIER_MODEL_UPDATEFORMULAS_H
 
 #include "espalier/Model/DeviceABI.h"
+#include "espalier/Support/WidestVectors.h"
 
 #include <cmath>
 #include <concepts>
-
-// A loop takes the vector width of the function that it is inlined into.
-#define ESPALIER_INLINED [[gnu::always_inline]] inline
 
 namespace espalier::formulas {
 

@@ -4,6 +4,7 @@
 #define ESPALIER_RUNTIME_CONTEXT_H
 
 #include "espalier/Runtime/FieldCopy.h"
+#include "espalier/Runtime/Gatherer.h"
 #include "espalier/Runtime/Parameters.h"
 #include "espalier/Runtime/Profile.h"
 #include "espalier/Runtime/Scheduler.h"
@@ -104,8 +105,9 @@ public:
   void forwardMore(const Dataset &data, std::span<const int32_t> examples,
                    const RunMode &mode);
   /// The same, for examples that are alike, if the program has `alikeLanes`.
+  /// `likeLast` promises that so were the last call's, of the same data.
   void forwardAlike(const Dataset &data, std::span<const int32_t> examples,
-                    const RunMode &mode);
+                    bool likeLast, const RunMode &mode);
 
   /// The rows that hold the values of result number `result` for the example
   /// in row `example`: that one row or, with `over`, the rows of the nodes that
@@ -173,6 +175,7 @@ private:
   const BoundProgram &bound;
   Memory::Use use;
   Scheduler scheduler;
+  Gatherer gatherer;
   Gradients ownGradients;
   abi::Frame current = {};
   Spreader *spreader = nullptr;

@@ -17,11 +17,17 @@ inline int64_t termsOf(const Schema &schema, const abi::Frame &frame) {
     terms += schema.columns[c].list ? frame.items[c].count : 0;
   // Each member of a large family may loop over all the others.
   constexpr int64_t large = 16;
-  for (int64_t row = 0, slots = schema.numChildSlots; row < frame.numNodes;
-       ++row) {
-    int64_t family =
-        frame.edgeBegin[(row + 1) * slots] - frame.edgeBegin[row * slots];
-    terms += family > large ? family * family : 0;
+  int64_t slots = schema.numChildSlots;
+  for (size_t c = 0; c < schema.constructors.size(); ++c) {
+    const int32_t *levels = frame.levelBegin + c * frame.numLevels;
+    if (int fixed = schema.constructors[c].fixedChildren();
+        fixed >= 0 && fixed <= large)
+      continue;
+    for (int64_t row = levels[0]; row < levels[frame.numLevels]; ++row) {
+      int64_t family =
+          frame.edgeBegin[(row + 1) * slots] - frame.edgeBegin[row * slots];
+      terms += family > large ? family * family : 0;
+    }
   }
   return terms;
 }

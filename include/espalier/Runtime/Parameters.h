@@ -76,6 +76,9 @@ public:
   /// Counts terms that are about to be added to each element, and returns
   /// whether the sums are long with them. They then have residues.
   bool expect(int64_t terms);
+  /// The same, for a processor's outer sums over this many ranges. They use
+  /// residues only if both say so.
+  bool expectOuterSums(int64_t terms, int64_t ranges);
   void keepResidues();
 
   /// Ends the sums, and forgets the tables' rows. That is all it takes to make
@@ -91,7 +94,7 @@ private:
   const Parameters &parameters;
   std::vector<Storage> storage;
   std::vector<abi::Gradient> views;
-  int64_t termsSoFar = 0;
+  int64_t termsSoFar = 0, tilesSoFar = 0;
   bool residuesInUse = false;
 };
 

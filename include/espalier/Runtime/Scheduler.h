@@ -37,8 +37,9 @@ public:
   void schedule(const Dataset &data, std::span<const int32_t> examples,
                 abi::Frame &frame);
   /// The same for examples that are alike, of which it lays out only the first.
+  /// It keeps the layout that it has if they are like those of the last call.
   void scheduleAlike(const Dataset &data, std::span<const int32_t> examples,
-                     abi::Frame &frame);
+                     bool likeLast, abi::Frame &frame);
   /// Whether some node of the last schedule is the child of two edges.
   bool sharesSubtrees() const {
     return edgeChild.size() + numRoots > source.size();
@@ -53,15 +54,19 @@ private:
   void listTrees(const Dataset &data);
   void sortNodes(const Dataset &data);
   void linkChildren(const Dataset &data);
+  int32_t linkRows(const Dataset &data, size_t begin, size_t end, auto slots,
+                   auto children, int32_t next);
   void linkParents();
   void findKeys(const Column &column, KeyTable &table);
 
   const Schema &schema;
   const Program &program;
   int64_t numLevels = 0;
-  size_t numRoots = 0;
+  size_t numRoots = 0, numEdges = 0;
   /// By tree: the number of its root in the dataset.
   std::vector<int32_t> treeSource;
+  /// By place in `preorder`: the place in `levelBegin`, and the tree.
+  std::vector<int32_t> levelOf, treeOf;
   std::vector<int32_t> buckets;
   std::vector<KeyTable> keyTables; ///< By the program's key columns.
   // As in `abi::Frame`.

@@ -3,7 +3,6 @@
 #include "Codegen/Families.h"
 #include "Codegen/Structure.h"
 #include "Codegen/Totals.h"
-#include "Lanes/Gather.h"
 #include "LargeRows.h"
 #include "Positions/Tile.h"
 #include "Ranges.h"
@@ -39,7 +38,6 @@ public:
       : code(workspace, loc, stringifyPhase(phase), FrameCode::Kind::Phase),
         packers(packers), ranges(ranges) {}
   void emitPhases(ArrayRef<batch::PhaseOp> phases);
-  void callIfAlike(const FrameCode &callee);
 
 private:
   void emitPhase(batch::PhaseOp phase);
@@ -249,13 +247,6 @@ void PhaseCode::forRows(Type row, ArrayRef<tree::ConstructorOp> constructors,
   }
 }
 
-void PhaseCode::callIfAlike(const FrameCode &callee) {
-  code.when(code.count(ESPALIER_FRAME(numCopies)) != 0, [&] {
-    code.call(callee.function(),
-              {code.frame(), code.integer(0), code.integer(1)});
-  });
-}
-
 void PhaseCode::emit(Operation *op) {
   code.setLoc(op->getLoc());
   TypeSwitch<Operation *>(op)
@@ -314,9 +305,6 @@ static void convert(batch::ProgramOp source, const BatchToCPUOptions &options,
   OwningOpRef<ModuleOp> output = ModuleOp::create(module.getLoc());
   workspace.output = *output;
   Packers packers;
-  std::optional<FrameCode> gather;
-  if (workspace.alikeLanes())
-    gather.emplace(workspace, source.getLoc(), "gather", FrameCode::Kind::Step);
   RangeCodes ranges;
   program.tiles = batch::tilesOf(source);
   declareTiles(source, workspace, program);
@@ -327,12 +315,8 @@ static void convert(batch::ProgramOp source, const BatchToCPUOptions &options,
         return phase.getPhase() != pass;
       });
     PhaseCode code(workspace, source.getLoc(), pass, packers, ranges);
-    if (gather && pass == batch::Phase::Forward)
-      code.callIfAlike(*gather);
     code.emitPhases(phases);
   }
-  if (gather)
-    emitGathering(*gather);
   FrameCode pack(workspace, source.getLoc(), "pack", FrameCode::Kind::Pack);
   emitPacking(pack);
   for (auto &[buffer, packer] : packers)

@@ -187,7 +187,7 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
           width = batch::widthOf(op.getRhs());
   int64_t depth = std::clamp<int64_t>(
       costs::packedFactorBytes / (machine.padded(width) * machine.realBytes),
-      32, 256);
+      2 * abi::fewestTermsOfTile, abi::mostTermsOfTile);
   Ptr packedLhs = code.scratch(machine.real, depth * machine.tileRows);
   Ptr packedRhs = code.scratch(machine.real, depth * machine.padded(width));
   ListedRows lhs = rowsOf(code, op.getLhs()), rhs = rowsOf(code, op.getRhs());
@@ -208,6 +208,9 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
     return code.gradientRow(parameter, row, rowSize) + within;
   };
   Expr toResidues = distanceToResidues(code, op.getGradient());
+  if (toResidues && gradient)
+    toResidues =
+        zeroUnless(code.count(ESPALIER_FRAME(longOuterSums)) != 0, toResidues);
 
   auto addRows = [&](Ptr sum, Ptr list, Expr count) {
     forEachBlock(code, width, machine.panelWidth(),

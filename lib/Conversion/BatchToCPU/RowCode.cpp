@@ -326,13 +326,24 @@ static Expr emitRowByRow(FrameCode &code, batch::RowsOp op) {
   return code.multiplyAddsCounted();
 }
 
+/// Outside the loops over levels, a range of nodes is long.
+static Expr emitRowsInLanes(FrameCode &code, batch::RowsOp op) {
+  using enum LaneCode::Form;
+  if (op->getParentOfType<batch::LevelsOp>() || code.roster >= 0 ||
+      !isa<tree::NodeType>(op.getRow().getType()))
+    return LaneCode(code, op, Rows).emit(code.begin(), code.end());
+  int64_t lanes = LaneCode::lanesIn(WholeVectors, code.workspace);
+  Expr rest = code.begin() + ((code.end() - code.begin()) & -lanes);
+  Expr counted = LaneCode(code, op, WholeVectors).emit(code.begin(), rest);
+  return counted + LaneCode(code, op, Rows).emit(rest, code.end());
+}
+
 static Expr emitMixedRows(FrameCode &code, batch::RowsOp op) {
   if (!batch::runsInLanes(op) || !batch::isNarrow(op) ||
       batch::obstacleToLanes(op))
     return emitRowByRow(code, op);
   auto emitForm = [&](bool inLanes) {
-    return Exprs{inLanes ? LaneCode(code, op, batch::Lanes::Rows).emit()
-                         : emitRowByRow(code, op)};
+    return Exprs{inLanes ? emitRowsInLanes(code, op) : emitRowByRow(code, op)};
   };
   auto least = op->getAttrOfType<IntegerAttr>(batch::lanesAttrName);
   if (!least)
@@ -349,12 +360,13 @@ Expr emitRows(FrameCode &code, batch::RowsOp op) {
   if (!code.workspace.alikeLanes() ||
       !batch::belongsToExample(op.getRow().getType()))
     return emitMixedRows(code, op);
-  return code.branch(
-      code.count(ESPALIER_FRAME(numCopies)) != 0, code.getI64Type(),
-      [&](bool alike) {
-        return Exprs{alike ? LaneCode(code, op, batch::Lanes::Alike).emit()
-                           : emitMixedRows(code, op)};
-      })[0];
+  return code.branch(code.count(ESPALIER_FRAME(numCopies)) != 0,
+                     code.getI64Type(), [&](bool alike) {
+                       return Exprs{
+                           alike ? LaneCode(code, op, LaneCode::Form::Alike)
+                                       .emit(code.begin(), code.end())
+                                 : emitMixedRows(code, op)};
+                     })[0];
 }
 
 } // namespace espalier::cpu

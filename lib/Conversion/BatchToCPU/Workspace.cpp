@@ -110,17 +110,20 @@ int Workspace::flagsOf(Value buffer) {
   return found->second;
 }
 
-int Workspace::gatheredBy(Operation *op) {
-  for (auto [other, buffer] : gatherings)
-    if (other->getName() == op->getName() &&
-        other->getAttr("datum") == op->getAttr("datum"))
-      return buffer;
+int Workspace::gatheredBy(Operation *op, int column) {
+  std::vector<GatherDecl> &gathers = program.gathers;
+  auto known = std::ranges::find(gathers, column, &GatherDecl::column);
+  GatherDecl &gather = known == gathers.end()
+                           ? gathers.emplace_back(GatherDecl{column})
+                           : *known;
+  int &buffer = isa<tree::HasOp>(op) ? gather.present : gather.values;
   Type type = op->getResult(0).getType();
-  int64_t bytes =
-      batch::elementsOf(type) * storedType(type).getIntOrFloatBitWidth() / 8;
-  int buffer = addBuffer(op->getOperand(0).getType(), bytes, /*table=*/-1,
-                         /*local=*/false);
-  return gatherings.emplace_back(op, buffer).second;
+  if (buffer < 0)
+    buffer = addBuffer(op->getOperand(0).getType(),
+                       batch::elementsOf(type) *
+                           storedType(type).getIntOrFloatBitWidth() / 8,
+                       /*table=*/-1, /*local=*/false);
+  return buffer;
 }
 
 std::pair<int, FieldCopyDecl> Workspace::copyOf(tree::FieldOp field,

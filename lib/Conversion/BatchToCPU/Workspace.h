@@ -88,12 +88,9 @@ public:
   llvm::ArrayRef<PackedWeight> packedWeights() const { return packed; }
   /// As in `Program`.
   int64_t alikeLanes() const { return program.alikeLanes; }
-  /// The number of the buffer into which the results of an op that reads a
-  /// node's datum are gathered, for examples that are alike.
-  int gatheredBy(mlir::Operation *op);
-  llvm::ArrayRef<std::pair<mlir::Operation *, int>> gathered() const {
-    return gatherings;
-  }
+  /// The number of the buffer that holds the results of a `tree.field` or a
+  /// `tree.has`, for examples that are alike: see `GatherDecl`.
+  int gatheredBy(mlir::Operation *op, int column);
   /// Lists a step for profiles, and returns its number.
   int64_t addStep(StepDecl step);
   /// Notes that some function needs this much scratch space.
@@ -110,7 +107,6 @@ private:
   llvm::DenseMap<std::pair<mlir::Type, int64_t>, int> rowLists;
   llvm::DenseMap<mlir::Value, int> flags;
   llvm::SmallVector<PackedWeight> packed;
-  llvm::SmallVector<std::pair<mlir::Operation *, int>> gatherings;
 };
 
 } // namespace espalier::cpu

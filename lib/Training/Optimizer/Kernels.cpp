@@ -4,6 +4,7 @@
 #include "espalier/Training/Kernels.h"
 
 #include "espalier/Model/UpdateFormulas.h"
+#include "espalier/Support/WidestVectors.h"
 
 #include <cmath>
 #include <utility>
@@ -105,31 +106,6 @@ ESPALIER_INLINED double applyAnyRule(const Rule &rule, const Slice &slice) {
   return rule.decay != 0 || rule.shrink != 1
              ? applyAnyKind<Real, true>(rule, slice)
              : applyAnyKind<Real, false>(rule, slice);
-}
-
-#ifdef __x86_64__
-template <auto Kernel>
-[[gnu::target("avx512f")]] double withAvx512(const auto &...arguments) {
-  return Kernel(arguments...);
-}
-
-template <auto Kernel>
-[[gnu::target("avx2")]] double withAvx2(const auto &...arguments) {
-  return Kernel(arguments...);
-}
-#endif
-
-/// By hand, since clang's `target_clones` takes no template and fails to emit
-/// some of the inline functions that a clone calls.
-template <auto Kernel>
-double withWidestVectors(const auto &...arguments) {
-#ifdef __x86_64__
-  if (__builtin_cpu_supports("avx512f"))
-    return withAvx512<Kernel>(arguments...);
-  if (__builtin_cpu_supports("avx2"))
-    return withAvx2<Kernel>(arguments...);
-#endif
-  return Kernel(arguments...);
 }
 
 } // namespace

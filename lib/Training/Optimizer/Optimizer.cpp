@@ -50,6 +50,16 @@ std::byte *advance(std::byte *array, int64_t bytes) {
 /// vectors and cost more in calls than in arithmetic.
 constexpr int64_t narrowRowBytes = 128;
 
+/// Calls `visit` with the size of a row, which for the usual ones is a
+/// constant, so that a copy is a few instructions.
+template <int64_t... Usual>
+void withRowSize(int64_t bytes, auto visit) {
+  if (!((bytes == Usual &&
+         (visit(std::integral_constant<int64_t, Usual>()), true)) ||
+        ...))
+    visit(bytes);
+}
+
 /// Copies rows of a table side by side, updates them, and puts them back. The
 /// slice is of one row, with the gradient of the first.
 double updateNarrowRows(Precision precision, const Rule &rule,
@@ -60,31 +70,30 @@ double updateNarrowRows(Precision precision, const Rule &rule,
     std::byte weights[room], first[room], second[room];
   } near;
   int64_t bytes = table.size * int64_t(bytesOf(precision));
-  auto copyRow = [bytes](std::byte *to, const std::byte *from) {
-    int64_t i = 0;
-    for (; i + 16 <= bytes; i += 16)
-      std::memcpy(to + i, from + i, 16);
-    for (; i < bytes; i += 4)
-      std::memcpy(to + i, from + i, 4);
-  };
   double sum = 0;
   for (int64_t begin = 0; begin < std::ssize(rows); begin += room / bytes) {
     int64_t count = std::min(room / bytes, std::ssize(rows) - begin);
-    auto forEachRow = [&](auto visit) {
+    auto copyRows = [&](bool back) {
       for (auto [far, copy] :
-           {std::pair<void *, std::byte *>(table.weights, near.weights),
-            {table.first, near.first},
-            {table.second, near.second}})
-        for (int64_t i = 0; far && i < count; ++i)
-          visit(copy + i * bytes,
-                static_cast<std::byte *>(far) + rows[begin + i] * bytes);
+           {std::pair<void *, std::byte *>(table.first, near.first),
+            {table.second, near.second},
+            {table.weights, near.weights}})
+        if (far)
+          withRowSize<4, 8, 16, 32, 64>(bytes, [&](auto size) {
+            std::byte *own = copy, *all = static_cast<std::byte *>(far);
+            for (int32_t row : rows.subspan(begin, count)) {
+              std::byte *other = all + row * size;
+              std::memcpy(back ? other : own, back ? own : other, size);
+              own += size;
+            }
+          });
     };
-    forEachRow(copyRow);
+    copyRows(/*back=*/false);
     sum += kernels::update(
         precision, rule,
         {near.weights, static_cast<std::byte *>(table.gradient) + begin * bytes,
          near.first, near.second, count * table.size});
-    forEachRow([&](std::byte *copy, std::byte *row) { copyRow(row, copy); });
+    copyRows(/*back=*/true);
   }
   return sum;
 }

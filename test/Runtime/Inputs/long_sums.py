@@ -108,6 +108,7 @@ args = parser.parse_args()
 size, whole = args.size, MODEL.replace("MORE", WITH_PARENTS) + DOWNWARD
 check("many examples", whole, [balanced(7)] * (size // 7))
 check_training()
+check("fewer, whose products sum plainly", whole, [balanced(7)] * (size // 35))
 check("one large tree", whole, [balanced(size)])
 check("many children", whole, [node(*[node()] * size)])
 parents = [node(node(**{"$id": "leaf"})), *[node({"$ref": "leaf"})] * size]

@@ -88,7 +88,12 @@ struct BagModule : Module {
     model.columns = {
         {"word", false, {.kind = ValueType::Kind::Vocabulary, .vocabulary = 0}},
         {"x"}};
-    model.constructors = {{"Word"}, {"Group"}};
+    using enum FieldDecl::Arity;
+    model.constructors = {
+        {"Word"},
+        {.name = "Group",
+         .fields = {{.name = "first", .arity = Optional, .tree = 0, .slot = 0},
+                    {.name = "rest", .arity = List, .tree = 0, .slot = 1}}}};
     model.numTreeSlots = 1;
     model.numChildSlots = 2;
     model.parameters = {{.name = "table",

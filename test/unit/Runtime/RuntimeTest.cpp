@@ -90,6 +90,8 @@ TEST(Scheduler, LaysOutRandomBatches) {
 TEST(Executor, VisitsEachExampleOnceInEvenChunks) {
   BagModule module;
   Dataset data = randomData(300, 20, 3);
+  module.only.packedBytes = width * sizeof(double);
+  module.only.buffers[XGradient].rowBytes = 64;
   Parameters parameters(module.model, vocabularySizes);
   ThreadPool pool(3);
   Executor executor(module, request, parameters, pool, {.rows = 250});
@@ -119,8 +121,10 @@ TEST(Executor, VisitsEachExampleOnceInEvenChunks) {
 }
 
 /// The number of examples in each chunk, for 96 trees of about this height.
-std::vector<int64_t> chunksOf(int32_t height, ChunkLimits limits) {
+std::vector<int64_t> chunksOf(int32_t height, ChunkLimits limits,
+                              int64_t weightBytes = 1 << 20) {
   BagModule module;
+  module.only.packedBytes = weightBytes;
   module.only.buffers[XGradient].rowBytes = 1024;
   Dataset data = randomData(96, 400, 3);
   for (int32_t root : std::span(data.treeBegin).first(96))
@@ -144,6 +148,11 @@ TEST(Executor, GivesDeepTreesRowsForEachLevelWithinItsBudget) {
   EXPECT_GE(chunksOf(0, {}).size(), 12U);
   EXPECT_LE(chunksOf(300, {}).size(), 3U);
   EXPECT_GE(chunksOf(300, {.workspaceBytes = 2 << 20}).size(), 9U);
+}
+
+TEST(Executor, GivesLargeWeightsAsManyBytesOfValuesWithinItsBudget) {
+  EXPECT_LE(chunksOf(0, {}, 8 << 20).size(), 3U);
+  EXPECT_GE(chunksOf(0, {.workspaceBytes = 2 << 20}, 8 << 20).size(), 9U);
 }
 
 TEST(Context, ManyThreadsShareOneBoundProgram) {

@@ -18,11 +18,19 @@ namespace espalier::cpu {
 
 using batch::elementsOf;
 
-LaneCode::LaneCode(FrameCode &code, batch::RowsOp step, batch::Lanes kind)
-    : code(code), step(step), alike(kind == batch::Lanes::Alike),
-      lanes(alike ? code.workspace.alikeLanes()
-                  : std::min(code.machine.lanes, costs::mostRowLanes)),
-      varying(batch::varyingValues(step, kind)) {}
+int64_t LaneCode::lanesIn(Form form, const Workspace &workspace) {
+  if (form == Form::Alike)
+    return workspace.alikeLanes();
+  return form == Form::WholeVectors
+             ? workspace.machine.lanes
+             : std::min(workspace.machine.lanes, costs::mostRowLanes);
+}
+
+LaneCode::LaneCode(FrameCode &code, batch::RowsOp step, Form form)
+    : code(code), step(step), alike(form == Form::Alike),
+      whole(form == Form::WholeVectors), lanes(lanesIn(form, code.workspace)),
+      varying(batch::varyingValues(step, alike ? batch::Lanes::Alike
+                                               : batch::Lanes::Rows)) {}
 
 //===----------------------------------------------------------------------===//
 // Values
@@ -99,7 +107,8 @@ Exprs LaneCode::emitYielding(Block &block) {
 /// Whether running a block costs less than asking if any lane needs it.
 static bool isTrifling(Block &block) {
   return llvm::all_of(block.without_terminator(), [](Operation &op) {
-    return (op.hasTrait<OpTrait::Elementwise>() && !tree::isCostly(&op)) ||
+    return (op.hasTrait<OpTrait::Elementwise>() && !tree::isCostly(&op) &&
+            !isa<arith::DivFOp>(op)) ||
            op.hasTrait<tree::MovesElements>() || isa<tree::UnreadOp>(op);
   });
 }
@@ -271,16 +280,20 @@ void LaneCode::emitOp(Operation *op) {
       .Default([&](Operation *) { emitElementwise(op); });
 }
 
+bool LaneCode::areHoisted(ValueRange operands) const {
+  return llvm::all_of(operands, [&](Value operand) {
+    return hoisted.contains(operand) ||
+           isa<batch::BufferType>(operand.getType()) ||
+           matchPattern(operand, m_Constant());
+  });
+}
+
 /// Such an op may even leave its branch, since none traps. Only a key that no
 /// node has would have no value.
 bool LaneCode::isSameForAllCopies(Operation *op) const {
   return alike && op->getNumResults() == 1 && op->getNumRegions() == 0 &&
          !varies(op->getResult(0)) && !isa<tree::KeyValueOp>(op) &&
-         llvm::all_of(op->getOperands(), [&](Value operand) {
-           return hoisted.contains(operand) ||
-                  isa<batch::BufferType>(operand.getType()) ||
-                  matchPattern(operand, m_Constant());
-         });
+         areHoisted(op->getOperands());
 }
 
 void LaneCode::emitBlock(Block &block) {
@@ -308,9 +321,8 @@ void LaneCode::emitVector(Expr row, Expr numValid) {
   emitBlock(step.getBody().front());
 }
 
-Expr LaneCode::emit() {
+Expr LaneCode::emit(Expr begin, Expr end) {
   auto innermostLoop = [&] { return code.getInsertionBlock()->getParentOp(); };
-  Expr begin = code.begin(), end = code.end();
   if (alike && isa<tree::ExampleType>(step.getRow().getType()))
     end = begin + 1;
   code.loop(begin, end, code.integer(alike ? 1 : lanes), [&](Expr place) {
@@ -319,8 +331,9 @@ Expr LaneCode::emit() {
     if (!alike) {
       Exprs rows = {row};
       for (int64_t i = 1; i < lanes; ++i)
-        rows.push_back(code.rowAt(min(place + i, end - 1)));
-      return emitVector(fromLanes(rows), end - place);
+        rows.push_back(code.rowAt(whole ? place + i : min(place + i, end - 1)));
+      return emitVector(fromLanes(rows),
+                        whole ? code.integer(lanes) : end - place);
     }
     hoisted.insert(step.getRow());
     code.loop(code.integer(0), code.count(ESPALIER_FRAME(numCopies)),

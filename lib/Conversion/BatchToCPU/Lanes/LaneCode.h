@@ -12,15 +12,24 @@ namespace espalier::cpu {
 
 /// Lanes past the last row repeat it, so all that they read is there, and what
 /// they store is right. Only their additions are masked.
-///
-/// As `Lanes::Rows`, buffers lie as they do for any step. As `Lanes::Alike`,
-/// each row stands for `Frame::numCopies`, and the copies of an element lie
-/// side by side, a vector at a time.
 class LaneCode {
 public:
-  LaneCode(FrameCode &code, batch::RowsOp step, batch::Lanes kind);
-  /// Returns the number of multiply-adds.
-  Expr emit();
+  enum class Form : uint8_t {
+    /// Any rows, whose buffers lie as they do for any step.
+    Rows,
+    /// The same, but consecutive ones that fill their vectors. So the lanes'
+    /// own rows are at fixed distances, and none needs a mask.
+    WholeVectors,
+    /// Each row stands for `Frame::numCopies`, and the copies of an element lie
+    /// side by side, a vector at a time.
+    Alike,
+  };
+  static int64_t lanesIn(Form form, const Workspace &workspace);
+
+  LaneCode(FrameCode &code, batch::RowsOp step, Form form);
+  /// Runs over some of the step's places, and returns the number of
+  /// multiply-adds.
+  Expr emit(Expr begin, Expr end);
 
 private:
   /// Where a tensor lies, if the lanes are at different places.
@@ -46,6 +55,7 @@ private:
   Exprs emitYielding(mlir::Block &block);
   Exprs zerosFor(mlir::ValueRange results);
   void defineAll(mlir::ValueRange results, llvm::ArrayRef<Expr> elements);
+  bool areHoisted(mlir::ValueRange operands) const;
   bool isSameForAllCopies(mlir::Operation *op) const;
   Expr before(mlir::Operation *loop, llvm::function_ref<Expr()> build);
 
@@ -73,7 +83,8 @@ private:
   void countMultiplyAdds(int64_t count);
 
   // In Memory.cpp.
-  /// Declines unless `emitGathering` provides the op's result.
+  /// Declines if the op must read the dataset itself, as it does for a field
+  /// that only some nodes have.
   bool readGathered(mlir::Operation *op);
   void emitField(tree::FieldOp op);
   void emitParam(tree::ParamOp op);
@@ -99,7 +110,7 @@ private:
 
   FrameCode &code;
   batch::RowsOp step;
-  bool alike;
+  bool alike, whole;
   int64_t lanes;
   llvm::DenseSet<mlir::Value> varying;
   llvm::DenseMap<mlir::Value, Exprs> values;

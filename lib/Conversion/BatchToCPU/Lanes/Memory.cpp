@@ -4,7 +4,6 @@
 
 #include "Codegen/Structure.h"
 #include "Codegen/Totals.h"
-#include "Gather.h"
 #include "Shuffles.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -17,7 +16,7 @@ using batch::elementsOf;
 using tree::Combiner;
 using tree::shapeOf;
 
-/// So many vectors are added plainly before their sum goes to its place.
+/// Once so many vectors have been added plainly, their sum goes to its place.
 static constexpr int64_t mostPendingTerms = 128;
 
 static SmallVector<int64_t> offsetsOf(Type type, ArrayRef<int64_t> strides) {
@@ -47,6 +46,11 @@ static void forPieces(Type element, ArrayRef<int64_t> offsets,
     count = runFrom(offsets, first) >= block ? block : 1;
     visit(first, count);
   }
+}
+
+static bool isTable(Value buffer) {
+  return ShapedType::isDynamicShape(
+      shapeOf(batch::bufferTypeOf(buffer).getValue()));
 }
 
 /// A condition takes a byte in memory.
@@ -100,7 +104,12 @@ LaneCode::Places LaneCode::placesOf(Value value,
 }
 
 LaneCode::Places LaneCode::placesIn(Value buffer, Value row, Value value) {
-  const SmallVector<int64_t> &strides = code.workspace.layoutOf(buffer).strides;
+  const BufferLayout &layout = code.workspace.layoutOf(buffer);
+  const SmallVector<int64_t> &strides = layout.strides;
+  if (whole && row == step.getRow() &&
+      layout.rowBytes * 8 ==
+          storedType(value.getType()).getIntOrFloatBitWidth())
+    return {{code.rowOf(buffer, inLane(row, 0))}, {0}};
   if (!alike)
     return placesOf(value, [&](int64_t i) {
       return View{code.rowOf(buffer, inLane(row, i)), strides};
@@ -152,18 +161,28 @@ void LaneCode::read(Value result, const Places &places) {
 }
 
 bool LaneCode::readGathered(Operation *op) {
-  Value result = op->getResult(0);
-  if (!alike || !varies(result))
+  Value row = op->getOperand(0), result = op->getResult(0);
+  auto field = dyn_cast<tree::FieldOp>(op);
+  int column = code.layout.columnOf(
+      field ? field.getDatumAttr() : cast<tree::HasOp>(op).getDatumAttr());
+  auto hasIt = [&](const ConstructorDecl &constructor) {
+    return std::ranges::count(constructor.fields, column, &FieldDecl::column);
+  };
+  Type type = result.getType();
+  if (!alike || !varies(result) ||
+      (field && (field.getHeld() || type.isInteger(1))) ||
+      (isa<tree::NodeType>(row.getType()) &&
+       !llvm::all_of(code.layout.schema.constructors, hasIt)))
     return false;
-  std::optional<Ptr> place =
-      gatheredAt(code, op, element(op->getOperand(0)), copy);
-  if (place)
-    read(result,
-         Places{{*place},
-                offsetsOf(RankedTensorType::get(elementsOf(result.getType()),
-                                                place->element),
-                          lanes)});
-  return place.has_value();
+  Ptr place =
+      code.buffer(code.workspace.gatheredBy(op, column), storedType(type)) +
+      (element(row) * code.count(ESPALIER_FRAME(numCopies)) + copy) *
+          elementsOf(type);
+  read(result,
+       Places{{place},
+              offsetsOf(RankedTensorType::get(elementsOf(type), place.element),
+                        lanes)});
+  return true;
 }
 
 void LaneCode::emitField(tree::FieldOp op) {
@@ -238,7 +257,7 @@ void LaneCode::emitStore(batch::StoreOp op) {
   }
 }
 
-/// To the copies of one row, which lie side by side.
+/// To places whose lanes lie side by side.
 void LaneCode::addTo(const Places &places, Value value, Expr toResidues) {
   for (auto [i, offset] : llvm::enumerate(places.offsets)) {
     Ptr place = places.bases.front() + offset;
@@ -331,31 +350,44 @@ void LaneCode::settle(const Pending &pending) {
 /// The lanes keep sums of their own for as long as the place stays the same.
 void LaneCode::addToOnePlace(batch::AddOp op, Expr toResidues) {
   Value value = op.getValue();
-  View target = targetOf(
-      code, op, [&](Value operand) { return element(operand); },
-      std::bind_front(&FrameCode::gradientRow, &code));
+  auto findTarget = [&] {
+    return targetOf(
+        code, op, [&](Value operand) { return element(operand); },
+        std::bind_front(&FrameCode::gradientRow, &code));
+  };
   if (value.getType().isInteger(1))
-    return addAt(code, Combiner::Sum, target.base, {},
+    return addAt(code, Combiner::Sum, findTarget().base, {},
                  bitsOfLanes(active() & vectorOf(value)) != 0);
 
   Pending pending = {
       freshScratch(code.machine.real, lanes * elementsOf(value.getType())),
       freshScratch(code.getI64Type(), 1).as(code.pointerType()),
-      freshScratch(code.getI64Type(), 1),
-      before(rowLoop,
-             [&] {
-               return toResidues ? distanceToResidues(code, op)
-                                 : code.integer(0);
-             }),
-      offsetsOf(value.getType(), target.strides)};
+      freshScratch(code.getI64Type(), 1), before(rowLoop, [&] {
+        return toResidues ? distanceToResidues(code, op) : code.integer(0);
+      })};
+  auto makeRoomFor = [&](Expr terms) {
+    View target = findTarget();
+    pending.offsets = offsetsOf(value.getType(), target.strides);
+    Expr count = pending.count.load(),
+         moved = pending.target.as(code.getI64Type()).load() !=
+                 target.base.number();
+    code.when((count != 0) & (moved | (count >= mostPendingTerms)),
+              [&] { settle(pending); });
+    pending.target.store(target.base.address);
+    pending.count.store(pending.count.load() + terms);
+    return terms;
+  };
+  // A call within the loop over copies would cost it its registers.
+  if (alike && !isTable(op.getBuffer()) &&
+      !op->getParentOfType<tree::ReduceOp>() &&
+      areHoisted(op->getOperands().drop_front()))
+    before(copyLoop, [&] {
+      return makeRoomFor(
+          quotient(code.count(ESPALIER_FRAME(numCopies)), lanes));
+    });
+  else
+    makeRoomFor(code.integer(1));
   pendings.push_back(pending);
-  Expr count = pending.count.load(),
-       moved =
-           pending.target.as(code.getI64Type()).load() != target.base.number();
-  code.when((count != 0) & (moved | (count == mostPendingTerms)),
-            [&] { settle(pending); });
-  pending.target.store(target.base.address);
-  pending.count.store(pending.count.load() + 1);
   Expr which = active();
   for (int64_t i = 0; i < std::ssize(pending.offsets); ++i) {
     Ptr sum = pending.sums + i * lanes;
@@ -370,8 +402,7 @@ void LaneCode::emitAdd(batch::AddOp op) {
   if (!toCopies && llvm::none_of(op->getOperands().drop_front(2),
                                  [&](Value place) { return varies(place); })) {
     // Lanes that only repeat another must not claim a table's row.
-    if (ShapedType::isDynamicShape(
-            shapeOf(op.getBuffer().getType().getValue())))
+    if (isTable(op.getBuffer()))
       return code.when(bitsOfLanes(active()) != 0,
                        [&] { addToOnePlace(op, toResidues); });
     return addToOnePlace(op, toResidues);

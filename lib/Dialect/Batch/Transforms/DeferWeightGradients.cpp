@@ -4,7 +4,9 @@
 #include "MatrixSteps.h"
 
 #include "espalier/Dialect/Batch/Analysis/Lanes.h"
+#include "espalier/Dialect/Batch/Analysis/Positions.h"
 #include "espalier/Dialect/Batch/Transforms/Passes.h"
+#include "espalier/Dialect/Costs.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -85,10 +87,27 @@ static void defer(AddOp add, bool tables) {
     outer.erase();
 }
 
+/// Only of two vectors, since lanes might have no code to rearrange others.
+static bool gainsInLanes(AddOp add) {
+  auto outer = add.getValue().getDefiningOp<tree::ContractOp>();
+  auto isVector = [](Type type) { return tree::shapeOf(type).size() == 1; };
+  return outer && llvm::all_of(outer->getOperandTypes(), isVector) &&
+         elementsOf(outer.getType()) >= costs::leastDeferredInLanes &&
+         !add.getRow() && add.getIndices().empty() &&
+         add->getParentOfType<LevelsOp>() && !runsInTiles(add);
+}
+
 void DeferWeightGradients::runOnOperation() {
+  // Examples that are alike gain more from lanes, and could not run an outer
+  // sum. But they differ in real fields, which many models lack.
+  bool mayBeAlike = false;
+  getOperation().walk([&](tree::FieldOp field) {
+    mayBeAlike |= tree::isReal(field.getType());
+  });
   SmallVector<AddOp> adds;
   getOperation().walk([&](AddOp add) {
-    if (add->getParentOfType<RowsOp>() && !runsInLanes(add))
+    if (add->getParentOfType<RowsOp>() &&
+        (!runsInLanes(add) || (!mayBeAlike && gainsInLanes(add))))
       adds.push_back(add);
   });
   for (AddOp add : adds)

@@ -193,7 +193,7 @@ Expr errorFunction(Expr x) {
 }
 
 std::pair<Expr, Expr> sineAndCosine(Expr x) {
-  int terms = isSingle(x) ? 6 : 10;
+  int terms = isSingle(x) ? 5 : 10;
   auto series = [&](int firstPower) {
     return polynomial(x * x, terms, [&](int k) {
       return alternating(k) / std::tgamma(2 * k + firstPower + 1);

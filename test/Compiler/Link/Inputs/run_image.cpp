@@ -42,7 +42,7 @@ static void printGradient(Module &module) {
   backward(1);
   if (bound.program.alikeLanes) {
     std::array<int32_t, 7> copies = {};
-    context.forwardAlike(data, copies, {});
+    context.forwardAlike(data, copies, /*likeLast=*/false, {});
     backward(copies.size());
   }
   for (int p = 0; p < parameters.size(); ++p)

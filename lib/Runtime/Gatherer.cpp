@@ -1,0 +1,181 @@
+// Transposes a field's values, from example by example to lane by lane.
+
+#include "espalier/Runtime/Gatherer.h"
+
+#include "espalier/Support/WidestVectors.h"
+
+#include <algorithm>
+#include <array>
+#include <cassert>
+#include <cstring>
+#include <span>
+#include <utility>
+
+namespace espalier {
+namespace {
+
+/// Two of the widest vectors.
+constexpr int64_t mostLanes = 2 * abi::alignment / sizeof(float);
+
+/// Every processor transposes squares of 16 bytes a side cheaply.
+template <typename Word>
+constexpr int64_t side = 16 / sizeof(Word);
+
+/// Whether each list's entries are there, and follow one another. That is how
+/// the readers leave real fields.
+ESPALIER_INLINED bool areRuns(std::span<const int32_t *const> lists,
+                              int64_t count) {
+  constexpr int64_t n = 8;
+  using Line [[gnu::vector_size(n * sizeof(int32_t))]] = int32_t;
+  int64_t pairs = count - 1;
+  Line differences = {};
+  int32_t any = 0;
+  for (const int32_t *entries : lists)
+    any |= entries[0] == 0;
+  for (int64_t i = 0; pairs < n && i < pairs; ++i)
+    for (const int32_t *entries : lists)
+      any |= entries[i + 1] - entries[i] - 1;
+  for (int64_t i = 0; pairs >= n && i < pairs; i += n)
+    for (const int32_t *entries : lists) {
+      Line own, next;
+      std::memcpy(&own, entries + std::min(i, pairs - n), sizeof own);
+      std::memcpy(&next, entries + std::min(i, pairs - n) + 1, sizeof next);
+      differences |= next - own - 1;
+    }
+  for (int64_t i = 0; i < n; ++i)
+    any |= differences[i];
+  return any == 0;
+}
+
+/// Transposes as many squares side by side as make up the `Lane`s.
+template <typename Word, int64_t... Lane>
+ESPALIER_INLINED void
+transposeSquares(const Word *const *sources, int64_t first,
+                 const int64_t *places, Word *to,
+                 std::integer_sequence<int64_t, Lane...>) {
+  constexpr int64_t n = side<Word>, lanes = sizeof...(Lane);
+  using Line [[gnu::vector_size(lanes * sizeof(Word))]] = Word;
+  using Side [[gnu::vector_size(n * sizeof(Word))]] = Word;
+  std::array<Line, n> lines;
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < n; ++i) {
+    Side low, high;
+    std::memcpy(&low, sources[i] + first, sizeof low);
+    std::memcpy(&high, sources[i + lanes - n] + first, sizeof high);
+    lines[i] = __builtin_shufflevector(low, high, Lane...);
+  }
+#pragma GCC unroll 2
+  for (int64_t round = 1; round < n; round *= 2) {
+    std::array<Line, n> old = lines;
+#pragma GCC unroll 2
+    for (int64_t i = 0; i < n / 2; ++i) {
+      lines[2 * i] = __builtin_shufflevector(
+          old[i], old[i + n / 2],
+          (Lane % 2 * lanes + Lane / n * n + Lane % n / 2)...);
+      lines[2 * i + 1] = __builtin_shufflevector(
+          old[i], old[i + n / 2],
+          (Lane % 2 * lanes + Lane / n * n + Lane % n / 2 + n / 2)...);
+    }
+  }
+#pragma GCC unroll 4
+  for (int64_t i = 0; i < n; ++i)
+    std::memcpy(to + places[i], &lines[i], sizeof(Line));
+}
+
+/// Puts word i of each source side by side at `to + places[i]`. There must be
+/// a square's worth of places. It finishes one before the next, since they may
+/// be a power of two apart, and then few of them stay in the cache.
+template <typename Word, int64_t Lanes>
+ESPALIER_INLINED void transpose(std::span<const Word *const> sources,
+                                std::span<const int64_t> places, Word *to) {
+  constexpr int64_t n = side<Word>;
+  for (int64_t next = 0; next < std::ssize(places); next += n) {
+    int64_t first = std::min(next, std::ssize(places) - n);
+    std::array<int64_t, n> own;
+    std::copy_n(&places[first], n, own.begin());
+    for (size_t lane = 0; lane < sources.size(); lane += Lanes)
+      transposeSquares(&sources[lane], first, own.data(), to + lane,
+                       std::make_integer_sequence<int64_t, Lanes>());
+  }
+}
+
+} // namespace
+
+template <typename Word>
+void Gatherer::gather(const GatherDecl &decl, const Column &column,
+                      const abi::Frame &frame) {
+  bool perExample = schema.columns[decl.column].perExample;
+  int64_t lanes = program.alikeLanes, copies = frame.numCopies,
+          count = perExample ? 1 : frame.numNodes,
+          size = decl.values < 0 ? 0
+                                 : program.buffers[decl.values].rowBytes /
+                                       int64_t(sizeof(Word));
+  if (count == 0)
+    return;
+  // Both the dataset and `preorder` list an example's nodes in the same order.
+  auto rowOf = [&](int64_t i) { return perExample ? 0 : frame.preorder[i]; };
+  const int32_t *origin =
+      column.entry.data() + (perExample ? 0 : frame.source[rowOf(0)]);
+  const int32_t *shifts = perExample ? frame.exampleSource : frame.nodeShift;
+  places.clear();
+  for (int64_t i = 0; i < count; ++i)
+    for (int64_t k = 0; k < size; ++k)
+      places.push_back(rowOf(i) * copies * size + k * lanes);
+
+  auto *present = static_cast<uint8_t *>(
+      decl.present < 0 ? nullptr : frame.buffers[decl.present]);
+  auto *values = static_cast<Word *>(
+      decl.values < 0 ? nullptr : frame.buffers[decl.values]);
+  const auto *pool = reinterpret_cast<const Word *>(column.pool.data());
+  if (present)
+    std::memset(present, 1, count * copies);
+  std::array<const int32_t *, mostLanes> lists;
+  std::array<const Word *, mostLanes> sources;
+  assert(lanes <= mostLanes && lanes % side<Word> == 0);
+  for (int64_t copy = 0; copy < copies; copy += lanes) {
+    for (int64_t lane = 0; lane < lanes; ++lane)
+      lists[lane] = origin + shifts[copy + lane];
+    bool runs =
+        (present || std::ssize(places) >= side<Word>) &&
+        withWidestVectors<areRuns>(std::span(lists).first(lanes), count);
+    for (int64_t i = 0; present && !runs && i < count; ++i)
+      for (int64_t lane = 0; lane < lanes; ++lane)
+        present[rowOf(i) * copies + copy + lane] = lists[lane][i] != 0;
+    if (runs && std::ssize(places) >= side<Word>) {
+      for (int64_t lane = 0; lane < lanes; ++lane) {
+        sources[lane] = pool + *lists[lane] * size;
+        // They are more streams than the hardware follows.
+        for (int64_t i = 0; i < std::min<int64_t>(count * size, 128);
+             i += abi::alignment / sizeof(Word))
+          __builtin_prefetch(sources[lane] + i);
+      }
+      auto own = std::span(sources).first(lanes);
+      if (lanes == side<Word>)
+        transpose<Word, side<Word>>(own, places, values + copy * size);
+      else
+        withWidestVectors<transpose<Word, 2 * side<Word>>>(
+            own, places, values + copy * size);
+      continue;
+    }
+    for (int64_t i = 0; i < count; ++i)
+      for (int64_t k = 0; k < size; ++k) {
+        Word *to = values + copy * size + places[i * size + k];
+        for (int64_t lane = 0; lane < lanes; ++lane)
+          std::memcpy(to + lane, pool + lists[lane][i] * size + k,
+                      sizeof(Word));
+      }
+  }
+}
+
+void Gatherer::gather(const Dataset &data, const abi::Frame &frame) {
+  for (const GatherDecl &decl : program.gathers) {
+    const Column &column = data.columns[decl.column];
+    if (schema.columns[decl.column].type.kind == ValueType::Kind::Real &&
+        schema.precision == Precision::F32)
+      gather<uint32_t>(decl, column, frame);
+    else
+      gather<uint64_t>(decl, column, frame);
+  }
+}
+
+} // namespace espalier
