@@ -274,7 +274,7 @@ void Context::runForward(const Dataset &data, const RunMode &mode) {
 
 void Context::prepareFrame(const Dataset &data, const RunMode &mode) {
   current.longGradients = false;
-  current.toResidues = current.toChildResidues = 0;
+  current.toResidues = current.toChildResidues = current.toParentResidues = 0;
   if (spreader)
     spreader->prepare();
   viewColumns(data, fields);
@@ -420,6 +420,10 @@ Memory Context::prepareSums(int64_t rounds) {
                          std::bit_cast<uint64_t>(residues.data()));
   }
   current.toChildResidues = scheduler.sharesSubtrees() ? current.toResidues : 0;
+  current.toParentResidues =
+      current.toResidues && pairsInLargeFamilies(bound.schema, current)
+          ? current.toResidues
+          : 0;
   return residues;
 }
 

@@ -154,8 +154,9 @@ struct Frame {
   int64_t longOuterSums;
   /// From a buffer's element to its residue, in reals, or 0 if it has none. The
   /// second is for additions to a row's own children, which meet only where
-  /// subtrees are shared.
-  int64_t toResidues, toChildResidues;
+  /// subtrees are shared. The third is for those to its parent, which are many
+  /// only in a large family.
+  int64_t toResidues, toChildResidues, toParentResidues;
 
   int64_t training;    ///< Whether dropout acts.
   uint64_t dropoutKey; ///< A hash of the seed and the epoch.

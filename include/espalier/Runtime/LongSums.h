@@ -10,26 +10,31 @@
 
 namespace espalier {
 
+/// Each member of a large family may loop over all the others.
+inline int64_t pairsInLargeFamilies(const Schema &schema,
+                                    const abi::Frame &frame) {
+  constexpr int64_t large = 16;
+  int64_t slots = schema.numChildSlots, pairs = 0;
+  for (size_t c = 0; c < schema.constructors.size(); ++c) {
+    if (int fixed = schema.constructors[c].fixedChildren();
+        fixed >= 0 && fixed <= large)
+      continue;
+    const int32_t *levels = frame.levelBegin + c * frame.numLevels;
+    for (int64_t row = levels[0]; row < levels[frame.numLevels]; ++row) {
+      int64_t family =
+          frame.edgeBegin[(row + 1) * slots] - frame.edgeBegin[row * slots];
+      pairs += family > large ? family * family : 0;
+    }
+  }
+  return pairs;
+}
+
 /// About how many terms a frame's rows can add to one place.
 inline int64_t termsOf(const Schema &schema, const abi::Frame &frame) {
   int64_t terms = frame.numExamples + std::max(frame.numNodes, frame.numEdges);
   for (size_t c = 0; c < schema.columns.size(); ++c)
     terms += schema.columns[c].list ? frame.items[c].count : 0;
-  // Each member of a large family may loop over all the others.
-  constexpr int64_t large = 16;
-  int64_t slots = schema.numChildSlots;
-  for (size_t c = 0; c < schema.constructors.size(); ++c) {
-    const int32_t *levels = frame.levelBegin + c * frame.numLevels;
-    if (int fixed = schema.constructors[c].fixedChildren();
-        fixed >= 0 && fixed <= large)
-      continue;
-    for (int64_t row = levels[0]; row < levels[frame.numLevels]; ++row) {
-      int64_t family =
-          frame.edgeBegin[(row + 1) * slots] - frame.edgeBegin[row * slots];
-      terms += family > large ? family * family : 0;
-    }
-  }
-  return terms;
+  return terms + pairsInLargeFamilies(schema, frame);
 }
 
 /// A plain sum of fewer terms is off by less than a part in 10,000 of their

@@ -181,15 +181,39 @@ static void packColumns(Code &code, const Machine &machine, ListedRows from,
   });
 }
 
+namespace {
+/// How an outer sum cuts up its work. It passes over the whole gradient for
+/// each `depth` rows of its factors.
+struct OuterBlocks {
+  OuterBlocks(const Machine &machine, int64_t allRows, int64_t allColumns)
+      : height(allRows), width(allColumns) {
+    static_assert(costs::leastFactorRows >= 2 * abi::fewestTermsOfTile);
+    int64_t elements = costs::packedFactorBytes / machine.realBytes;
+    depth = std::min(elements / machine.padded(width), abi::mostTermsOfTile);
+    if (depth >= costs::leastFactorRows)
+      return;
+    depth = abi::mostTermsOfTile;
+    width = elements / depth / machine.panelWidth() * machine.panelWidth();
+    height = std::min(height, costs::keptFactorTiles * machine.tileRows);
+    keepsLhs = true;
+  }
+
+  int64_t height, width, depth;
+  /// Whether the packed left factor lasts from block to block of columns.
+  bool keepsLhs = false;
+};
+} // namespace
+
 Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
   const Machine &machine = code.machine;
   int64_t height = batch::widthOf(op.getLhs()),
           width = batch::widthOf(op.getRhs());
-  int64_t depth = std::clamp<int64_t>(
-      costs::packedFactorBytes / (machine.padded(width) * machine.realBytes),
-      2 * abi::fewestTermsOfTile, abi::mostTermsOfTile);
-  Ptr packedLhs = code.scratch(machine.real, depth * machine.tileRows);
-  Ptr packedRhs = code.scratch(machine.real, depth * machine.padded(width));
+  OuterBlocks blocks(machine, height, width);
+  Ptr packedLhs = code.scratch(
+      machine.real,
+      blocks.depth * (blocks.keepsLhs * blocks.height + machine.tileRows));
+  Ptr packedRhs =
+      code.scratch(machine.real, blocks.depth * machine.padded(blocks.width));
   ListedRows lhs = rowsOf(code, op.getLhs()), rhs = rowsOf(code, op.getRhs());
   auto gradient = op.getGradient().getDefiningOp<batch::GradientOp>();
   batch::Matrices place = batch::matricesOf(op);
@@ -212,29 +236,38 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
     toResidues =
         zeroUnless(code.count(ESPALIER_FRAME(longOuterSums)) != 0, toResidues);
 
+  auto addBlock = [&](Ptr sum, Ptr list, Expr count, Expr top, int64_t tall,
+                      Expr left, int64_t wide) {
+    forEachBlock(code, wide, machine.panelWidth(), [&](Expr column, int64_t n) {
+      packColumns(code, machine, {rhs.base + left + column, rhs.stride}, list,
+                  count, machine.padded(n), packedRhs + column * count,
+                  machine.padded(n));
+    });
+    forEachBlock(code, tall, machine.tileRows, [&](Expr row, int64_t rows) {
+      Ptr own = blocks.keepsLhs ? packedLhs + row * count : packedLhs;
+      code.when(left == 0, [&] {
+        packColumns(code, machine, {lhs.base + top + row, lhs.stride}, list,
+                    count, rows, own, machine.tileRows);
+      });
+      forEachBlock(
+          code, wide, machine.panelWidth(), [&](Expr column, int64_t n) {
+            addTile(code, machine, rows, n, own, packedRhs + column * count,
+                    count, sum + (top + row) * place.pitch + left + column,
+                    code.integer(place.pitch), toResidues);
+          });
+    });
+  };
   auto addRows = [&](Ptr sum, Ptr list, Expr count) {
-    forEachBlock(code, width, machine.panelWidth(),
-                 [&](Expr column, int64_t n) {
-                   packColumns(code, machine, {rhs.base + column, rhs.stride},
-                               list, count, machine.padded(n),
-                               packedRhs + column * count, machine.padded(n));
-                 });
-    forEachBlock(code, height, machine.tileRows, [&](Expr row, int64_t rows) {
-      packColumns(code, machine, {lhs.base + row, lhs.stride}, list, count,
-                  rows, packedLhs, machine.tileRows);
-      forEachBlock(code, width, machine.panelWidth(),
-                   [&](Expr column, int64_t n) {
-                     addTile(code, machine, rows, n, packedLhs,
-                             packedRhs + column * count, count,
-                             sum + row * place.pitch + column,
-                             code.integer(place.pitch), toResidues);
-                   });
+    forEachBlock(code, height, blocks.height, [&](Expr top, int64_t tall) {
+      forEachBlock(code, width, blocks.width, [&](Expr left, int64_t wide) {
+        addBlock(sum, list, count, top, tall, left, wide);
+      });
     });
   };
   Expr rows = forEachMatrix(
       code, op, op.getLhs(), [&](Expr matrix, Ptr list, Expr count) {
         Ptr sum = sumOf(matrix);
-        code.pieces(code.integer(0), count, depth, 1,
+        code.pieces(code.integer(0), count, blocks.depth, 1,
                     [&](Expr begin, Expr end) {
                       addRows(sum, list + begin, end - begin);
                     });

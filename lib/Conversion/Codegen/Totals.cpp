@@ -66,6 +66,8 @@ Expr distanceToResidues(FrameAccess &code, batch::AddOp add) {
       return {};
     if (reach == batch::Reach::Child)
       return code.count(ESPALIER_FRAME(toChildResidues));
+    if (reach == batch::Reach::Parent)
+      return code.count(ESPALIER_FRAME(toParentResidues));
   }
   return distanceToResidues(code, add.getBuffer());
 }

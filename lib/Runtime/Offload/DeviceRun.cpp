@@ -94,7 +94,7 @@ void DeviceRun::writeFrame(abi::DeviceFrame whole,
   frame.heldParameters = upload->put(heldWeights.abi());
   frame.gradients = upload->put(gradients.abi());
   frame.packed = onDevice(program.constants.address());
-  frame.toResidues = frame.toChildResidues =
+  frame.toResidues = frame.toChildResidues = frame.toParentResidues =
       residuesBegin ? distanceInFloats(clearedBegin, residuesBegin) : 0;
   whole.stamps = upload->put(gradients.stamps());
   frameRoom = upload->take(sizeof whole);
