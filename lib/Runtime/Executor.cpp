@@ -206,7 +206,7 @@ int Executor::runAlike(const Dataset &data, const RunMode &mode,
                        FunctionRef<const Chunk &> visit) {
   // A chunk should stay in the second-level cache. But what is the same for all
   // its examples is done once, and that asks for a few vectors of them.
-  constexpr int64_t cachedBytes = 256 << 10, fewestVectors = 4;
+  constexpr int64_t cachedBytes = 256 << 10, fewestVectors = 8;
   constexpr int64_t leastRowsOfThread = 1 << 14;
   int64_t lanes = boundProgram.program.alikeLanes, total = 0;
   auto rowsOf = [&](const AlikeGroups::Group &group) -> int64_t {

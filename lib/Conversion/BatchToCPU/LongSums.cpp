@@ -11,11 +11,8 @@ using namespace mlir;
 
 namespace espalier::cpu {
 
-/// So many members, or rows, are added plainly. It is a power of two.
-static constexpr int64_t runLength = 64;
-
 static Expr endsRun(Expr number) {
-  return ((number + 1) & (runLength - 1)) == 0;
+  return ((number + 1) & (plainRunLength - 1)) == 0;
 }
 
 static int64_t spanOf(const Write &write) {
@@ -92,7 +89,7 @@ void RowRuns::afterLoop() {
 
 MemberRuns::MemberRuns(FrameCode &code, Tensors &tensors,
                        ArrayRef<Write> writes, Expr numMembers)
-    : code(code), isLong(numMembers > runLength) {
+    : code(code), isLong(numMembers > plainRunLength) {
   for (const Write &write : writes) {
     tree::Combiner combiner = write.combiner.value_or(tree::Combiner::Max);
     if (!drifts(combiner, write.value.getType()))

@@ -10,6 +10,9 @@
 
 namespace espalier::cpu {
 
+/// So many members, or rows, are added plainly. It is a power of two.
+inline constexpr int64_t plainRunLength = 64;
+
 /// Combines `size` elements of a part with a total, and empties the part.
 struct Carry {
   tree::Combiner combiner;

@@ -2,6 +2,7 @@
 
 #include "LaneCode.h"
 
+#include "BatchToCPU/LongSums.h"
 #include "Codegen/Structure.h"
 #include "Codegen/Totals.h"
 #include "Shuffles.h"
@@ -153,13 +154,24 @@ void LaneCode::emitLoop(tree::ReduceOp op) {
       for (Expr part : emptyTotal(code, combiners.back(), result.getType()))
         start.push_back(splat(part, varies(result) ? lanes : 1));
     }
-  auto withMember = [&](ArrayRef<Expr> soFar) {
-    Exprs next;
-    for (auto [term, combiner] :
-         llvm::zip_equal(emitYielding(op.getBody().front()), combiners))
-      next.append(
-          withTerm(code, combiner, soFar.drop_front(next.size()), term));
-    return next;
+  auto withMember = [&](ArrayRef<Expr> soFar, Expr rounds) {
+    Exprs terms = emitYielding(op.getBody().front());
+    auto add = [&](bool isLong) {
+      Exprs next;
+      for (auto [term, combiner] : llvm::zip_equal(terms, combiners)) {
+        ArrayRef<Expr> total = soFar.drop_front(next.size());
+        next.append(
+            isLong ? withTerm(code, combiner, total, term)
+                   : Exprs{combine(code, combiner, total[0], term), total[1]});
+      }
+      return next;
+    };
+    // A total that an adjoint may recompute must round as it does in any form.
+    if (!tree::privateRowOf(op) ||
+        !drifts(tree::Combiner::Sum, code.machine.real))
+      return add(true);
+    return code.branch(rounds > plainRunLength,
+                       ValueRange(valuesOf(soFar)).getTypes(), add);
   };
   auto setOf = [&](int64_t number) {
     return membersOf(code, op, op.getSet(), inLane(op.getNode(), number),
@@ -176,7 +188,7 @@ void LaneCode::emitLoop(tree::ReduceOp op) {
                        [&](Expr edge, const Exprs &soFar) {
                          values[op.getMember()] = {set.rows.row(edge)};
                          values[op.getEdge()] = {edge};
-                         return withMember(soFar);
+                         return withMember(soFar, set.end - begin);
                        });
   } else {
     auto sets = llvm::map_to_vector(llvm::seq(lanes), setOf);
@@ -204,7 +216,7 @@ void LaneCode::emitLoop(tree::ReduceOp op) {
                     }
                     values[op.getMember()] = {fromLanes(members)};
                     values[op.getEdge()] = {fromLanes(edges)};
-                    Exprs next = withMember(soFar);
+                    Exprs next = withMember(soFar, rounds);
                     for (auto [after, earlier] : llvm::zip_equal(next, soFar))
                       after = select(mask, after, earlier);
                     return next;
