@@ -21,10 +21,12 @@ constexpr int64_t mostLanes = 2 * abi::alignment / sizeof(float);
 template <typename Word>
 constexpr int64_t side = 16 / sizeof(Word);
 
+/// By lane: an example's part of `Column::entry`.
+using Lists = std::span<const int32_t *const>;
+
 /// Whether each list's entries are there, and follow one another. That is how
 /// the readers leave real fields.
-ESPALIER_INLINED bool areRuns(std::span<const int32_t *const> lists,
-                              int64_t count) {
+ESPALIER_INLINED bool areRuns(Lists lists, int64_t count) {
   constexpr int64_t n = 8;
   using Line [[gnu::vector_size(n * sizeof(int32_t))]] = int32_t;
   int64_t pairs = count - 1;
@@ -99,6 +101,41 @@ ESPALIER_INLINED void transpose(std::span<const Word *const> sources,
   }
 }
 
+/// Copies one field's values for a vector of examples, given by their entries.
+template <typename Word>
+struct Copier {
+  const Word *pool;
+  int64_t size; ///< Of a value, in words.
+  std::span<const int64_t> places;
+
+  bool canTranspose() const { return std::ssize(places) >= side<Word>; }
+
+  void transposeRuns(Lists lists, Word *to) const {
+    constexpr int64_t line = abi::alignment / sizeof(Word);
+    std::array<const Word *, mostLanes> room;
+    auto sources = std::span(room).first(lists.size());
+    for (size_t lane = 0; lane < lists.size(); ++lane) {
+      sources[lane] = pool + *lists[lane] * size;
+      // They are more streams than the hardware follows.
+      for (int64_t i = 0; i < std::min<int64_t>(std::ssize(places), 8 * line);
+           i += line)
+        __builtin_prefetch(sources[lane] + i);
+    }
+    if (std::ssize(lists) == side<Word>)
+      transpose<Word, side<Word>>(sources, places, to);
+    else
+      withWidestVectors<transpose<Word, 2 * side<Word>>>(sources, places, to);
+  }
+
+  void copyEach(Lists lists, int64_t count, Word *to) const {
+    for (int64_t i = 0; i < count; ++i)
+      for (int64_t k = 0; k < size; ++k)
+        for (Word *own = to + places[i * size + k];
+             const int32_t *entries : lists)
+          std::memcpy(own++, pool + entries[i] * size + k, sizeof(Word));
+  }
+};
+
 } // namespace
 
 template <typename Word>
@@ -110,6 +147,7 @@ void Gatherer::gather(const GatherDecl &decl, const Column &column,
           size = decl.values < 0 ? 0
                                  : program.buffers[decl.values].rowBytes /
                                        int64_t(sizeof(Word));
+  assert(lanes <= mostLanes && lanes % side<Word> == 0);
   if (count == 0)
     return;
   // Both the dataset and `preorder` list an example's nodes in the same order.
@@ -121,49 +159,29 @@ void Gatherer::gather(const GatherDecl &decl, const Column &column,
   for (int64_t i = 0; i < count; ++i)
     for (int64_t k = 0; k < size; ++k)
       places.push_back(rowOf(i) * copies * size + k * lanes);
+  const Copier<Word> copier = {
+      reinterpret_cast<const Word *>(column.pool.data()), size, places};
 
   auto *present = static_cast<uint8_t *>(
       decl.present < 0 ? nullptr : frame.buffers[decl.present]);
   auto *values = static_cast<Word *>(
       decl.values < 0 ? nullptr : frame.buffers[decl.values]);
-  const auto *pool = reinterpret_cast<const Word *>(column.pool.data());
   if (present)
     std::memset(present, 1, count * copies);
-  std::array<const int32_t *, mostLanes> lists;
-  std::array<const Word *, mostLanes> sources;
-  assert(lanes <= mostLanes && lanes % side<Word> == 0);
+  std::array<const int32_t *, mostLanes> room;
+  auto lists = std::span(room).first(lanes);
   for (int64_t copy = 0; copy < copies; copy += lanes) {
     for (int64_t lane = 0; lane < lanes; ++lane)
       lists[lane] = origin + shifts[copy + lane];
-    bool runs =
-        (present || std::ssize(places) >= side<Word>) &&
-        withWidestVectors<areRuns>(std::span(lists).first(lanes), count);
+    bool runs = (present || copier.canTranspose()) &&
+                withWidestVectors<areRuns>(lists, count);
     for (int64_t i = 0; present && !runs && i < count; ++i)
       for (int64_t lane = 0; lane < lanes; ++lane)
         present[rowOf(i) * copies + copy + lane] = lists[lane][i] != 0;
-    if (runs && std::ssize(places) >= side<Word>) {
-      for (int64_t lane = 0; lane < lanes; ++lane) {
-        sources[lane] = pool + *lists[lane] * size;
-        // They are more streams than the hardware follows.
-        for (int64_t i = 0; i < std::min<int64_t>(count * size, 128);
-             i += abi::alignment / sizeof(Word))
-          __builtin_prefetch(sources[lane] + i);
-      }
-      auto own = std::span(sources).first(lanes);
-      if (lanes == side<Word>)
-        transpose<Word, side<Word>>(own, places, values + copy * size);
-      else
-        withWidestVectors<transpose<Word, 2 * side<Word>>>(
-            own, places, values + copy * size);
-      continue;
-    }
-    for (int64_t i = 0; i < count; ++i)
-      for (int64_t k = 0; k < size; ++k) {
-        Word *to = values + copy * size + places[i * size + k];
-        for (int64_t lane = 0; lane < lanes; ++lane)
-          std::memcpy(to + lane, pool + lists[lane][i] * size + k,
-                      sizeof(Word));
-      }
+    if (runs && copier.canTranspose())
+      copier.transposeRuns(lists, values + copy * size);
+    else
+      copier.copyEach(lists, count, values + copy * size);
   }
 }
 

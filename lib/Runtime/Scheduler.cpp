@@ -43,7 +43,8 @@ void Scheduler::schedule(const Dataset &data, std::span<const int32_t> examples,
                          abi::Frame &frame) {
   exampleSource.assign(examples.begin(), examples.end());
   listTrees(data);
-  sortNodes(data);
+  listNodes(data);
+  sortNodes();
   linkChildren(data);
   if (!program.needs.uniqueParents.empty())
     linkParents();
@@ -104,15 +105,24 @@ void Scheduler::scheduleAlike(const Dataset &data,
   frame.nodeShift = nodeShift.data();
 }
 
-/// Rows visit a tree's nodes in an order that no hardware guesses. Every tree
-/// asks for as many lines, since a loop of varying length would cost more in
-/// mispredictions than the lines do.
-static void prefetch(const std::vector<int32_t> &array, size_t begin,
-                     size_t size) {
-  constexpr size_t line = abi::alignment / sizeof(int32_t), most = 16 * line;
-  size_t end = begin + std::min(size + line, most);
-  for (; !array.empty() && begin < end; begin += line)
-    __builtin_prefetch(&array[std::min(begin, array.size() - 1)]);
+/// Rows visit a tree's nodes in an order that no hardware guesses. `size` is
+/// the same for all trees, since loops of varying length would cost more in
+/// mispredictions than the spare lines do.
+static void prefetchTree(const Schema &schema, const Dataset &data, size_t root,
+                         size_t size) {
+  auto prefetch = [](const std::vector<int32_t> &array, size_t begin,
+                     size_t count) {
+    constexpr size_t line = abi::alignment / sizeof(int32_t), most = 16 * line;
+    size_t end = begin + std::min(count + line, most);
+    for (; !array.empty() && begin < end; begin += line)
+      __builtin_prefetch(&array[std::min(begin, array.size() - 1)]);
+  };
+  size_t slots = schema.numChildSlots;
+  prefetch(data.childBegin, root * slots, size * slots);
+  prefetch(data.children, data.childBegin[root * slots], size);
+  for (size_t c = 0; c < data.columns.size(); ++c)
+    if (!schema.columns[c].perExample)
+      prefetch(data.columns[c].entry, root, size);
 }
 
 void Scheduler::listTrees(const Dataset &data) {
@@ -135,34 +145,32 @@ void Scheduler::listTrees(const Dataset &data) {
     }
 }
 
-void Scheduler::sortNodes(const Dataset &data) {
-  size_t ranges = schema.constructors.size() * numLevels;
-  if (ranges >= INT32_MAX)
+void Scheduler::listNodes(const Dataset &data) {
+  if (schema.constructors.size() * numLevels >= INT32_MAX)
     throw std::bad_alloc();
-  levelBegin.assign(ranges + 1, 0);
-  size_t slots = schema.numChildSlots,
-         usual = treeBegin.back() / std::max<size_t>(numRoots, 1);
-  for (auto *array :
-       {&constructor, &height, &tree, &source, &preorder, &levelOf, &treeOf})
-    array->resize(treeBegin.back());
+  levelOf.resize(treeBegin.back());
+  treeOf.resize(treeBegin.back());
+  size_t usual = treeBegin.back() / std::max<size_t>(numRoots, 1);
   for (size_t t = 0; t < treeSource.size(); ++t) {
     int32_t root = treeSource[t], first = treeBegin[t],
             size = treeBegin[t + 1] - first;
-    prefetch(data.childBegin, root * slots, usual * slots);
-    prefetch(data.children, data.childBegin[root * slots], usual);
-    for (size_t c = 0; c < data.columns.size(); ++c)
-      if (!schema.columns[c].perExample)
-        prefetch(data.columns[c].entry, root, usual);
+    prefetchTree(schema, data, root, usual);
     const int32_t *constructors = data.constructor.data() + root,
                   *heights = data.height.data() + root;
     int32_t *levels = levelOf.data() + first, *trees = treeOf.data() + first;
-    int32_t count = int32_t(numLevels);
+    auto count = int32_t(numLevels);
 #pragma clang loop vectorize(assume_safety) interleave(disable)
     for (int32_t i = 0; i < size; ++i) {
       levels[i] = constructors[i] * count + heights[i];
       trees[i] = int32_t(t);
     }
   }
+}
+
+void Scheduler::sortNodes() {
+  for (auto *array : {&constructor, &height, &tree, &source, &preorder})
+    array->resize(treeBegin.back());
+  levelBegin.assign(schema.constructors.size() * numLevels + 1, 0);
   for (size_t place = 0; place < preorder.size(); ++place)
     preorder[place] = levelBegin[levelOf[place] + 1]++;
   std::partial_sum(levelBegin.begin(), levelBegin.end(), levelBegin.begin());

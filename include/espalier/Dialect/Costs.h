@@ -142,8 +142,8 @@ inline constexpr int64_t prefetchedWeightBytes = 512 << 10;
 /// The packed rows of a weight gradient's right factor should leave most of the
 /// second-level cache free.
 inline constexpr int64_t packedFactorBytes = int64_t{192} * 1024;
-/// If fewer of its rows would fit, it goes a block of columns at a time, and
-/// this many tiles of the left factor stay packed meanwhile.
+/// If fewer of its rows than the first would fit, it goes a block of columns at
+/// a time, while the second is how many tiles of the left factor stay packed.
 inline constexpr int64_t leastFactorRows = 128, keptFactorTiles = 128;
 /// Attention takes this many queries and members at a time, so that their
 /// scores stay in the first-level cache.

@@ -11,8 +11,8 @@ namespace espalier::abi {
 /// Buffers, scratch space and packed weights begin on a multiple of this.
 inline constexpr int64_t alignment = 64;
 
-/// A processor's outer sum takes about this many of a range's rows at a time,
-/// and adds their terms to the gradient as one.
+/// A processor's outer sum adds the terms of between this many rows to the
+/// gradient as one, unless its range has fewer.
 inline constexpr int64_t fewestTermsOfTile = 16, mostTermsOfTile = 256;
 
 /// A data field, straight from the dataset: see `Column`.
@@ -124,10 +124,10 @@ struct Frame {
   const int32_t *exampleSource; ///< By example row: its number in the dataset.
 
   /// If not 0, the examples are alike: see `Dataset::shapes`. The rows above
-  /// are then those of the first, and each stands for this many in a buffer:
+  /// are then those of one such, and each stands for this many in a buffer:
   /// `numExamples`, rounded up to `Program::alikeLanes` by repeating the last.
   int64_t numCopies;
-  const int32_t *nodeShift; ///< By copy: its nodes' numbers less the first's.
+  const int32_t *nodeShift; ///< By copy: its nodes' numbers less that one's.
 
   const Keys *keys;            ///< By the schema's columns.
   const Items *items;          ///< By the schema's columns.

@@ -52,7 +52,8 @@ private:
   };
 
   void listTrees(const Dataset &data);
-  void sortNodes(const Dataset &data);
+  void listNodes(const Dataset &data);
+  void sortNodes();
   void linkChildren(const Dataset &data);
   int32_t linkRows(const Dataset &data, size_t begin, size_t end, auto slots,
                    auto children, int32_t next);

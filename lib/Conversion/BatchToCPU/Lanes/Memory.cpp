@@ -169,10 +169,11 @@ bool LaneCode::readGathered(Operation *op) {
     return std::ranges::count(constructor.fields, column, &FieldDecl::column);
   };
   Type type = result.getType();
-  if (!alike || !varies(result) ||
-      (field && (field.getHeld() || type.isInteger(1))) ||
-      (isa<tree::NodeType>(row.getType()) &&
-       !llvm::all_of(code.layout.schema.constructors, hasIt)))
+  bool everywhere = isa<tree::ExampleType>(row.getType()) ||
+                    (isa<tree::NodeType>(row.getType()) &&
+                     llvm::all_of(code.layout.schema.constructors, hasIt));
+  if (!alike || !varies(result) || !everywhere ||
+      (field && (field.getHeld() || type.isInteger(1))))
     return false;
   Ptr place =
       code.buffer(code.workspace.gatheredBy(op, column), storedType(type)) +

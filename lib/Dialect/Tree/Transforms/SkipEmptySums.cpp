@@ -68,6 +68,9 @@ void SkipEmptySums::skipIfEmpty(ContractOp product) {
       scf::IfOp::create(builder, type, count > 0, /*withElseRegion=*/true);
   product->replaceAllUsesWith(branch);
   product->moveBefore(branch.thenBlock(), branch.thenBlock()->end());
+  // Then a leaf need not write its zeros down either.
+  if (loop->hasOneUse() && loop->getBlock() == branch->getBlock())
+    loop->moveBefore(product);
   builder.setInsertionPointToEnd(branch.thenBlock());
   scf::YieldOp::create(builder, product.getResult());
   builder.setInsertionPointToEnd(branch.elseBlock());
