@@ -30,7 +30,8 @@ class NarrowWriter:
         near = f"mean({name}({member}) for {member} in children(n))"
         if not self.sharing and self.chance(0.3):
             near = f"(if let up = parent(n) {{ {name}(up) }} else {{ ones({outputs}) }})"
-        x = f"({self.convert(scope, near, (outputs,), (inputs,))} + {self.real(scope, (inputs,), 0)})"
+        near = self.convert(scope, near, (outputs,), (inputs,))
+        x = f"({near} + {self.real(scope, (inputs,), 0)})"
         body = f"tanh({self.linear(scope, x, inputs, outputs)})"
         if self.chance(0.4):
             other = self.real(scope, (outputs,), 0)

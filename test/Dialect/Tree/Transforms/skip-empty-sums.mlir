@@ -27,4 +27,5 @@ tree.program f32 {
 // CHECK:      %[[COUNT:.*]] = tree.count children %n
 // CHECK:      %[[SOME:.*]] = arith.cmpi sgt, %[[COUNT]], %c0
 // CHECK-NEXT: scf.if %[[SOME]]
-// CHECK-NEXT:   tree.contract
+// CHECK-NEXT:   %[[SUM:.*]] = tree.reduce children
+// CHECK:        tree.contract "ij,j->i" %A, %[[SUM]]
