@@ -53,6 +53,9 @@ Source Sources::judge(Operation *op) const {
   for (Region &region : op->getRegions())
     for (Operation &inner : region.getOps())
       source = source.with(sources.at(&inner));
+  // A branch that reads the key itself needs the node, which a key's row lacks.
+  if (source.key && op->isProperAncestor(source.key))
+    return {Kind::Row};
   return source;
 }
 
