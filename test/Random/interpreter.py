@@ -7,12 +7,16 @@ import functools
 import math
 import operator
 import re
+import sys
 
 import matrices
 import tensors
 from syntax import definitions
 from tensors import elementwise
 from trees import CLASSES, VOCABULARIES, Node
+
+# A recurrence along an order takes dozens of frames for each node.
+sys.setrecursionlimit(10_000)
 
 
 def equal(value, other):
