@@ -164,8 +164,10 @@ void addTile(FrameCode &caller, const Machine &machine, int64_t rows,
     auto target = [&](int64_t row) {
       return pointer(3) + code.argument(4) * row;
     };
+    int64_t line = abi::alignment / machine.realBytes;
     for (int64_t row = 0; row < rows; ++row)
-      (target(row) + (columns - 1)).prefetch();
+      for (int64_t column = columns - 1; column >= 0; column -= line)
+        (target(row) + column).prefetch();
     Exprs sums = accumulateTile(
         code, machine, rows, vectors, pointer(1), vectors * lanes,
         code.argument(2), [&](int64_t row, Expr k) {
