@@ -141,10 +141,8 @@ void Executor::share(const Dataset &data, std::span<const int32_t> batch,
     Part &part = parts[owners[place]];
     part.places.push_back(place);
     part.examples.push_back(batch[place]);
+    part.levels += levelsOf(boundProgram, data, batch[place]);
   }
-  for (Part &part : busy)
-    for (int32_t example : part.examples)
-      part.levels += levelsOf(boundProgram, data, example);
 }
 
 int64_t Executor::countChunks(const Part &part) const {

@@ -95,12 +95,10 @@ void Scheduler::scheduleAlike(const Dataset &data,
   exampleSource.resize(frame.numCopies, examples.back());
   nodeShift.resize(frame.numCopies);
   int32_t first = treeSource.empty() ? 0 : treeSource.front();
-  std::ranges::transform(
-      exampleSource, nodeShift.begin(),
-      [first, begins = data.treeBegin.data(),
-       slots = size_t(schema.numTreeSlots)](int32_t example) {
-        return begins[example * slots] - first;
-      });
+  std::ranges::transform(exampleSource, nodeShift.begin(),
+                         [&](int32_t example) {
+                           return nodesOf(schema, data, example).begin - first;
+                         });
   frame.exampleSource = exampleSource.data();
   frame.nodeShift = nodeShift.data();
 }
@@ -174,10 +172,10 @@ void Scheduler::sortNodes() {
   for (size_t place = 0; place < preorder.size(); ++place)
     preorder[place] = levelBegin[levelOf[place] + 1]++;
   std::partial_sum(levelBegin.begin(), levelBegin.end(), levelBegin.begin());
-  // A load waits for the places of earlier stores, so those that scatter have a
-  // loop to themselves. For a moment, `source` holds a row's place.
   for (size_t place = 0; place < preorder.size(); ++place)
     preorder[place] += levelBegin[levelOf[place]];
+  // A load waits for the places of earlier stores, so those that scatter have a
+  // loop to themselves. For a moment, `source` holds a row's place.
   const int32_t *rows = preorder.data();
   int32_t *places = source.data();
 #pragma clang loop vectorize(assume_safety) vectorize_width(4)
