@@ -44,10 +44,6 @@ static void addPruning(OpPassManager &passes) {
   addCleanUp(passes);
 }
 
-static bool mayTile(const Plan &plan) {
-  return plan.tuning.tile && plan.target == Target::CPU && !plan.request.byNode;
-}
-
 static bool hasLanes(const Plan &plan) {
   return plan.target == Target::CPU && plan.tuning.lanes && plan.tuning.fuse &&
          !plan.request.byNode;
@@ -55,7 +51,7 @@ static bool hasLanes(const Plan &plan) {
 
 /// Two stages ask this, since the first readies the program for the second.
 static bool hasPositionsInLanes(const Plan &plan) {
-  return mayTile(plan) && hasLanes(plan);
+  return plan.tuning.tile && hasLanes(plan);
 }
 
 void addTreeStage(OpPassManager &passes, const Plan &) {
@@ -85,6 +81,8 @@ void addAdjointStage(OpPassManager &passes, const Plan &plan) {
     passes.addPass(tree::createInlineMaps());
     passes.addPass(createCSEPass());
   }
+  if (tuning.hoist && hasPositionsInLanes(plan))
+    passes.addPass(tree::createFindAxis());
   bool onCPU = plan.target == Target::CPU;
   // These leave functions of the weights, which deriving and sharing take away.
   if (mayMove && tuning.hoist && tuning.share) {
@@ -130,10 +128,6 @@ void addAdjointStage(OpPassManager &passes, const Plan &plan) {
       passes.addPass(tree::createLookUpLetters());
     passes.addPass(tree::createSplitAxis({lanes}));
   }
-  if (mayTile(plan)) {
-    passes.addPass(tree::createHoistFromAxis());
-    addCleanUp(passes);
-  }
   if (tuning.split)
     passes.addPass(tree::createSkipEmptySums({/*tables=*/onCPU}));
   if (mayMove && tuning.fuse) {
@@ -161,8 +155,6 @@ void addBatchedStage(OpPassManager &passes, const Plan &plan) {
   passes.addPass(tree::createExpandLosses());
   addCleanUp(passes);
   passes.addPass(createTreeToBatch());
-  if (mayTile(plan))
-    passes.addPass(batch::createTileAxis());
   if (plan.tuning.hoist) {
     passes.addPass(batch::createShareAdjoints());
     passes.addPass(createCanonicalizerPass());

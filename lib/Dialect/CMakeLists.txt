@@ -20,9 +20,12 @@ espalier_compiler_library(EspalierTreeIR
 
 espalier_compiler_library(EspalierTreeTransforms
   Tree/Transforms/ApplyRequest.cpp
+  Tree/Transforms/Axis/FindAxis.cpp
   Tree/Transforms/Axis/FuseCases.cpp
+  Tree/Transforms/Axis/LongAxes.cpp
   Tree/Transforms/Axis/LookUpLetters.cpp
   Tree/Transforms/Axis/SharePositions.cpp
+  Tree/Transforms/Axis/Shares.cpp
   Tree/Transforms/Axis/SplitAxis.cpp
   Tree/Transforms/Dependence.cpp
   Tree/Transforms/DeriveWeights.cpp
@@ -30,7 +33,6 @@ espalier_compiler_library(EspalierTreeTransforms
   Tree/Transforms/ExposeWeights.cpp
   Tree/Transforms/FactorLogSums.cpp
   Tree/Transforms/FormAttention.cpp
-  Tree/Transforms/HoistFromAxis.cpp
   Tree/Transforms/HoistMembers.cpp
   Tree/Transforms/HoistProducts.cpp
   Tree/Transforms/HoistReductions.cpp
@@ -60,14 +62,11 @@ espalier_compiler_library(EspalierBatch
   Batch/Transforms/ExportProbes.cpp
   Batch/Transforms/GradientSlots.cpp
   Batch/Transforms/KeyedMatrices.cpp
-  Batch/Transforms/LongAxes.cpp
   Batch/Transforms/MatrixSteps.cpp
   Batch/Transforms/SegmentSums.cpp
   Batch/Transforms/ShareAdjoints.cpp
   Batch/Transforms/SplitProducts.cpp
   Batch/Transforms/Stage.cpp
-  Batch/Transforms/TileAxis.cpp
-  Batch/Transforms/TilePlan.cpp
   Batch/Transforms/TilePositions.cpp
   Batch/Transforms/TraceFaults.cpp
   LINK EspalierTreeIR)

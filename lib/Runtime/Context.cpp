@@ -266,8 +266,6 @@ void Context::runForward(const Dataset &data, const RunMode &mode) {
   }
   reserveBuffers([&](int b) { return rowsOf(b); });
   prepareFrame(data, mode);
-  if (mode.backwardFollows && bound.program.tiles && bound.hasBackward())
-    return;
   FlushDenormals flush;
   bound.program.forward(&current);
 }
@@ -389,7 +387,7 @@ void Context::backward() {
     device->backward(buffers);
     return;
   }
-  Memory residues = prepareSums(std::max<int64_t>(bound.program.tiles, 1));
+  Memory residues = prepareSums(1);
   times.restart();
   FlushDenormals flush;
   bound.program.backward(&current);

@@ -171,9 +171,8 @@ int64_t Executor::countChunks(const Part &part) const {
       std::max(24 * weightBytes,
                saturatingProduct(
                    levels, std::min(weightBytes, levelRows * bytesPerNode)));
-  int64_t least =
-      boundProgram.program.tiles ? limits.tiledBytes : limits.fewestBytes;
-  int64_t room = std::min(limits.workspaceBytes, std::max(least, wanted));
+  int64_t room =
+      std::min(limits.workspaceBytes, std::max(limits.fewestBytes, wanted));
   int64_t count =
       std::max((part.rows - 1) / rows, int64_t(bytes / double(room)));
   return std::min(count + 1, examples);

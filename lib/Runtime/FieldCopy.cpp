@@ -6,32 +6,24 @@
 
 namespace espalier {
 
-static int64_t tilesOf(const FieldCopyDecl &decl) {
-  return (decl.length + decl.pitch - 1) / decl.pitch;
-}
-
 template <typename Real>
 static void transpose(const FieldCopyDecl &decl, const void *value,
                       void *slot) {
   // A strip of the value stays in the first-level cache for all its lines.
   constexpr int64_t strip = 128;
-  int64_t inner = decl.inner, pitch = decl.pitch,
-          length = std::min(decl.length, pitch);
+  int64_t inner = decl.inner, pitch = decl.pitch, length = decl.length;
+  const auto *from = static_cast<const Real *>(value);
   auto *to = static_cast<Real *>(slot);
-  for (int64_t tile = 0; tile < tilesOf(decl); ++tile)
-    for (int64_t block = 0; block < decl.outer; ++block, to += inner * pitch) {
-      int64_t first = std::min(tile * pitch, decl.length - length);
-      const Real *from = static_cast<const Real *>(value) +
-                         (block * decl.length + first) * inner;
-      for (int64_t begin = 0; begin < length; begin += strip)
-        for (int64_t line = 0; line < inner; ++line)
-          for (int64_t i = begin; i < std::min(begin + strip, length); ++i)
-            to[line * pitch + i] = from[i * inner + line];
-    }
+  for (int64_t block = 0; block < decl.outer;
+       ++block, from += length * inner, to += inner * pitch)
+    for (int64_t begin = 0; begin < length; begin += strip)
+      for (int64_t line = 0; line < inner; ++line)
+        for (int64_t i = begin; i < std::min(begin + strip, length); ++i)
+          to[line * pitch + i] = from[i * inner + line];
 }
 
 int64_t FieldCopy::slotBytes() const {
-  return tilesOf(decl) * decl.slotElements() * int64_t(bytesOf(precision));
+  return decl.slotElements() * int64_t(bytesOf(precision));
 }
 
 void FieldCopy::forget() {

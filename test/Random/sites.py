@@ -8,7 +8,7 @@ from tensor_expressions import BINARY, REDUCTIONS, UNARY, reduced
 from tree_expressions import ExpressionWriter
 from trees import real_field, real_type
 
-LENGTHS = [509, 512, 512, 521, 521, 640]
+LENGTHS = [509, 512, 521, 1031, 1031]
 # What a loss may do with a sum over the sites. The last two need all of it before they go on.
 TOTALS = ["{}", "({} * {s})", "({s} - {})", "({} / (2 + sin({s})) + {s})", "tanh({})", "({} ** 2)"]
 
@@ -35,9 +35,14 @@ class SiteWriter:
             return self.pick(*BINARY).format(x, other)
         if roll < 0.45:
             return self.pick(*BINARY).format(x, self.common(scope, *self.pick((), (states,))))
+        if roll < 0.5:
+            ramp = f"(arange({self.length}) / {self.length})"
+            return self.pick(f"transpose(transpose({x}) * {ramp})", f"where({x} > 0.3, {other}, 1)")
         if roll < 0.7:
             matrix = self.pick(self.common, self.writer.weight)(scope, states, states)
-            return f"({x} @ {matrix} / 2)"
+            spread = f"reshape({x}, [{self.length}, 1, {states}])"
+            in_log_space = f"(logsumexp({spread} + {matrix}, axis = 2) / 2)"
+            return in_log_space if self.chance(0.2) else f"({x} @ {matrix} / 2)"
         if roll < 0.8:
             each = reduced(self.pick(*REDUCTIONS), other, ", axis = 1, keepdims = true", states)
             return self.pick(f"({x} * {each})", f"softmax({x})")

@@ -23,8 +23,9 @@ inline constexpr int64_t leastDerivedWork = 1024;
 /// that even this little work is worth doing once for each.
 inline constexpr int64_t fewKeys = 1024, leastSharedWork = 64;
 /// A logsumexp becomes a product if it then takes this many times fewer
-/// exponentials and logarithms.
-inline constexpr int64_t leastLogSpaceGain = 4;
+/// exponentials and logarithms, or the second if all positions of an axis have
+/// one matrix.
+inline constexpr int64_t leastLogSpaceGain = 4, leastLogSpaceGainOnAxis = 2;
 /// Fewer cases that are alike stay apart, so each can share its own products
 /// between equal words. More cases than `manyCases` in a sweep get a remark.
 inline constexpr int64_t leastMergedCases = 3, manyCases = 24;
@@ -51,22 +52,17 @@ inline constexpr int64_t leastStackedWidth = 8;
 inline constexpr int64_t mostRepeatedOps = 8, mostRepeatedIfHeld = 2;
 /// The most elements that a row keeps for one gradient, on a device.
 inline constexpr int64_t largestKeptTerm = 1 << 14;
-/// An axis runs in tiles if it is this long, and a node keeps this many bytes
-/// along it.
-inline constexpr int64_t leastTiledAxis = 512, leastTiledBytes = 16 << 10;
-/// What a node should keep along one tile, so that a tree of some dozens stays
-/// in the nearer caches.
-inline constexpr int64_t tileBytesPerNode = 32 << 10;
-/// A tile has at least `shortestTile` positions, which fill whole cache lines.
-inline constexpr int64_t shortestTile = 32, tileGrainBytes = 64,
-                         fewestTiles = 2;
-/// A tile's work is at least this many times what all tiles repeat.
-inline constexpr int64_t workPerRepeat = 4;
 
 //===----------------------------------------------------------------------===//
 // The axis of observations
 //===----------------------------------------------------------------------===//
 
+/// An axis of the tensors runs in tiles if it is this long, and a node's
+/// columns hold this many bytes along it.
+inline constexpr int64_t leastTiledAxis = 512, leastTiledBytes = 16 << 10;
+/// The most elements that a value may have at one position, since it takes room
+/// for a whole tile.
+inline constexpr int64_t widestAtPosition = 1 << 16;
 /// Less arithmetic that lacks the axis is as quick to repeat in each tile as to
 /// read from a column.
 inline constexpr int64_t leastHoistedWork = 16;

@@ -172,12 +172,10 @@ struct Frame {
   void (*mark)(Frame *frame, int64_t step, int64_t multiplyAdds);
   void *owner; ///< For those two.
 
-  /// The tile that is running, which generated code sets: see `Program::tiles`.
-  int64_t tile;
-
   // Only for a program with an axis: see `AxisDecl`.
   /// By example row, then copy: its place along the axis.
   const int32_t *position;
+  int64_t firstPosition;         ///< Of the tile, with `AxisDecl::positions`.
   const Tile *tiles, *heldTiles; ///< By the schema's columns.
   Stage stage;
 

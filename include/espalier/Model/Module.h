@@ -61,13 +61,16 @@ struct BufferDecl {
   Along along = Along::Outside;
 };
 
-/// How a program runs along the axis of the `per` fields.
+/// How a program runs along its axis.
 struct AxisDecl {
   /// The positions in a block, whose copies of an element lie side by side. A
   /// pass then runs by `abi::Stage`. With 0, the runtime makes each position an
   /// example of its own, and a `per` field's `entry` goes by row.
   int64_t lanes = 0;
   int64_t mostPositions = 0; ///< In a tile: a multiple of `lanes`.
+  /// If not 0, the axis is not that of `per` fields but one of this length that
+  /// tensors have. Callers see nothing of it.
+  int64_t positions = 0;
   bool readsHeld = false;
   /// Whether dropout or noise tells equal positions apart in training.
   bool random = false;
@@ -75,7 +78,7 @@ struct AxisDecl {
 
 /// A node field that is read in another layout than the dataset's. Its values
 /// are `outer` by `length` by `inner`, and their copies `outer` by `inner` by
-/// `pitch`: one for each tile if that is less, the last ending at `length`.
+/// `pitch`.
 struct FieldCopyDecl {
   int column = -1;
   int64_t outer = 1, length = 1, inner = 1, pitch = 1;
@@ -111,6 +114,8 @@ struct ResultDecl {
   std::vector<int> undefined;
   int anchorUndefined = -1;    ///< Likewise, for `anchor`.
   int selectionUndefined = -1; ///< Likewise, for `selected`.
+  /// With `AxisDecl::positions`: which of `values` are summed over them.
+  std::vector<int> sums;
 };
 
 /// A buffer that a probing program shows to the runtime.
@@ -144,10 +149,6 @@ struct Program {
   /// How many examples that are alike it runs side by side; 0 if it cannot.
   int64_t alikeLanes = 0;
   std::vector<GatherDecl> gathers;
-  /// If not 0, all rows run on one of this many tiles of a long axis at a time,
-  /// and buffers hold one tile. `backward` then also does all that `forward`
-  /// does, so a caller that knows its seeds beforehand needs only that.
-  int64_t tiles = 0;
   std::vector<StepDecl> steps;
 
   std::vector<ResultDecl> results; ///< In the order requested.

@@ -1,4 +1,4 @@
-// Runs a program along the axis of its `per` fields, a tile at a time.
+// Runs a program along its axis, a tile at a time.
 
 #ifndef ESPALIER_RUNTIME_AXISRUN_H
 #define ESPALIER_RUNTIME_AXISRUN_H

@@ -21,8 +21,7 @@ struct ChunkLimits {
   int64_t levelRows = 24, mostLevelRows = 128, weightBytesPerRow = 256 << 10;
   /// A thread's budget, which only a single example may exceed.
   int64_t workspaceBytes = 256 << 20;
-  int64_t fewestBytes = 4 << 20;  ///< What a model with few weights gets.
-  int64_t tiledBytes = 512 << 10; ///< And one that runs in tiles.
+  int64_t fewestBytes = 4 << 20; ///< What a model with few weights gets.
   /// More threads than this divide as many chunks' rows and budgets among them,
   /// down to `fewestRows` each, and use no huge pages. Otherwise a small model
   /// would take gigabytes on a large machine.

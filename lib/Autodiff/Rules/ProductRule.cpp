@@ -104,8 +104,6 @@ std::function<Expr(Expr)> factorAdjoint(Expr product, Expr g,
   Expr abnormal = select(isNormal(product), like(g, 0), like(g, 1));
   Expr count =
       collapse(Combiner::Sum, abnormal, otherAxes(shapeOf(type).size(), {}));
-  if (auto test = Value(count).getDefiningOp<CollapseOp>())
-    test->setDiscardableAttr(shortcutTestName, g.builder().getUnitAttr());
   Expr rare = count > 0;
   Exprs summary =
       branch(rare, SmallVector<Type>(SummarySize, type), [&](bool taken) {

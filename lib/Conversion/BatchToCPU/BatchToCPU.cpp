@@ -27,22 +27,17 @@ namespace {
 /// By a derived parameter's buffer, the function that is to pack it.
 using Packers = llvm::MapVector<Value, std::unique_ptr<FrameCode>>;
 
-/// With tiles, both passes call the functions of a forward range.
-using RangeCodes = DenseMap<Operation *, RangeCode>;
-
 /// Writes `forward` or `backward`.
 class PhaseCode {
 public:
   PhaseCode(Workspace &workspace, Location loc, batch::Phase phase,
-            Packers &packers, RangeCodes &ranges)
+            Packers &packers)
       : code(workspace, loc, stringifyPhase(phase), FrameCode::Kind::Phase),
-        packers(packers), ranges(ranges) {}
-  void emitPhases(ArrayRef<batch::PhaseOp> phases);
+        packers(packers) {}
+  void emitPhase(batch::PhaseOp phase);
 
 private:
-  void emitPhase(batch::PhaseOp phase);
   void emit(Operation *op);
-  RangeCode codeOf(batch::RangeOp range);
   void emitRange(batch::RangeOp range, Expr level);
   void emitDepthFirst(batch::LevelsOp loop);
   void emitClear(batch::ClearOp op);
@@ -52,7 +47,6 @@ private:
 
   FrameCode code;
   Packers &packers;
-  RangeCodes &ranges;
 };
 
 } // namespace
@@ -77,12 +71,6 @@ static Expr levelsOf(FrameCode &code, batch::LevelsOp loop) {
   return levels ? levels : code.count(ESPALIER_FRAME(numLevels));
 }
 
-RangeCode PhaseCode::codeOf(batch::RangeOp range) {
-  if (!ranges.contains(range))
-    ranges.insert({range, emitRangeFunction(code.workspace, range)});
-  return ranges.at(range);
-}
-
 void PhaseCode::emitDepthFirst(batch::LevelsOp loop) {
   Expr nodes = code.count(ESPALIER_FRAME(numNodes));
   code.loop(code.integer(0), nodes, [&](Expr i) {
@@ -95,13 +83,14 @@ void PhaseCode::emitDepthFirst(batch::LevelsOp loop) {
     prefetchShared(code, loop, nodeAt(min(i + 2, nodes - 1)));
     for (auto range : loop.getOps<batch::RangeOp>())
       code.when(hasConstructor(code, node, batch::constructorsOf(range)), [&] {
-        code.call(codeOf(range).function, {code.frame(), node, node + 1});
+        code.call(emitRangeFunction(code.workspace, range).function,
+                  {code.frame(), node, node + 1});
       });
   });
 }
 
 void PhaseCode::emitRange(batch::RangeOp range, Expr level) {
-  RangeCode steps = codeOf(range);
+  RangeCode steps = emitRangeFunction(code.workspace, range);
   auto run = [&](Expr begin, Expr end) {
     auto alone = [&] { code.call(steps.function, {code.frame(), begin, end}); };
     code.when(begin < end, [&] {
@@ -118,29 +107,6 @@ void PhaseCode::emitRange(batch::RangeOp range, Expr level) {
     return std::apply(run, placesOf(code, roster, level));
   SmallVector<tree::ConstructorOp> constructors = batch::constructorsOf(range);
   forRows(range.getRow(), constructors, level, usesFamily(range), run);
-}
-
-/// A buffer's residues are zero when a pass begins, but one tile would leave
-/// its own to the next.
-static void clearResidues(FrameCode &code, batch::ClearOp op, Expr begin,
-                          Expr end) {
-  Value buffer = op.getBuffer();
-  if (!op->getParentOfType<batch::PhaseOp>().getTiles())
-    return;
-  Expr distance = code.integer(0);
-  for (Operation *user : buffer.getUsers()) {
-    auto add = dyn_cast<batch::AddOp>(user);
-    // Each distance is 0 or the same.
-    if (Expr own = add ? distanceToResidues(code, add)
-                   : isa<batch::OuterSumOp>(user)
-                       ? distanceToResidues(code, buffer)
-                       : Expr())
-      distance = distance | own;
-  }
-  code.when(distance != 0, [&] {
-    code.clear(code.rowOf(buffer, begin) + distance,
-               (end - begin) * code.rowBytes(buffer));
-  });
 }
 
 /// The rows of a buffer that some of the schedule's stand for.
@@ -186,7 +152,6 @@ void PhaseCode::emitClear(batch::ClearOp op) {
     else
       code.clear(code.rowOf(buffer, begin),
                  (end - begin) * code.rowBytes(buffer));
-    clearResidues(code, op, begin, end);
   };
   if (everywhere || !read.empty() || rosters.empty())
     forRows(row,
@@ -277,25 +242,6 @@ void PhaseCode::emitPhase(batch::PhaseOp phase) {
     emitSteps();
 }
 
-void PhaseCode::emitPhases(ArrayRef<batch::PhaseOp> phases) {
-  while (!phases.empty()) {
-    uint64_t tiles = batch::PhaseOp(phases.front()).getTiles();
-    ArrayRef<batch::PhaseOp> group = phases.take_while(
-        [&](batch::PhaseOp phase) { return phase.getTiles() == tiles; });
-    phases = phases.drop_front(group.size());
-    code.repeat(std::max<int64_t>(static_cast<int64_t>(tiles), 1),
-                [&](Expr tile) {
-                  if (tiles)
-                    (Ptr{code.frame(), code.getI8Type()} +
-                     static_cast<int64_t>(ESPALIER_FRAME(tile)))
-                        .as(tile.type())
-                        .store(tile);
-                  for (batch::PhaseOp phase : group)
-                    emitPhase(phase);
-                });
-  }
-}
-
 static void convert(batch::ProgramOp source, const BatchToCPUOptions &options,
                     Program &program) {
   Workspace workspace(source, options, program);
@@ -305,17 +251,12 @@ static void convert(batch::ProgramOp source, const BatchToCPUOptions &options,
   OwningOpRef<ModuleOp> output = ModuleOp::create(module.getLoc());
   workspace.output = *output;
   Packers packers;
-  RangeCodes ranges;
-  program.tiles = batch::tilesOf(source);
   declareTiles(source, workspace, program);
   for (batch::Phase pass : {batch::Phase::Forward, batch::Phase::Backward}) {
-    auto phases = llvm::to_vector(source.getOps<batch::PhaseOp>());
-    if (!program.tiles || pass == batch::Phase::Forward)
-      llvm::erase_if(phases, [&](batch::PhaseOp phase) {
-        return phase.getPhase() != pass;
-      });
-    PhaseCode code(workspace, source.getLoc(), pass, packers, ranges);
-    code.emitPhases(phases);
+    PhaseCode code(workspace, source.getLoc(), pass, packers);
+    for (auto phase : source.getOps<batch::PhaseOp>())
+      if (phase.getPhase() == pass)
+        code.emitPhase(phase);
   }
   FrameCode pack(workspace, source.getLoc(), "pack", FrameCode::Kind::Pack);
   emitPacking(pack);

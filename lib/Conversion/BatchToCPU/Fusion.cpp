@@ -14,8 +14,8 @@ int Fusion::longAxisOf(ArrayRef<int64_t> shape) const {
   if (shape.empty())
     return -1;
   const int64_t *longest = llvm::max_element(shape);
-  bool veryLong = *longest >= costs::veryLongAxis || *longest == tileSize;
-  if ((*longest < costs::longAxis && !veryLong) ||
+  bool veryLong = *longest >= costs::veryLongAxis;
+  if (*longest < costs::longAxis ||
       llvm::product_of(shape) > costs::narrow * *longest * (veryLong ? 2 : 1) ||
       (longest != &shape.back() && shape.back() > costs::shortLastAxis))
     return -1;

@@ -31,10 +31,6 @@ public:
   /// They are listed by the op after which they are computed, together.
   Kept valuesToKeep(mlir::Block &block) const;
 
-  /// If the program runs in tiles, their size. An axis of that size is laid out
-  /// like the long one that it is a part of.
-  int64_t tileSize = 0;
-
 private:
   bool repeats(mlir::OpOperand &use) const;
   bool isLong(mlir::Value value) const;

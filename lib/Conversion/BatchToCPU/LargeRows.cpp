@@ -57,34 +57,13 @@ static bool liesAsIn(const Workspace &workspace, Value buffer,
       });
 }
 
-/// The field that a store copies: all of it, or the running tile if that can be
-/// found in the buffer's layout.
-static tree::FieldOp fieldOf(const Workspace &workspace, batch::StoreOp store) {
-  auto tile = store.getValue().getDefiningOp<batch::TileOp>();
-  if (!tile)
-    return store.getValue().getDefiningOp<tree::FieldOp>();
-  ArrayRef<int64_t> shape = shapeOf(tile.getType());
-  auto axis = static_cast<int>(tile.getAxis());
-  APInt size;
-  bool running = matchPattern(tile.getStart(),
-                              m_Op<arith::MulIOp>(m_Op<batch::TileNumberOp>(),
-                                                  m_ConstantInt(&size))) &&
-                 size == shape[axis];
-  bool copied = workspace.machine.vectorAxis(shape) == axis &&
-                workspace.machine.pitchOf(shape) == shape[axis];
-  return running && (copied || liesAsIn(workspace, store.getBuffer(),
-                                        shapeOf(tile.getInput().getType())))
-             ? tile.getInput().getDefiningOp<tree::FieldOp>()
-             : tree::FieldOp();
-}
-
 bool isForwarded(const Workspace &workspace, batch::StoreOp store) {
   auto rows = dyn_cast<batch::RowsOp>(store->getParentOp());
   if (!rows || store.getRow() != rows.getRow() ||
       !isa<tree::NodeType>(rows.getRow().getType()) ||
       !isLarge(workspace, store.getBuffer()))
     return false;
-  tree::FieldOp field = fieldOf(workspace, store);
+  auto field = store.getValue().getDefiningOp<tree::FieldOp>();
   return (field ? field.getRow() == rows.getRow() && !field.getHeld() &&
                       !tree::readsPerDatum(field)
                 : matchPattern(store.getValue(), m_PosZeroFloat())) &&
@@ -110,21 +89,12 @@ std::optional<Ptr> addedFlagOf(FrameCode &code, Value buffer, Expr row) {
 
 /// A node's field in a buffer's layout: in the dataset if it lies that way
 /// there, and otherwise in the runtime's copy.
-static Ptr fieldLaidOutAs(FrameCode &code, batch::StoreOp store,
-                          tree::FieldOp field, Expr node) {
-  ArrayRef<int64_t> whole = shapeOf(field.getType()),
-                    part = shapeOf(store.getValue().getType());
-  Expr tile =
-      whole == part ? code.integer(0) : code.count(ESPALIER_FRAME(tile));
-  if (liesAsIn(code.workspace, store.getBuffer(), whole)) {
-    Ptr start = fieldAddress(code, field, node);
-    for (auto [all, size, stride] : llvm::zip(whole, part, rowMajor(whole)))
-      if (size < all)
-        start = start + min(tile * size, code.integer(all - size)) * stride;
-    return start;
-  }
+static Ptr fieldLaidOutAs(FrameCode &code, Value buffer, tree::FieldOp field,
+                          Expr node) {
+  if (liesAsIn(code.workspace, buffer, shapeOf(field.getType())))
+    return fieldAddress(code, field, node);
 
-  auto [number, copy] = code.workspace.copyOf(field, part);
+  auto [number, copy] = code.workspace.copyOf(field);
   auto member = [&](size_t offset, Type element) -> Ptr {
     return {code.ofStruct<abi::Field>(ESPALIER_FRAME(fieldCopies), number,
                                       offset, code.pointerType()),
@@ -132,8 +102,7 @@ static Ptr fieldLaidOutAs(FrameCode &code, batch::StoreOp store,
   };
   Expr slot = member(offsetof(abi::Field, entry), code.getI32Type()).row(node);
   return member(offsetof(abi::Field, pool), code.machine.real) +
-         (slot * llvm::divideCeilSigned(copy.length, copy.pitch) + tile) *
-             copy.slotElements();
+         slot * copy.slotElements();
 }
 
 Ptr contentsOf(FrameCode &code, Value buffer, Expr row) {
@@ -148,9 +117,9 @@ Ptr contentsOf(FrameCode &code, Value buffer, Expr row) {
     auto store = dyn_cast<batch::StoreOp>(user);
     if (!store || !isForwarded(code.workspace, store))
       continue;
-    tree::FieldOp field = fieldOf(code.workspace, store);
+    auto field = store.getValue().getDefiningOp<tree::FieldOp>();
     replaceIf(hasConstructor(code, row, constructorsOf(store)),
-              field ? fieldLaidOutAs(code, store, field, row)
+              field ? fieldLaidOutAs(code, buffer, field, row)
                     : code.zeros(bytes));
   }
   return contents;

@@ -43,7 +43,6 @@ private:
   View placeFor(Value result);
   void read(Value result, const View &view);
   void emitStore(batch::StoreOp op, Writes &writes);
-  void emitTile(batch::TileOp op);
   void emitAdd(batch::AddOp op, Writes &writes);
   Exprs scalarsOf(ValueRange values);
 
@@ -96,17 +95,6 @@ void RowCode::read(Value result, const View &view) {
     tensors.define(result, view);
   else
     tensors.define(result, loadScalar(view.base, result.getType()));
-}
-
-void RowCode::emitTile(batch::TileOp op) {
-  uint64_t axis = op.getAxis();
-  int64_t starts =
-      shapeOf(op.getInput().getType())[axis] - shapeOf(op.getType())[axis] + 1;
-  View view = tensors.keep(op.getInput());
-  view.base = view.base +
-              inBounds(tensors.scalar(op.getStart()), code.integer(starts)) *
-                  view.strides[axis];
-  tensors.define(op, view);
 }
 
 /// Nothing in a step reads what it writes, so tensors can wait for the end of
@@ -269,10 +257,6 @@ void RowCode::emitOp(Operation *op, Writes &writes) {
       .Case([&](tree::ParamOp param) {
         read(param, viewOf(code, param, scalarOf));
       })
-      .Case([&](batch::TileNumberOp tile) {
-        tensors.define(tile, code.count(ESPALIER_FRAME(tile)));
-      })
-      .Case([&](batch::TileOp tile) { emitTile(tile); })
       .Case([&](batch::LoadOp load) {
         Value buffer = load.getBuffer();
         read(load, {contentsOf(code, buffer, tensors.scalar(load.getRow())),

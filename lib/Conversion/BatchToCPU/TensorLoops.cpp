@@ -69,8 +69,7 @@ void Tensors::visitAll(ArrayRef<int64_t> shape, int axis, int64_t leastPaired,
   SmallVector<int> order = loopOrder(0, shape.size(), axis);
   ArrayRef<int> outer = ArrayRef(order).drop_back(axis >= 0);
   // Two vectors at a time share their constants, and hide each other's latency.
-  bool paired = axis >= 0 && (shape[axis] >= leastPaired ||
-                              shape[axis] == code.machine.fusion.tileSize);
+  bool paired = axis >= 0 && shape[axis] >= leastPaired;
   int64_t lanes = code.machine.lanes * (paired ? 2 : 1);
   auto alongAxis = [&](const Point &row, const Exprs &) {
     for (Point run : runsOf(code.machine, shape, axis, lanes)) {

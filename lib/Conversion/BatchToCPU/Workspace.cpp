@@ -24,7 +24,7 @@ int Machine::vectorAxis(ArrayRef<int64_t> shape) const {
     return axis;
   const int64_t *longest = llvm::max_element(shape);
   if (fuse && !shape.empty() && shape.back() < lanes * 2 &&
-      (*longest >= lanes * 8 || *longest == fusion.tileSize))
+      *longest >= lanes * 8)
     return static_cast<int>(longest - shape.begin());
   return static_cast<int>(shape.size()) - 1;
 }
@@ -60,8 +60,6 @@ SmallVector<int64_t> Machine::stridesFor(ArrayRef<int64_t> shape) const {
 Workspace::Workspace(batch::ProgramOp source, const BatchToCPUOptions &options,
                      Program &program)
     : Layout(source, program), machine(options, real) {
-  if (auto size = source->getAttrOfType<IntegerAttr>("tile_size"))
-    machine.fusion.tileSize = size.getInt();
   layOut([&](batch::BufferOp buffer) { return arrange(buffer); });
   // With next to no elements to work on side by side, two vectors hide each
   // other's latency.
@@ -126,22 +124,16 @@ int Workspace::gatheredBy(Operation *op, int column) {
   return buffer;
 }
 
-std::pair<int, FieldCopyDecl> Workspace::copyOf(tree::FieldOp field,
-                                                ArrayRef<int64_t> part) {
+std::pair<int, FieldCopyDecl> Workspace::copyOf(tree::FieldOp field) {
   ArrayRef<int64_t> shape = tree::shapeOf(field.getType());
-  int axis = machine.vectorAxis(part);
+  int axis = machine.vectorAxis(shape);
   FieldCopyDecl copy = {columnOf(field.getDatumAttr()),
                         llvm::product_of(shape.take_front(axis)), shape[axis],
                         llvm::product_of(shape.drop_front(axis + 1)),
-                        machine.pitchOf(part)};
+                        machine.pitchOf(shape)};
   std::vector<FieldCopyDecl> &copies = program.fieldCopies;
   auto number = static_cast<int>(
-      std::ranges::find_if(copies,
-                           [&](const FieldCopyDecl &other) {
-                             return other.column == copy.column &&
-                                    other.outer == copy.outer &&
-                                    other.pitch == copy.pitch;
-                           }) -
+      std::ranges::find(copies, copy.column, &FieldCopyDecl::column) -
       copies.begin());
   if (number == std::ssize(copies))
     copies.push_back(copy);

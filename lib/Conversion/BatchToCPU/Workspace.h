@@ -80,10 +80,9 @@ public:
   }
   /// The number of a buffer that has a byte for each row of this one.
   int flagsOf(mlir::Value buffer);
-  /// Has the runtime copy a field into the layout of `Machine::stridesFor`, in
-  /// tiles of the shape `part`, and returns the copy with its number.
-  std::pair<int, FieldCopyDecl> copyOf(tree::FieldOp field,
-                                       llvm::ArrayRef<int64_t> part);
+  /// Has the runtime copy a field into the layout of `Machine::stridesFor`, and
+  /// returns the copy with its number.
+  std::pair<int, FieldCopyDecl> copyOf(tree::FieldOp field);
   const PackedWeight &packedFor(batch::ProductOp product);
   llvm::ArrayRef<PackedWeight> packedWeights() const { return packed; }
   /// As in `Program`.

@@ -43,7 +43,8 @@ Expr dropoutMask(FrameAccess &code, tree::DropoutMaskOp op,
   for (auto [domain, row] :
        llvm::zip(op.getKeys().getTypes(), operands.drop_front()))
     key = scramble(key + code.sourceOf(domain, row));
-  if (tree::isPer(op->getParentOfType<batch::ProgramOp>()))
+  if (tree::isPer(op->getParentOfType<batch::ProgramOp>()) &&
+      tree::drawsByPosition(op))
     key = scramble(key + positionOf(code, op, operands.drop_front(), copy));
   auto word = [&](Expr wide) {
     return splat(wide.convert<arith::TruncIOp>(code.getI32Type()), lanes);

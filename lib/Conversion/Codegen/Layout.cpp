@@ -46,10 +46,11 @@ Layout::Layout(batch::ProgramOp source, Program &program)
   if (!tree::isPer(source))
     return;
   AxisDecl &axis = program.axis.emplace();
+  axis.positions = tree::fixedPositionsOf(source);
   source.walk([&](Operation *op) {
     auto field = dyn_cast<tree::FieldOp>(op);
     axis.readsHeld |= field && field.getHeld() && tree::readsPerDatum(op);
-    axis.random |= isa<tree::DropoutMaskOp>(op);
+    axis.random |= tree::drawsByPosition(op);
   });
 }
 
@@ -61,6 +62,10 @@ void Layout::layOut(function_ref<Arrangement(batch::BufferOp)> arrange) {
     declare(buffer, arrange(buffer));
   for (auto op : source.getOps<batch::ExportOp>())
     record(op);
+  if (auto sums = source->getAttrOfType<ArrayAttr>(tree::sumsAttrName))
+    for (auto [result, own] :
+         llvm::zip_equal(program.results, sums.getAsRange<DenseI64ArrayAttr>()))
+      llvm::append_range(result.sums, own.asArrayRef());
 }
 
 std::pair<BufferDecl::Domain, int> Layout::domainOf(Type row) {

@@ -36,6 +36,7 @@ private:
   batch::ProgramOp program;
   DenseMap<Value, Value> buffers;
   int64_t numEntries = 0;
+  SmallVector<Attribute> sums; ///< By entry point.
 };
 
 struct TreeToBatch : impl::TreeToBatchBase<TreeToBatch> {
@@ -49,8 +50,9 @@ Converter::Converter(tree::ProgramOp source)
       steps(source) {
   program = batch::open<batch::ProgramOp>(declarations, source.getLoc(),
                                           source.getReal());
-  if (Attribute stops = source->getDiscardableAttr(tree::stopsAttrName))
-    program->setDiscardableAttr(tree::stopsAttrName, stops);
+  for (StringRef name : {tree::stopsAttrName, tree::positionsAttrName})
+    if (Attribute value = source->getDiscardableAttr(name))
+      program->setDiscardableAttr(name, value);
   if (tree::hasAxis(source))
     program->setAttr(tree::perAttrName, declarations.getUnitAttr());
   openPhase(batch::Phase::Forward, source.getLoc());
@@ -113,6 +115,10 @@ void Converter::convertEntry(tree::EntryOp op) {
     shareOperand(Role::Value, column);
   shareOperand(Role::Anchor, op.getAnchor());
   shareOperand(Role::Selected, op.getSelected());
+  if (Attribute own = op->getDiscardableAttr(tree::sumsAttrName)) {
+    sums.push_back(own);
+    program->setDiscardableAttr(tree::sumsAttrName, steps.getArrayAttr(sums));
+  }
   ++numEntries;
 }
 

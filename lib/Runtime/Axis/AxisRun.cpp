@@ -15,6 +15,8 @@ static constexpr int64_t leastRowsOfThread = 1 << 12;
 
 int64_t patternsOf(const Program &program, const Dataset &data,
                    int32_t example) {
+  if (program.axis && program.axis->positions)
+    return program.axis->positions;
   if (!program.axis || !data.axis)
     return 1;
   const Span &span = data.axis->spans[data.spanOf[example]];
@@ -32,13 +34,15 @@ AxisRun::~AxisRun() = default;
 Gradients &AxisRun::gradients() { return worker->context.gradients(); }
 
 void AxisRun::findPositions() {
+  const abi::Frame &frame = context.current;
+  if (auto length = static_cast<int32_t>(bound.program.axis->positions))
+    return positions.assign(frame.numExamples, {0, length});
   // Equal positions differ in their masks, and each has its own gradient.
   bool merges = !(bound.program.axis->random && mode.training) &&
                 std::ranges::none_of(bound.request.inputs, [&](int column) {
                   return bound.schema.columns[column].perPosition;
                 });
   positions.clear();
-  const abi::Frame &frame = context.current;
   for (int32_t example : std::span(frame.exampleSource, frame.numExamples)) {
     int32_t length = lengthOf(*data, example);
     if (length == 0)

@@ -14,7 +14,7 @@ namespace espalier {
 class AxisRun::Exports::Copies {
 public:
   Copies(const Worker &worker, const Export &shown, int64_t row)
-      : bytes(shown.elementBytes) {
+      : bytes(shown.elementBytes), overlap(worker.overlap) {
     const Context &own = worker.context;
     const Program &program = own.bound.program;
     rowBytes = own.strides[shown.buffer];
@@ -29,6 +29,7 @@ public:
   std::byte *at(int64_t copy, int64_t element) const {
     if (!lanes)
       return start + element * bytes;
+    copy += overlap;
     int64_t lane = copy & (lanes - 1);
     return start + (copy - lane) * rowBytes + (element * lanes + lane) * bytes;
   }
@@ -37,20 +38,18 @@ public:
 
 private:
   std::byte *start;
-  int64_t bytes, rowBytes, lanes = 0;
+  int64_t bytes, overlap, rowBytes, lanes = 0;
 };
 
 AxisRun::Exports::Exports(AxisRun &axis)
     : axis(axis), context(axis.context), program(axis.bound.program),
       precision(axis.bound.schema.precision) {
   const ProgramRequest &request = axis.bound.request;
-  for (const ResultDecl &result : program.results)
+  for (const ResultDecl &result : program.results) {
     addResult(result);
-  for (int seed : program.seeds)
-    add(seed, Time::Seeding, formOf(request.differentiate), Kind::Real);
-  if (program.seeded >= 0)
-    add(program.seeded, Time::Seeding, formOf(request.differentiate),
-        Kind::Flag);
+    if (result.entry == request.differentiate)
+      addSeeds(result);
+  }
   Time ofSums = program.axis->lanes ? Time::AfterTiles : Time::Backward;
   for (size_t i = 0; i < program.inputGradients.size(); ++i) {
     bool per = axis.bound.schema.columns[request.inputs[i]].perPosition;
@@ -66,8 +65,11 @@ AxisRun::Exports::Exports(AxisRun &axis)
         Form::First, Kind::Flag);
 }
 
-AxisRun::Exports::Form AxisRun::Exports::formOf(int entry) const {
-  const EntryDecl &decl = axis.bound.schema.entries[entry];
+AxisRun::Exports::Form AxisRun::Exports::formOf(const ResultDecl &result,
+                                                int value) const {
+  if (std::ranges::count(result.sums, value))
+    return Form::Total;
+  const EntryDecl &decl = axis.bound.schema.entries[result.entry];
   return !decl.perPosition                    ? Form::First
          : decl.kind == EntryDecl::Kind::Loss ? Form::Total
                                               : Form::ByPosition;
@@ -85,11 +87,11 @@ void AxisRun::Exports::add(int buffer, Time time, Form form, Kind kind) {
 }
 
 void AxisRun::Exports::addResult(const ResultDecl &result) {
-  Form form = formOf(result.entry);
+  Form form = formOf(result);
   const std::vector<ValueType> &types =
       axis.bound.schema.entries[result.entry].types;
-  for (size_t v = 0; v < result.values.size(); ++v)
-    add(result.values[v], Time::Forward, form,
+  for (int v = 0; v < std::ssize(result.values); ++v)
+    add(result.values[v], Time::Forward, formOf(result, v),
         types[v].kind == ValueType::Kind::Real   ? Kind::Real
         : types[v].kind == ValueType::Kind::Bool ? Kind::Flag
                                                  : Kind::Integer);
@@ -99,6 +101,13 @@ void AxisRun::Exports::addResult(const ResultDecl &result) {
   for (int flags :
        {result.selected, result.anchorUndefined, result.selectionUndefined})
     add(flags, Time::Forward, form, Kind::Flag);
+}
+
+void AxisRun::Exports::addSeeds(const ResultDecl &result) {
+  for (int v = 0; v < std::ssize(program.seeds); ++v)
+    add(program.seeds[v], Time::Seeding, formOf(result, v), Kind::Real);
+  add(program.seeded, Time::Seeding,
+      result.sums.empty() ? formOf(result) : Form::Total, Kind::Flag);
 }
 
 void AxisRun::Exports::layOut() {
@@ -234,10 +243,11 @@ void AxisRun::Exports::take(Worker &worker, Time time) const {
                        : sumOf<double>)(from.at(0, 0), stretch.count);
       } else {
         for (int32_t c = 0; c < stretch.count; ++c)
-          *total += shown.kind == Kind::Flag
-                        ? double(*from.at(c, 0))
-                        : loadReal(from.at(c, 0), precision, 0) *
-                              positions.countOf(stretch.first + c);
+          for (int64_t i = 0; i < shown.elements; ++i)
+            total[i] += shown.kind == Kind::Flag
+                            ? double(*from.at(c, i))
+                            : loadReal(from.at(c, i), precision, 0) *
+                                  positions.countOf(stretch.first + c);
       }
     };
     auto copy = [&](const Copies &from, const Stretch &stretch, int32_t row) {

@@ -47,7 +47,9 @@ private:
 
   void add(int buffer, Time time, Form form, Kind kind);
   void addResult(const ResultDecl &result);
-  Form formOf(int entry) const;
+  void addSeeds(const ResultDecl &result);
+  /// That of one of a result's values or, with -1, of what else it has.
+  Form formOf(const ResultDecl &result, int value = -1) const;
   template <typename Visit>
   void forRows(const Worker &worker, const Export &shown, Visit visit) const;
   void takeValue(const Worker &worker, const Export &shown, const Copies &from,

@@ -56,6 +56,9 @@ void AxisRun::Tiles::planGroup() {
   threads = axis.threadsFor(rows * numBlocks * lanes, numBlocks);
   numTiles = (numBlocks + most * threads - 1) / (most * threads) * threads;
   numTiles = std::min(numTiles, numBlocks);
+  // The last tile will need one before it to reach into.
+  if (program.axis->positions % lanes)
+    numTiles = std::max<int64_t>(numTiles, 2);
 }
 
 void AxisRun::Tiles::run() {
@@ -119,6 +122,11 @@ void AxisRun::Tiles::runTile(Worker &worker, int64_t tile) const {
   }
   frame.numCopies = count;
   frame.position = worker.position.data();
+  // Code reads tensors where they lie, so no lane may go past their end.
+  if (int64_t length = program.axis->positions) {
+    frame.firstPosition = std::min<int64_t>(first, length - count);
+    worker.overlap = first - frame.firstPosition;
+  }
   frame.tiles = worker.fields.fill(first, count);
   if (program.axis->readsHeld)
     frame.heldTiles = worker.heldFields.fill(first, count);

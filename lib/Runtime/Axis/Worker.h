@@ -25,6 +25,8 @@ public:
   /// By its example rows.
   std::vector<Stretch> stretches;
   std::vector<int32_t> examples, position;
+  /// How many lanes repeat the tile before, ahead of each stretch.
+  int64_t overlap = 0;
   /// By export: its share of the sums.
   std::vector<std::vector<double>> totals;
 

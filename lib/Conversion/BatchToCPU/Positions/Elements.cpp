@@ -206,6 +206,16 @@ Expr PositionCode::compute(Operation *op, const Point &point) {
                lanesOf(code.getI64Type(), cursor.width)) -
            1;
   }
+  if (isa<tree::PositionOp>(op)) {
+    Expr first = code.count(ESPALIER_FRAME(firstPosition)) + cursor.block +
+                 numberOf(cursor.lane);
+    return cursor.width == 1
+               ? first
+               : splat(first, cursor.width) +
+                     code.wrap(arith::ConstantOp::create(
+                         code, code.getI64VectorAttr(
+                                   llvm::to_vector(llvm::seq(cursor.width)))));
+  }
   Value result = op->getResult(0);
   bool wide = varies(result);
   if (auto moves = dyn_cast<tree::Indexing>(op)) {

@@ -22,9 +22,10 @@ using tree::shapeOf;
 // Places that differ from lane to lane
 //===----------------------------------------------------------------------===//
 
-/// A letter is only used where its row is spelled, and then is in range.
+/// A letter is only used where its row is spelled, and then is in range. So is
+/// a position always.
 Expr PositionCode::placeAlong(Value index, Type tensor, uint64_t axis) {
-  if (index.getDefiningOp<tree::LetterOp>())
+  if (isa_and_nonnull<tree::LetterOp, tree::PositionOp>(index.getDefiningOp()))
     return element(index);
   return inBounds(element(index), code.integer(shapeOf(tensor)[axis]));
 }
@@ -216,6 +217,12 @@ void PositionCode::emitIndex(tree::IndexOp op) {
     return emitElementwise(op);
   Place input = keep(op.getInput());
   uint64_t axis = op.getAxis();
+  if (op.getIndex().getDefiningOp<tree::PositionOp>() &&
+      input.strides[axis] == 1) {
+    input.strides.erase(input.strides.begin() + axis);
+    return define(op, {input.base + code.count(ESPALIER_FRAME(firstPosition)),
+                       input.strides, code.integer(1)});
+  }
   gather(op, [&] {
     View view = viewOf(input);
     view.base =

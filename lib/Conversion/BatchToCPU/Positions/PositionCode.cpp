@@ -78,10 +78,14 @@ bool PositionCode::canWait(Value value) const {
     return false;
   OpOperand &use = *value.use_begin();
   Operation *user = use.getOwner();
+  if (isa<batch::AddOp>(user))
+    return use.getOperandNumber() == 0 && varies(value) &&
+           user->getParentOfType<tree::ReduceOp>() ==
+               value.getDefiningOp()->getParentOfType<tree::ReduceOp>();
   if (user->getBlock() != value.getParentBlock())
     return false;
-  if (isa<batch::AddOp>(user))
-    return use.getOperandNumber() == 0 && varies(value);
+  if (auto choice = dyn_cast<arith::SelectOp>(user))
+    return isScalar(choice.getCondition()) && varies(value);
   if (isa<tree::YieldOp>(user))
     return varies(value) ==
            varies(user->getParentOp()->getResult(use.getOperandNumber()));
@@ -100,18 +104,19 @@ Expr PositionCode::atAnyPosition(function_ref<Expr()> test) {
 /// Multiplies a tensor by the reciprocal of a number, unless that is out of
 /// range somewhere in the tile.
 void PositionCode::emitQuotient(Value result, Value dividend, Value divisor) {
-  Place reciprocals = allocate(divisor.getType(), /*varying=*/true),
+  Type real = code.machine.real;
+  Point only(tree::shapeOf(divisor.getType()).size());
+  Place reciprocals = allocate(real, /*varying=*/true),
         place = placeFor(result);
   Expr divides = atAnyPosition([&] {
-    Expr reciprocal = 1 / element(divisor);
+    Expr reciprocal = 1 / element(divisor, only);
     put({reciprocals}, {}, reciprocal);
     Expr lost = (reciprocal == 0) | (magnitude(reciprocal) == HUGE_VAL);
     return mask ? lost & activeLanes() : lost;
   });
   code.branch(divides, {}, [&](bool taken) {
     forBlocks(/*varying=*/true, [&] {
-      Expr by =
-          taken ? element(divisor) : load(reciprocals, {}, divisor.getType());
+      Expr by = taken ? element(divisor, only) : load(reciprocals, {}, real);
       forPoints(tree::shapeOf(result.getType()),
                 taken ? 1 : unrolledPointsOf(dividend),
                 [&](const Point &point) {
@@ -124,12 +129,26 @@ void PositionCode::emitQuotient(Value result, Value dividend, Value divisor) {
   define(result, place);
 }
 
+/// Computes only the side that all positions take.
+void PositionCode::emitChoice(arith::SelectOp op) {
+  Place place = placeFor(op);
+  code.branch(element(op.getCondition()), {}, [&](bool taken) {
+    write(taken ? op.getTrueValue() : op.getFalseValue(), {place});
+    return Exprs();
+  });
+  define(op, place);
+}
+
 void PositionCode::emitElementwise(Operation *op) {
   Value result = op->getResult(0);
+  if (auto choice = dyn_cast<arith::SelectOp>(op);
+      choice &&
+      (isPending(choice.getTrueValue()) || isPending(choice.getFalseValue())))
+    return emitChoice(choice);
   if (auto quotient = dyn_cast<arith::DivFOp>(op);
       quotient && elementsOf(result.getType()) >= leastSharedDivisions)
     if (auto all = quotient.getRhs().getDefiningOp<tree::BroadcastOp>();
-        all && varies(all) && !isTensor(all->getOperand(0)))
+        all && varies(all) && elementsOf(all.getInput().getType()) == 1)
       return emitQuotient(result, quotient.getLhs(), all->getOperand(0));
   if (isScalar(result)) {
     inScope([&] { scalars[result] = compute(op, {}); });
@@ -192,10 +211,10 @@ void PositionCode::emitByLane(Operation *op) {
     }
     auto operands = llvm::map_to_vector(
         op->getOperands(), [&](Value operand) { return element(operand); });
-    Expr copy = cursor.block + numberOf(cursor.lane);
+    Expr copy = place.step ? cursor.block + numberOf(cursor.lane) : Expr();
     Ptr first = viewOf(place).base;
     code.repeat(elementsOf(result.getType()), [&](Expr i) {
-      (first + i * lanes)
+      (first + i * (place.step ? lanes : 1))
           .store(dropoutMask(code, dropout, operands,
                              i.convert<arith::TruncIOp>(code.getI32Type()),
                              copy));
@@ -337,6 +356,7 @@ void PositionCode::emitOp(Operation *op) {
       .Case([&](tree::Indexing) { emitElementwise(op); })
       .Case([&](tree::ScalarImplementation scalar) { emitScalarCode(scalar); })
       .Case<tree::ArgMaxOp, tree::DropoutMaskOp>([&](auto) { emitByLane(op); })
+      .Case([&](tree::PositionOp position) { lazy[position] = 1; })
       .Case([&](tree::FieldOp field) { emitField(field); })
       .Case([&](tree::ParamOp param) { emitParam(param); })
       .Case([&](batch::LoadOp load) { emitLoad(load); })

@@ -15,7 +15,7 @@ namespace espalier::cpu {
 /// over nodes cost once for all positions. Each loop over the tile's blocks
 /// also computes the element-wise ops that lead to it.
 ///
-/// Lanes past the last position repeat it, and their adjoints are zero. Where
+/// Spare lanes repeat other positions, and their adjoints are zero. Where
 /// positions disagree, both sides of a branch run, and only their writes are
 /// masked.
 class PositionCode {
@@ -63,6 +63,7 @@ private:
   void emitMaskedSide(mlir::scf::IfOp op, bool taken);
   void emitLoop(tree::ReduceOp op);
   void emitElementwise(mlir::Operation *op);
+  void emitChoice(mlir::arith::SelectOp op);
   void emitQuotient(mlir::Value result, mlir::Value dividend,
                     mlir::Value divisor);
   /// Whether a test, which may write too, holds at some position.

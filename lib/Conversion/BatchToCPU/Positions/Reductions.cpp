@@ -152,7 +152,7 @@ void PositionCode::addOverPositions(Value value, const View &target,
   auto product = isPending(value) ? value.getDefiningOp<tree::ContractOp>()
                                   : tree::ContractOp();
   if (!product && isPending(value))
-    keep(value);
+    define(value, keep(value));
   Nest nest = product ? product.getNest()
                       : Nest{llvm::to_vector(shape),
                              shape.size(),

@@ -128,7 +128,7 @@ int64_t PositionCode::unrolledPointsOf(Value value) const {
 bool PositionCode::isFlat(Value value) const {
   if (!varies(value))
     return true;
-  return !isTensor(value) &&
+  return elementsOf(value.getType()) == 1 &&
          (places.contains(value) ||
           llvm::all_of(value.getDefiningOp()->getOperands(),
                        [&](Value operand) { return isFlat(operand); }));
@@ -145,8 +145,10 @@ void PositionCode::write(Value value, const Sink &sink) {
       costOf(value) < 3 * costs::functionInstructions && isFlat(value))
     return code.loop(code.integer(0), numCopies, code.integer(2 * lanes),
                      [&](Expr block) {
-                       withCursor({block, {}, 2 * lanes},
-                                  [&] { put(sink, {}, element(value)); });
+                       withCursor({block, {}, 2 * lanes}, [&] {
+                         Point only(shapeOf(value.getType()).size());
+                         put(sink, only, element(value, only));
+                       });
                      });
   int64_t unrolled = unrolledPointsOf(value);
   forBlocks(bool(sink.to.step), [&] {

@@ -229,8 +229,8 @@ bool takesAlikeExamples(ProgramOp program) {
   auto visit = [&](Operation *op) {
     return allows(op) ? WalkResult::advance() : WalkResult::interrupt();
   };
-  return program->hasAttr(lanesAttrName) && !tilesOf(program) &&
-         !tree::isPer(program) && !program.walk(visit).wasInterrupted();
+  return program->hasAttr(lanesAttrName) && !tree::isPer(program) &&
+         !program.walk(visit).wasInterrupted();
 }
 
 } // namespace espalier::batch

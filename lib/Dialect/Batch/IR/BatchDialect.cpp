@@ -63,13 +63,6 @@ int64_t batch::widthOf(Value buffer) {
                               .drop_front(isStacked(buffer)));
 }
 
-int64_t batch::tilesOf(ProgramOp program) {
-  for (auto phase : program.getOps<PhaseOp>())
-    if (phase.getTiles())
-      return phase.getTilesAttr().getInt();
-  return 0;
-}
-
 bool batch::isPlanned(ProgramOp program) {
   return program.walk([](KernelOp) { return WalkResult::interrupt(); })
       .wasInterrupted();
@@ -139,17 +132,6 @@ LogicalResult EdgeOp::verify() {
   return tree::verifyChildField(*this, getNode().getType(), getField());
 }
 
-LogicalResult TileOp::verify() {
-  ShapedType whole = getInput().getType(), tile = getType();
-  if (std::cmp_greater_equal(getAxis(), whole.getRank()) ||
-      tile.getRank() != whole.getRank() ||
-      tile.getDimSize(getAxis()) > whole.getDimSize(getAxis()) ||
-      tile != tree::resized(whole, getAxisAttr().getInt(),
-                            tile.getDimSize(getAxis())))
-    return emitOpError("may only shorten its axis");
-  return success();
-}
-
 LogicalResult SegmentSumOp::verify() {
   Type summed = getBuffer().getType().getRow(), row = getRow().getType();
   bool fits = getSegment() == Segment::Nodes
@@ -178,18 +160,11 @@ static LogicalResult verifyHoldsOnly(Operation *owner) {
 }
 
 LogicalResult PhaseOp::verify() {
-  bool adjoins = true;
-  for (Operation *op = (*this)->getPrevNode(); op; op = op->getPrevNode()) {
-    auto earlier = dyn_cast<PhaseOp>(op);
-    if (!earlier)
-      continue;
-    adjoins &= earlier.getTiles() == getTiles();
-    if (adjoins && earlier.getPhase() == getPhase() &&
+  for (Operation *op = (*this)->getPrevNode(); op; op = op->getPrevNode())
+    if (auto earlier = dyn_cast<PhaseOp>(op);
+        earlier && earlier.getPhase() == getPhase() &&
         stageOf(earlier) == stageOf(*this))
       return emitOpError("repeats an earlier phase");
-    if (!adjoins && earlier.getTiles() && getTiles())
-      return emitOpError("begins a second loop over tiles");
-  }
   return verifyHoldsOnly<ClearOp, DeriveOp, KernelOp, LevelsOp, RangeOp>(*this);
 }
 

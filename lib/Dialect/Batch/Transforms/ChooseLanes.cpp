@@ -3,6 +3,7 @@
 #include "espalier/Dialect/Batch/Analysis/Lanes.h"
 #include "espalier/Dialect/Batch/Transforms/Passes.h"
 #include "espalier/Dialect/Costs.h"
+#include "espalier/Dialect/Tree/IR/Axis.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -134,12 +135,13 @@ void ChooseLanes::runOnOperation() {
         hasLargeProduct(step) ||
         !(hasSumOrProduct(step) || gainsFromLanes(step)))
       continue;
-    if (Operation *op = obstacleToLanes(step))
+    Operation *op = obstacleToLanes(step);
+    if (!op)
+      step->setAttr(lanesAttrName, yes);
+    else if (!tree::isPer(program)) // Or else positions fill the lanes.
       emitRemark(op->getLoc())
           << "these narrow tensors leave most of each vector idle: "
           << op->getName() << " keeps the nodes from running side by side";
-    else
-      step->setAttr(lanesAttrName, yes);
   }
   keepRoundingEqual(steps);
   for (RowsOp step : steps)

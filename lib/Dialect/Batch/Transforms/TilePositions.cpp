@@ -8,6 +8,7 @@
 #include "espalier/Dialect/Batch/Analysis/Lanes.h"
 #include "espalier/Dialect/Batch/Analysis/Positions.h"
 #include "espalier/Dialect/Batch/Transforms/Passes.h"
+#include "espalier/Dialect/Costs.h"
 #include "espalier/Dialect/Tree/IR/Varying.h"
 
 using namespace mlir;
@@ -15,9 +16,6 @@ using namespace mlir;
 namespace espalier::batch {
 #define GEN_PASS_DEF_TILEPOSITIONS
 #include "espalier/Dialect/Batch/Transforms/Passes.h.inc"
-
-/// Each value in a step takes room for a whole tile.
-static constexpr int64_t mostElements = 1 << 16;
 
 namespace {
 
@@ -110,8 +108,10 @@ Tiler::Tiler(ProgramOp program) : program(program) {
 bool Tiler::hasCode(Operation *op) const {
   using namespace tree;
   for (Value result : op->getResults())
-    if (varying(result) && (!getElementTypeOrSelf(result).isIntOrFloat() ||
-                            elementsOf(result.getType()) > mostElements))
+    if (varying(result) &&
+        (!getElementTypeOrSelf(result).isIntOrFloat() ||
+         (elementsOf(result.getType()) > costs::widestAtPosition &&
+          !fixedPositionsOf(op))))
       return false;
   if (isa<StoreOp, AddOp>(op) && varying(op->getOperand(1)))
     return getElementTypeOrSelf(op->getOperand(0)).isIntOrFloat() &&
@@ -122,7 +122,7 @@ bool Tiler::hasCode(Operation *op) const {
          isa<Indexing, Reduction, ScalarImplementation, RowsOp,
              arith::ConstantOp, scf::IfOp, scf::YieldOp, ReduceOp, YieldOp,
              ArgMaxOp, DropoutMaskOp, UnreadOp, FieldOp, LetterOp, ParamOp,
-             ItemOp, OrdinalOp, PickOp, LoadOp, StoreOp, AddOp>(op);
+             ItemOp, OrdinalOp, PositionOp, PickOp, LoadOp, StoreOp, AddOp>(op);
 }
 
 Operation *Tiler::findObstacle() const {
@@ -242,6 +242,11 @@ void TilePositions::runOnOperation() {
     return;
   Tiler tiler(program);
   if (Operation *op = tiler.findObstacle()) {
+    // --tree-find-axis admits no such op: copies of a tree need `per` fields.
+    if (tree::fixedPositionsOf(program)) {
+      op->emitOpError("cannot run in tiles; compile with --no-tile");
+      return signalPassFailure();
+    }
     emitRemark(op->getLoc())
         << "each position of the axis runs as an example of its own, with no "
            "lanes along it: the positions may choose different nodes here, or "

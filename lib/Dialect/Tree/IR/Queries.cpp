@@ -130,6 +130,12 @@ Value finishedColumn(Value column) {
   return column;
 }
 
+ValueRange takersOf(Operation *yield) {
+  if (auto rowCase = dyn_cast<CaseOp>(yield->getParentOp()))
+    return rowCase.getFills();
+  return yield->getParentOp()->getResults();
+}
+
 Value columnBehind(Operation *op) {
   auto param = dyn_cast<ParamOp>(op);
   if (auto program = param ? op->getParentOfType<ProgramOp>() : ProgramOp())

@@ -25,7 +25,8 @@ void Varying::follow(Block &block) {
   for (Operation &op : block) {
     if (auto letter = dyn_cast<LetterOp>(op))
       add(letter.getNumber());
-    else if (readsPerDatum(&op) || isa<DropoutMaskOp>(op) ||
+    else if (readsPerDatum(&op) || drawsByPosition(&op) ||
+             isa<PositionOp>(op) ||
              llvm::any_of(op.getOperands(), std::ref(*this)))
       values.insert_range(op.getResults());
     for (Region &region : op.getRegions())

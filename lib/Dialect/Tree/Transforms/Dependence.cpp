@@ -41,7 +41,8 @@ Source Sources::judge(Operation *op) const {
         (datum.getVocabulary() || datum.getClasses()))
       return {Kind::Key, field};
   }
-  if (isa<UnreadOp, DropoutMaskOp, YieldOp>(op) || !isMemoryEffectFree(op))
+  if (isa<UnreadOp, DropoutMaskOp, PositionOp, YieldOp>(op) ||
+      !isMemoryEffectFree(op))
     return {Kind::Row};
   Source source;
   for (Value operand : op->getOperands()) {

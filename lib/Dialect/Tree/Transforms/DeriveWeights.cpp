@@ -56,7 +56,8 @@ bool Deriver::isInvariant(Operation *op) const {
   if (auto param = dyn_cast<ParamOp>(op))
     if (lookup<ParameterOp>(op, param.getParameterAttr()).getVocabulary())
       return false;
-  if (isa<UnreadOp, DropoutMaskOp, YieldOp>(op) || !isMemoryEffectFree(op))
+  if (isa<UnreadOp, DropoutMaskOp, PositionOp, YieldOp>(op) ||
+      !isMemoryEffectFree(op))
     return false;
   for (Value operand : op->getOperands())
     if (!invariant.contains(operand.getDefiningOp()) &&

@@ -8,6 +8,7 @@
 
 #include "espalier/Dialect/Costs.h"
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
+#include "espalier/Dialect/Tree/IR/Varying.h"
 #include "espalier/Dialect/Tree/Transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -49,7 +50,7 @@ class LogSum {
 public:
   LogSum(CollapseOp op, const Sources &sources);
   /// Divides the terms between the factors, and says whether that saves work.
-  bool plan();
+  bool plan(const Varying &varying);
   void rewrite(Normalisers &normalisers);
 
 private:
@@ -225,16 +226,20 @@ Expr LogSum::sumOf(ArrayRef<Term> some, ArrayRef<int64_t> axes) {
   return sum;
 }
 
-bool LogSum::plan() {
+bool LogSum::plan(const Varying &varying) {
   SmallVector<Term> inside;
   for (const Term &term : terms)
     (keptOf(term.axes) == term.axes ? outside : inside).push_back(term);
-  if (inside.size() < 2 || sizeOf(all) < costs::leastBatchedElements ||
+  // Along an axis, lanes take a product of any size at full speed.
+  bool alongAxis = varying(op);
+  if (inside.size() < 2 ||
+      (!alongAxis && sizeOf(all) < costs::leastBatchedElements) ||
       all.size() > 'z' - 'a')
     return false;
 
   auto merit = [&](const Term &term) {
-    return std::pair(isSharedMatrix(term.value), sizeOf(term.axes));
+    return std::tuple(isSharedMatrix(term.value), !varying(term.value),
+                      sizeOf(term.axes));
   };
   std::swap(inside.front(), *std::ranges::max_element(inside, {}, merit));
   auto &[matrix, vector] = factors;
@@ -244,10 +249,11 @@ bool LogSum::plan() {
   for (const Term &term : llvm::drop_begin(inside)) {
     Source both = source.with(sources.of(term.value));
     // A vector with a key would make the matrix one for each key.
-    bool joins = covers(matrix.axes, term.axes) &&
-                 (matrix.shared ? both.kind == source.kind ||
-                                      (both.isShared() && merit(term).first)
-                                : term.axes.size() == matrix.axes.size());
+    bool joins =
+        covers(matrix.axes, term.axes) &&
+        (matrix.shared ? both.kind == source.kind ||
+                             (both.isShared() && isSharedMatrix(term.value))
+                       : term.axes.size() == matrix.axes.size());
     (joins ? matrix : vector).add(term);
     source = joins ? both : source;
   }
@@ -257,9 +263,16 @@ bool LogSum::plan() {
               all))
     return false;
 
-  int64_t functions = sizeOf(kept) + sizeOf(vector.axes) +
-                      (matrix.shared ? 0 : sizeOf(matrix.axes));
-  if (sizeOf(all) >= costs::leastLogSpaceGain * functions)
+  bool servesAllPositions =
+      alongAxis && llvm::none_of(matrix.terms, [&](const Term &term) {
+        return varying(term.value);
+      });
+  int64_t functions =
+      sizeOf(kept) + sizeOf(vector.axes) +
+      (matrix.shared || servesAllPositions ? 0 : sizeOf(matrix.axes));
+  if (sizeOf(all) >= (servesAllPositions ? costs::leastLogSpaceGainOnAxis
+                                         : costs::leastLogSpaceGain) *
+                         functions)
     return true;
   if (!matrix.shared && matrix.axes.size() == all.size() &&
       vector.axes.size() < all.size() && runsForNodes(op))
@@ -366,7 +379,9 @@ void FactorLogSums::runOnOperation() {
       Sources sources(rowCase);
       if (sources.of(op.getResult()).isShared())
         continue;
-      if (LogSum sum(op, sources); sum.plan())
+      auto program = rowCase->getParentOfType<ProgramOp>();
+      if (LogSum sum(op, sources);
+          sum.plan(hasAxis(program) ? Varying(program) : Varying()))
         sum.rewrite(normalisers);
     }
     for (auto [normaliser, equal] : normalisers)

@@ -168,7 +168,8 @@ static bool meetsManyQueries(ReduceOp loop) {
 
 void FormAttention::runOnOperation() {
   // Along an axis, the lanes of a vector are taken by its positions.
-  if (llvm::any_of(getOperation().getOps<DatumOp>(), isPer))
+  if (auto program = onlyOp<ProgramOp>(getOperation());
+      !program || hasAxis(program))
     return;
   SmallVector<ReduceOp> loops;
   getOperation().walk([&](ReduceOp loop) {

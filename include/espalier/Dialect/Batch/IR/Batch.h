@@ -35,9 +35,6 @@ struct Matrices {
 Matrices matricesOf(ProductOp op);
 Matrices matricesOf(OuterSumOp op);
 
-/// How many tiles a program's loop has; 0 if it has none.
-int64_t tilesOf(ProgramOp program);
-
 /// Whether its steps are in kernels, for a device.
 bool isPlanned(ProgramOp program);
 

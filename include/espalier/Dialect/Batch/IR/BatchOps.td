@@ -103,14 +103,8 @@ class Batch_Loop<string mnemonic, list<string> parents>
 
 def Batch_PhaseOp : Batch_Loop<"phase", ["ProgramOp"]> {
   let summary = "The steps of the forward or the backward pass";
-  let description = [{
-    Phases with `tiles` stand together, and are the body of a loop that runs that
-    many times. Their buffers hold one tile, so the backward pass of such a
-    program runs all its phases, the forward ones too.
-  }];
-  let arguments = (ins Batch_Phase:$phase,
-                       DefaultValuedAttr<I64Attr, "0">:$tiles);
-  let assemblyFormat = "$phase (`tiles` $tiles^)? attr-dict-with-keyword $body";
+  let arguments = (ins Batch_Phase:$phase);
+  let assemblyFormat = "$phase attr-dict-with-keyword $body";
 }
 
 def Batch_ClearOp : Batch_Op<"clear", [HasParent<"PhaseOp">]> {
@@ -359,27 +353,6 @@ def Batch_EdgeOp : Batch_Op<"edge", [Pure]> {
                        DefaultValuedAttr<I64Attr, "0">:$position);
   let results = (outs Tree_Edge:$result);
   let assemblyFormat = "$node $field (`at` $position^)? attr-dict `:` type($node)";
-  let hasVerifier = 1;
-}
-
-def Batch_TileNumberOp : Batch_Op<"tile_number", [Pure]> {
-  let summary = "Which tile a phase with `tiles` is running on, from 0";
-  let results = (outs I64:$result);
-  let assemblyFormat = "attr-dict";
-}
-
-def Batch_TileOp : Batch_Op<"tile", [Pure]> {
-  let summary = "A range of one axis, from a start that is clamped so that it fits";
-  let description = [{
-    ```mlir
-    %some = batch.tile %sites axis 0 from %start : tensor<1000x4xf64> -> tensor<64x4xf64>
-    ```
-  }];
-  let arguments = (ins Tree_Tensor:$input, I64Attr:$axis, I64:$start);
-  let results = (outs Tree_Tensor:$result);
-  let assemblyFormat = [{
-    $input `axis` $axis `from` $start attr-dict `:` type($input) `->` type($result)
-  }];
   let hasVerifier = 1;
 }
 

@@ -12,22 +12,6 @@ def ChooseLanes : Pass<"batch-choose-lanes", "::mlir::ModuleOp"> {
   }];
 }
 
-def TileAxis : Pass<"batch-tile-axis", "::mlir::ModuleOp"> {
-  let summary = "Run the whole program on one tile of a long axis at a time";
-  let description = [{
-    The axis is one along which no op moves elements, such as the sites of an
-    alignment. Buffers shrink to a tile, and the steps that have the axis, forward
-    and backward, move to phases with `tiles`. A sum along the axis may be used only
-    linearly within them; each tile adds its share, and steps that need the total
-    follow the loop. An axis of the data that cannot be tiled gets a remark.
-  }];
-  let options = [
-    Option<"size", "size", "int64_t", "0",
-           "The positions in a tile, whatever the costs; 0 lets them decide">
-  ];
-  let dependentDialects = ["::mlir::scf::SCFDialect"];
-}
-
 def ShareAdjoints : Pass<"batch-share-adjoints", "::mlir::ModuleOp"> {
   let summary = "Keep one adjoint for each example where all its nodes would get the same";
   let description = [{
@@ -36,7 +20,7 @@ def ShareAdjoints : Pass<"batch-share-adjoints", "::mlir::ModuleOp"> {
 }
 
 def TilePositions : Pass<"batch-tile-positions", "::mlir::ModuleOp"> {
-  let summary = "Put the steps that have the `per` axis in a loop over tiles of it";
+  let summary = "Put the steps that have the axis in a loop over tiles of it";
   let description = [{
     Those steps get a lane for each position, and their phases the attribute
     `stage`. The other steps run once, before or after the tiles. Each buffer's

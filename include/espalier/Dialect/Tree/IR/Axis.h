@@ -13,6 +13,12 @@ namespace espalier::tree {
 inline constexpr llvm::StringLiteral perAttrName = "per";
 /// On a `per` datum: the closed vocabulary whose texts may spell its vectors.
 inline constexpr llvm::StringLiteral tokensAttrName = "tokens";
+/// On a program whose axis was one of its tensors': the number of positions.
+inline constexpr llvm::StringLiteral positionsAttrName = "positions";
+/// On an entry point of such a program: the numbers of the values that are sums
+/// over the positions. The others are the same at all of them. A batch program
+/// has an array of these.
+inline constexpr llvm::StringLiteral sumsAttrName = "sums";
 
 inline bool isPer(mlir::Operation *op) { return op->hasAttr(perAttrName); }
 
@@ -23,8 +29,23 @@ inline bool readsPerDatum(mlir::Operation *op) {
              op, op->getAttrOfType<mlir::FlatSymbolRefAttr>("datum")));
 }
 
+/// The `positions` of a program of either dialect, or of the one around an op;
+/// 0 if it has none.
+inline int64_t fixedPositionsOf(mlir::Operation *op) {
+  while (!llvm::isa<mlir::ModuleOp>(op->getParentOp()))
+    op = op->getParentOp();
+  auto length = op->getAttrOfType<mlir::IntegerAttr>(positionsAttrName);
+  return length ? length.getInt() : 0;
+}
+
+/// Whether an op draws numbers anew at each position of the axis.
+inline bool drawsByPosition(mlir::Operation *op) {
+  return llvm::isa<DropoutMaskOp>(op) && !fixedPositionsOf(op);
+}
+
 inline bool hasAxis(ProgramOp program) {
-  return llvm::any_of(program.getOps<EntryOp>(),
+  return fixedPositionsOf(program) ||
+         llvm::any_of(program.getOps<EntryOp>(),
                       [](EntryOp entry) { return isPer(entry); });
 }
 

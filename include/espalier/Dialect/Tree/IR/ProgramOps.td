@@ -177,7 +177,8 @@ def Tree_EntryOp : Tree_Step<"entry", [AttrSizedOperandSegments]> {
     `undefined` holds columns of `i1` that say where a NaN decided an operand:
     for each, `undefined_of` has that operand's number.
 
-    With the attribute `per` it is computed at each position of the axis.
+    With the attribute `per` it is computed at each position of the axis. In a
+    program with `positions`, `sums` lists the values that are summed over them.
 
     ```mlir
     tree.entry loss "loss" (%loss : !tree.column<example, f32>)

@@ -81,6 +81,9 @@ bool fillsInGroups(Sweep sweep);
 /// The result that a sweep's block argument stands for; otherwise the value.
 mlir::Value finishedColumn(mlir::Value column);
 
+/// Where a yield's operands go: a case's columns, or else an op's results.
+mlir::ValueRange takersOf(mlir::Operation *yield);
+
 /// If an op reads a derived parameter, the column that holds it; or else null.
 mlir::Value columnBehind(mlir::Operation *op);
 /// Checks that `op` may give a parameter the value in a store of these types.

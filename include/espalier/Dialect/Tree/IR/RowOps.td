@@ -172,6 +172,12 @@ def Tree_OnlyRowOp : Tree_Op<"only_row", [Pure]> {
   let assemblyFormat = "attr-dict";
 }
 
+def Tree_PositionOp : Tree_Op<"position", [Pure]> {
+  let summary = "The place along the axis, in a program with `positions`";
+  let results = (outs I64:$result);
+  let assemblyFormat = "attr-dict";
+}
+
 def Tree_KeyOfOp : Tree_Op<"key_of", [Pure]> {
   let summary = "The key row of a node's value of a discrete field";
   let arguments = (ins Tree_Node:$node);

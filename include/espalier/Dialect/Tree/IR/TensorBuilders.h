@@ -8,10 +8,6 @@
 
 namespace espalier::tree {
 
-/// A sum with this attribute only tests whether a shortcut holds for all its
-/// elements. So each part of the tensor may take the test by itself.
-inline constexpr llvm::StringLiteral shortcutTestName = "shortcut_test";
-
 /// The axes below `rank` that are not listed, in order.
 llvm::SmallVector<int64_t> otherAxes(size_t rank, llvm::ArrayRef<int64_t> axes);
 /// A tensor type with another size of one axis.

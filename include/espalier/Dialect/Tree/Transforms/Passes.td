@@ -101,19 +101,26 @@ def HoistReductions : Pass<"tree-hoist-reductions", "::mlir::ModuleOp"> {
   ];
 }
 
-def HoistFromAxis : Pass<"tree-hoist-from-axis", "::mlir::ModuleOp"> {
-  let summary = "Move costly work that lacks a long axis to a map of its own";
+def FindAxis : Pass<"tree-find-axis", "::mlir::ModuleOp"> {
+  let summary = "Make a long axis of the data's tensors the program's axis";
   let description = [{
-    A branch's transition matrix is the same for all sites. In its own map, it and
-    its adjoint stay outside the loop of `--batch-tile-axis`.
+    It is one along which no op moves elements, such as the sites of an alignment.
+    The program is then written for one position, as one with `per` fields is, and
+    gets the attribute `positions`. Fields and constants are read at `tree.position`.
+    A sum along the axis may be used only linearly, and the runtime sums the results.
+    An axis that must stay in the tensors gets a remark.
   }];
+  let options = [
+    Option<"least", "least", "int64_t", "0",
+           "The shortest such axis, however little a node keeps; 0 lets the costs decide">
+  ];
 }
 
 def SplitAxis : Pass<"tree-split-axis", "::mlir::ModuleOp"> {
-  let summary = "Give what is the same at all positions of the `per` axis sweeps of its own";
+  let summary = "Give what is the same at all positions of the axis sweeps of its own";
   let description = [{
-    A sweep with both kinds of column becomes two, and costly work that reads no
-    `per` datum, such as a branch's transition matrix, moves to a map. Where lanes
+    A sweep with both kinds of column becomes two, and costly work that lacks
+    the axis, such as a branch's transition matrix, moves to a map. Where lanes
     cannot go along the axis, that map is over keys, each of which is one node at
     all positions.
   }];

@@ -150,10 +150,7 @@ void Hoister::run() {
         llvm::for_each(op->getOperands(), [&](Value v) { consider(v); });
       return;
     }
-    ValueRange takers = op->getParentOp() == rowCase
-                            ? ValueRange(rowCase.getFills())
-                            : ValueRange(op->getParentOp()->getResults());
-    for (auto [value, taker] : llvm::zip_equal(op->getOperands(), takers))
+    for (auto [value, taker] : llvm::zip_equal(op->getOperands(), takersOf(op)))
       if (varying(taker))
         consider(value);
   });

@@ -8,25 +8,35 @@
 
 using namespace mlir;
 
-namespace espalier::batch {
+namespace espalier::tree {
 
-using tree::shapeOf;
-
-static ArrayRef<int64_t> sizesOf(Value value) {
-  auto buffer = dyn_cast<BufferType>(value.getType());
-  return shapeOf(buffer ? buffer.getValue() : value.getType());
+static Type heldBy(Value value) {
+  Type type = value.getType();
+  return isa<ColumnType>(type) ? valueTypeOf(type) : type;
 }
 
+static ArrayRef<int64_t> sizesOf(Value value) { return shapeOf(heldBy(value)); }
+
 static bool isKeptByNodes(Value value) {
-  auto buffer = dyn_cast<BufferType>(value.getType());
-  return buffer && isa<tree::NodeType, tree::EdgeType>(buffer.getRow());
+  return isa<OpResult>(value) && isa<ColumnType>(value.getType()) &&
+         isa<NodeType>(rowTypeOf(value.getType()));
+}
+
+static bool isDifferentiated(FieldOp field) {
+  return llvm::any_of(field->getParentOfType<ProgramOp>().getOps<GradientOp>(),
+                      [&](GradientOp request) {
+                        return llvm::is_contained(request.getWrt(),
+                                                  field.getDatumAttr());
+                      });
 }
 
 static bool isSource(Operation *op) {
+  if (auto field = dyn_cast_or_null<FieldOp>(op))
+    return !isDifferentiated(field);
   DenseElementsAttr elements;
-  return isa_and_nonnull<tree::FieldOp, tree::UnreadOp>(op) ||
+  return isa_and_nonnull<UnreadOp>(op) ||
          (op && matchPattern(op, m_Constant(&elements)) &&
-          (elements.isSplat() || tree::isReal(elements.getType())));
+          (elements.isSplat() || isReal(elements.getType())));
 }
 
 namespace {
@@ -56,13 +66,13 @@ private:
   /// Empty for a short axis.
   std::optional<unsigned> numberOf(Tensor tensor, int64_t axis);
   void join(Tensor a, int64_t ofA, Tensor b, int64_t ofB);
-  /// Joins all the axes of `part` with the last of `whole`.
-  void joinAll(Tensor part, Tensor whole);
+  /// Joins all the axes of `a`, which may be a scalar, with those of `b`.
+  void joinAll(Tensor a, Tensor b);
   void block(Tensor tensor, int64_t axis, Obstacle obstacle);
   void blockAll(Operation *op, StringRef reason);
-  void visitReshape(tree::ReshapeOp op);
-  void visitIndexing(tree::Indexing op);
-  void visitReduction(tree::Reduction op);
+  void visitReshape(ReshapeOp op);
+  void visitIndexing(Indexing op);
+  void visitReduction(Reduction op);
 
   int64_t leastLength;
   SmallVector<std::pair<Tensor, int>> axes;
@@ -94,9 +104,9 @@ void Finder::join(Tensor a, int64_t ofA, Tensor b, int64_t ofB) {
     classes.join(*first, *second);
 }
 
-void Finder::joinAll(Tensor part, Tensor whole) {
-  for (int64_t axis : llvm::seq(part.rank()))
-    join(part, axis, whole, whole.rank() - part.rank() + axis);
+void Finder::joinAll(Tensor a, Tensor b) {
+  for (int64_t axis : llvm::seq(a.rank()))
+    join(a, axis, b, axis);
 }
 
 void Finder::block(Tensor tensor, int64_t axis, Obstacle obstacle) {
@@ -114,7 +124,7 @@ void Finder::blockAll(Operation *op, StringRef reason) {
 }
 
 /// An axis survives if it keeps its size and as many elements precede it.
-void Finder::visitReshape(tree::ReshapeOp op) {
+void Finder::visitReshape(ReshapeOp op) {
   auto follow = [&](Tensor from, Tensor to) {
     auto key = [](Tensor tensor, int64_t axis) {
       return std::pair(llvm::product_of(sizesOf(tensor.value).take_front(axis)),
@@ -134,7 +144,7 @@ void Finder::visitReshape(tree::ReshapeOp op) {
   follow(op->getResult(0), op.getInputMutable());
 }
 
-void Finder::visitIndexing(tree::Indexing op) {
+void Finder::visitIndexing(Indexing op) {
   Tensor result = op->getResult(0);
   Obstacle obstacle = {op, mixesPositions};
   for (auto [use, map] : llvm::zip(op->getOpOperands(), op.getIndexMaps())) {
@@ -151,13 +161,13 @@ void Finder::visitIndexing(tree::Indexing op) {
     }
     // Only a broadcast has the same at each position of a new axis.
     for (int64_t axis : llvm::seq(result.rank()))
-      if (!llvm::is_contained(map.axes, axis) && !isa<tree::BroadcastOp>(op))
+      if (!llvm::is_contained(map.axes, axis) && !isa<BroadcastOp>(op))
         block(result, axis, obstacle);
   }
 }
 
-void Finder::visitReduction(tree::Reduction op) {
-  tree::Nest nest = op.getNest();
+void Finder::visitReduction(Reduction op) {
+  Nest nest = op.getNest();
   SmallVector<std::optional<std::pair<Tensor, int64_t>>> firstOfLoop(
       nest.shape.size());
   for (int64_t axis : llvm::seq<int64_t>(nest.kept))
@@ -180,29 +190,28 @@ void Finder::visit(Operation *op) {
         joinAll(use, result);
     return;
   }
+  if (Sweep sweep = op) {
+    for (BlockArgument own : sweep.body().getArguments())
+      joinAll(own, finishedColumn(own));
+    return;
+  }
   TypeSwitch<Operation *>(op)
-      .Case<BufferOp, ClearOp, scf::IfOp, tree::ReduceOp>([](auto) {})
-      .Case<scf::YieldOp, tree::YieldOp>([&](auto) {
-        for (auto [use, result] :
-             llvm::zip(op->getOpOperands(), op->getParentOp()->getResults()))
-          joinAll(use, result);
+      .Case<CaseOp, scf::IfOp, ReduceOp>([](auto) {})
+      .Case<scf::YieldOp, YieldOp>([&](auto) {
+        for (auto [use, taker] :
+             llvm::zip_equal(op->getOpOperands(), takersOf(op)))
+          joinAll(use, taker);
       })
-      .Case([&](LoadOp load) {
-        joinAll(op->getResult(0), load.getBufferMutable());
+      .Case([&](AtOp read) { joinAll(read->getResult(0), read.getStore()); })
+      .Case([&](SquaredErrorOp error) {
+        joinAll(error.getLhsMutable(), error.getRhsMutable());
       })
-      .Case<StoreOp, AddOp>([&](auto write) {
-        Tensor value = write.getValueMutable(),
-               buffer = write.getBufferMutable();
-        joinAll(value, buffer);
-        for (int64_t axis : llvm::seq(buffer.rank() - value.rank()))
-          block(buffer, axis, {op, mixesPositions});
-      })
-      .Case<tree::ParamOp, GradientOp, DeriveOp>(
-          [&](auto) { blockAll(op, "a parameter has that axis"); })
-      .Case([&](ExportOp) { blockAll(op, "a result has that axis"); })
-      .Case([&](tree::ReshapeOp reshape) { visitReshape(reshape); })
-      .Case([&](tree::Indexing indexing) { visitIndexing(indexing); })
-      .Case([&](tree::Reduction reduction) { visitReduction(reduction); })
+      .Case([&](ParamOp) { blockAll(op, "a parameter has that axis"); })
+      .Case([&](FieldOp) { blockAll(op, "this field's gradient is wanted"); })
+      .Case([&](EntryOp) { blockAll(op, "a result has that axis"); })
+      .Case([&](ReshapeOp reshape) { visitReshape(reshape); })
+      .Case([&](Indexing indexing) { visitIndexing(indexing); })
+      .Case([&](Reduction reduction) { visitReduction(reduction); })
       .Default([&](Operation *) { blockAll(op, mixesPositions); });
 }
 
@@ -217,21 +226,21 @@ SmallVector<LongAxis> Finder::finish() {
     if (isKeptByNodes(axes[number].first.value))
       kept.insert(classes[number]);
 
-  llvm::MapVector<std::tuple<int64_t, Operation *, int>, LongAxis> found;
+  llvm::MapVector<std::pair<int64_t, Operation *>, LongAxis> found;
   for (unsigned number : llvm::seq<unsigned>(axes.size())) {
+    if (!kept.contains(classes[number]))
+      continue;
     auto [tensor, place] = axes[number];
     Obstacle obstacle = blocked.lookup(classes[number]);
-    for (int onlyKept : llvm::seq(kept.contains(classes[number]) ? 2 : 1)) {
-      LongAxis &axis = found[{tensor.size(place), obstacle.op, onlyKept}];
-      axis.length = tensor.size(place);
-      if (obstacle.op)
-        axis.obstacle = obstacle;
-      bool isNew = tensor.use
-                       ? axis.sources.insert({tensor.use, place}).second
-                       : axis.values.insert({tensor.value, place}).second;
-      if (!isNew)
-        axis.obstacle = {tensor.value.getDefiningOp(), "this has it twice"};
-    }
+    LongAxis &axis = found[{tensor.size(place), obstacle.op}];
+    axis.length = tensor.size(place);
+    if (obstacle.op)
+      axis.obstacle = obstacle;
+    bool isNew = tensor.use ? axis.sources.insert({tensor.use, place}).second
+                            : axis.values.insert({tensor.value, place}).second;
+    if (!isNew)
+      axis.obstacle = {finishedColumn(tensor.value).getDefiningOp(),
+                       "this has it twice"};
   }
   return llvm::to_vector(found.values());
 }
@@ -260,10 +269,12 @@ bool LongAxis::runsThrough(Operation *op) const {
 }
 
 bool LongAxis::isReducedBy(Operation *op) const {
-  auto reduction = dyn_cast<tree::Reduction>(op);
+  if (isa<SquaredErrorOp>(op))
+    return runsThrough(op);
+  auto reduction = dyn_cast<Reduction>(op);
   if (!reduction)
     return false;
-  tree::Nest nest = reduction.getNest();
+  Nest nest = reduction.getNest();
   for (auto [use, loops] : llvm::zip(op->getOpOperands(), nest.places))
     if (int place = placeIn(use);
         place >= 0 && std::cmp_greater_equal(loops[place], nest.kept))
@@ -276,10 +287,8 @@ int64_t LongAxis::bytesPerNode() const {
   for (Value value : values.keys())
     if (isKeptByNodes(value))
       bytes += llvm::product_of(sizesOf(value)) *
-               getElementTypeOrSelf(bufferTypeOf(value).getValue())
-                   .getIntOrFloatBitWidth() /
-               8;
+               getElementTypeOrSelf(heldBy(value)).getIntOrFloatBitWidth() / 8;
   return bytes;
 }
 
-} // namespace espalier::batch
+} // namespace espalier::tree

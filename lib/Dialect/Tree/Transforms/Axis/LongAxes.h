@@ -1,13 +1,13 @@
 // Finds the long axes that run through a program's tensors, element by element.
 
-#ifndef ESPALIER_LIB_DIALECT_BATCH_TRANSFORMS_LONGAXES_H
-#define ESPALIER_LIB_DIALECT_BATCH_TRANSFORMS_LONGAXES_H
+#ifndef ESPALIER_LIB_DIALECT_TREE_TRANSFORMS_AXIS_LONGAXES_H
+#define ESPALIER_LIB_DIALECT_TREE_TRANSFORMS_AXIS_LONGAXES_H
 
-#include "espalier/Dialect/Batch/IR/Batch.h"
+#include "espalier/Dialect/Tree/IR/Queries.h"
 
 #include "llvm/ADT/MapVector.h"
 
-namespace espalier::batch {
+namespace espalier::tree {
 
 /// An op that prevents tiles, and why; or none.
 struct Obstacle {
@@ -18,13 +18,13 @@ struct Obstacle {
 /// An axis that many tensors have. Unless there is an obstacle, no op takes an
 /// element from one position to another, except by a reduction.
 struct LongAxis {
-  /// Which of a tensor's or a buffer's axes it is, or -1.
+  /// Which of a tensor's or a column's axes it is, or -1.
   int placeIn(mlir::Value value) const;
   int placeIn(mlir::OpOperand &use) const;
   bool runsThrough(mlir::Operation *op) const;
   /// Whether an op combines the elements along it.
   bool isReducedBy(mlir::Operation *op) const;
-  /// What a node and its edge keep along the whole of it.
+  /// What a node's columns hold along the whole of it.
   int64_t bytesPerNode() const;
 
   int64_t length = 0;
@@ -34,11 +34,10 @@ struct LongAxis {
   Obstacle obstacle;
 };
 
-/// The axes of at least some length. Those of one length that have no obstacle
-/// count as one. It is listed twice: the second leaves out what never meets a
-/// node's buffer, such as a sum of the sites' weights.
+/// The axes of at least some length that a node's column has. Those of one
+/// length that have no obstacle count as one.
 llvm::SmallVector<LongAxis> longAxesOf(ProgramOp program, int64_t leastLength);
 
-} // namespace espalier::batch
+} // namespace espalier::tree
 
 #endif
