@@ -394,7 +394,8 @@ void Context::backward() {
 }
 
 Memory Context::prepareSums(int64_t rounds) {
-  int64_t terms = termsOf(bound.schema, current) * rounds;
+  int64_t pairs = pairsInLargeFamilies(bound.schema, current);
+  int64_t terms = (termsOfRows(bound.schema, current) + pairs) * rounds;
   int64_t ofGradients = terms;
   if (current.numCopies) {
     // Only in a gradient can each lane add by itself.
@@ -418,10 +419,7 @@ Memory Context::prepareSums(int64_t rounds) {
                          std::bit_cast<uint64_t>(residues.data()));
   }
   current.toChildResidues = scheduler.sharesSubtrees() ? current.toResidues : 0;
-  current.toParentResidues =
-      current.toResidues && pairsInLargeFamilies(bound.schema, current)
-          ? current.toResidues
-          : 0;
+  current.toParentResidues = pairs ? current.toResidues : 0;
   return residues;
 }
 

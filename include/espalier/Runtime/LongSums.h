@@ -29,12 +29,12 @@ inline int64_t pairsInLargeFamilies(const Schema &schema,
   return pairs;
 }
 
-/// About how many terms a frame's rows can add to one place.
-inline int64_t termsOf(const Schema &schema, const abi::Frame &frame) {
+/// About how many terms a frame's rows can add to one place, besides those.
+inline int64_t termsOfRows(const Schema &schema, const abi::Frame &frame) {
   int64_t terms = frame.numExamples + std::max(frame.numNodes, frame.numEdges);
   for (size_t c = 0; c < schema.columns.size(); ++c)
     terms += schema.columns[c].list ? frame.items[c].count : 0;
-  return terms + pairsInLargeFamilies(schema, frame);
+  return terms;
 }
 
 /// A plain sum of fewer terms is off by less than a part in 10,000 of their

@@ -85,7 +85,7 @@ Arrangement Workspace::arrange(batch::BufferOp buffer) const {
       matrix || exportOf(buffer) ? rowMajor(shape) : machine.stridesFor(shape);
   if (buffer.getStacked())
     strides.front() = machine.padded(shape.back());
-  if (ShapedType::isDynamicShape(shape))
+  if (batch::isTable(buffer))
     return {strides};
   // Products write and read whole vectors; elsewhere padding only aligns.
   int64_t width = spanOf(shape, strides);

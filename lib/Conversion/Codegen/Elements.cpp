@@ -50,7 +50,7 @@ View targetOf(FrameAccess &code, batch::AddOp op, Scalars scalar,
                   shape, indices, layout.table, scalar);
   }
   int number = code.layout.parameterOf(gradient.getParameterAttr());
-  bool table = ShapedType::isDynamicShape(shape);
+  bool table = batch::isTable(buffer);
   shape = shape.drop_front(table);
   Ptr base =
       table ? tableRow(number, scalar(indices.front()), llvm::product_of(shape))

@@ -100,7 +100,7 @@ void Layout::declare(batch::BufferOp buffer, const Arrangement &arrangement) {
   BufferLayout &layout = layouts[buffer];
   layout.local = arrangement.local;
   layout.strides = arrangement.strides;
-  if (contribution && ShapedType::isDynamicShape(tree::shapeOf(value))) {
+  if (contribution && batch::isTable(buffer)) {
     layout.table = static_cast<int>(exported.getNumber());
     layout.rowBytes = layout.strides.front() * realBytes;
   } else if (tree::isReal(value)) {

@@ -110,7 +110,8 @@ void DeviceRun::stage(const abi::Frame &host, const Dataset &data,
   if (upload->inFlight)
     wait();
   const DeviceParameters &heldWeights = heldParameters(mode);
-  terms = termsOf(bound.schema, host);
+  terms = termsOfRows(bound.schema, host) +
+          pairsInLargeFamilies(bound.schema, host);
   gradients.prepareFor(terms);
   placeBuffers(host);
   scratch.reserve(launches.plan(host), "the kernels' scratch space");

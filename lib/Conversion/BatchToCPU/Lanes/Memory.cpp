@@ -48,11 +48,6 @@ static void forPieces(Type element, ArrayRef<int64_t> offsets,
   }
 }
 
-static bool isTable(Value buffer) {
-  return ShapedType::isDynamicShape(
-      shapeOf(batch::bufferTypeOf(buffer).getValue()));
-}
-
 /// A condition takes a byte in memory.
 static Expr asStored(Expr x, Type element) {
   return getElementTypeOrSelf(x.type()) == element
@@ -379,7 +374,7 @@ void LaneCode::addToOnePlace(batch::AddOp op, Expr toResidues) {
     return terms;
   };
   // A call within the loop over copies would cost it its registers.
-  if (alike && !isTable(op.getBuffer()) &&
+  if (alike && !batch::isTable(op.getBuffer()) &&
       !op->getParentOfType<tree::ReduceOp>() &&
       areHoisted(op->getOperands().drop_front()))
     before(copyLoop, [&] {
@@ -403,7 +398,7 @@ void LaneCode::emitAdd(batch::AddOp op) {
   if (!toCopies && llvm::none_of(op->getOperands().drop_front(2),
                                  [&](Value place) { return varies(place); })) {
     // Lanes that only repeat another must not claim a table's row.
-    if (isTable(op.getBuffer()))
+    if (batch::isTable(op.getBuffer()))
       return code.when(bitsOfLanes(active()) != 0,
                        [&] { addToOnePlace(op, toResidues); });
     return addToOnePlace(op, toResidues);

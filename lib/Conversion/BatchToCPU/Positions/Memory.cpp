@@ -112,8 +112,7 @@ void PositionCode::scatter(batch::AddOp op, tree::PlaceOp placed) {
   };
 
   // Only a position that has come this way may claim a table's row.
-  if (mask ||
-      ShapedType::isDynamicShape(shapeOf(op.getBuffer().getType().getValue())))
+  if (mask || batch::isTable(op.getBuffer()))
     return forLanes(/*varying=*/true, [&] {
       code.when(
           mask ? activeLanes() : constant(code, code.getI1Type(), true), [&] {

@@ -37,8 +37,7 @@ Reach reachOf(AddOp add) {
   auto step = add->getParentOfType<RowsOp>();
   if (add.getRow())
     return reachOf(add.getRow(), step);
-  if (!ShapedType::isDynamicShape(
-          tree::shapeOf(add.getBuffer().getType().getValue())))
+  if (!isTable(add.getBuffer()))
     return Reach::Gradient;
   auto word = add.getIndices().front().getDefiningOp<tree::KeyValueOp>();
   return word && word.getKey() == step.getRow() ? Reach::OwnWord

@@ -43,6 +43,11 @@ void BatchDialect::initialize() {
       >();
 }
 
+bool batch::isTable(Value buffer) {
+  return ShapedType::isDynamicShape(
+      tree::shapeOf(bufferTypeOf(buffer).getValue()));
+}
+
 bool batch::isStacked(Value buffer) {
   auto op = buffer.getDefiningOp<BufferOp>();
   return op && op.getStacked();

@@ -221,9 +221,12 @@ Expr sine(Expr x, int quarters) {
     x = multiplyAdd(n, like(x, -std::ldexp(value, 1 - taken)), x);
   }
   auto [odd, even] = sineAndCosine(x);
-  Expr quarter = whole + quarters;
-  Expr value = select((quarter & 1) == 0, odd, even);
-  return select((quarter & 2) == 0, value, -value);
+  // A sine and its cosine share the test.
+  Expr swaps = (whole & 1) != 0;
+  Expr value =
+      quarters % 2 ? select(swaps, odd, even) : select(swaps, even, odd);
+  Expr sign = ((whole + quarters) & 2) << (isSingle(x) ? 30 : 62);
+  return (bitsOf(value) ^ sign).convert<arith::BitcastOp>(x.type());
 }
 
 } // namespace espalier::polynomials

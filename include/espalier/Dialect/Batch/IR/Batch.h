@@ -18,6 +18,8 @@ inline BufferType bufferTypeOf(mlir::Value buffer) {
   return llvm::cast<BufferType>(buffer.getType());
 }
 
+/// Whether a buffer holds the gradient of a table, whose rows the data decides.
+bool isTable(mlir::Value buffer);
 bool isStacked(mlir::Value buffer);
 /// The number of vectors that a matrix step finds in a row of a buffer, and the
 /// number of elements in each.
