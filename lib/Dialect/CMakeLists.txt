@@ -55,6 +55,7 @@ espalier_compiler_library(EspalierBatch
   Batch/Analysis/Collisions.cpp
   Batch/Analysis/Lanes.cpp
   Batch/Analysis/Positions.cpp
+  Batch/Analysis/Readers.cpp
   Batch/IR/BatchDialect.cpp
   Batch/Transforms/AttentionSteps.cpp
   Batch/Transforms/ChooseLanes.cpp

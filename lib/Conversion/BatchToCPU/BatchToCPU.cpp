@@ -9,6 +9,7 @@
 #include "Steps.h"
 
 #include "espalier/Dialect/Batch/Analysis/Lanes.h"
+#include "espalier/Dialect/Batch/Analysis/Readers.h"
 #include "espalier/Dialect/Tree/IR/Rosters.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -127,23 +128,8 @@ void PhaseCode::emitClear(batch::ClearOp op) {
     clearCopies(code, buffer);
     return markEnd(code, addStep(code.workspace, op), code.integer(0));
   }
-  llvm::SetVector<tree::ConstructorOp> read;
-  llvm::SetVector<int> rosters;
+  auto [everywhere, read, rosters] = batch::Readers(buffer);
   Type row = batch::bufferTypeOf(buffer).getRow();
-  bool everywhere = !isa<tree::NodeType>(row);
-  for (Operation *user : buffer.getUsers()) {
-    if (isa<batch::ClearOp, batch::AddOp>(user))
-      continue;
-    auto load = dyn_cast<batch::LoadOp>(user);
-    auto range = user->getParentOfType<batch::RangeOp>();
-    if (!range || (load && load.getRow() !=
-                               user->getParentOfType<batch::RowsOp>().getRow()))
-      everywhere = true;
-    else if (int roster = tree::rosterOf(range); roster >= 0)
-      rosters.insert(roster);
-    else
-      read.insert_range(batch::constructorsOf(range));
-  }
   auto clear = [&](Expr begin, Expr end) {
     if (code.workspace.alikeLanes() && batch::belongsToExample(row))
       std::tie(begin, end) = withCopies(code, row, begin, end);

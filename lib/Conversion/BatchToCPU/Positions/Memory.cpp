@@ -8,6 +8,7 @@
 #include "Codegen/Totals.h"
 
 #include "espalier/Dialect/Batch/Analysis/Lanes.h"
+#include "espalier/Dialect/Batch/Analysis/Readers.h"
 #include "espalier/Dialect/Costs.h"
 
 using namespace mlir;
@@ -310,8 +311,15 @@ void PositionCode::addToCopies(batch::AddOp op) {
 
 void PositionCode::emitAdd(batch::AddOp op) {
   Value value = op.getValue();
-  if (batch::hasCopies(op.getBuffer()))
-    return addToCopies(op);
+  if (batch::hasCopies(op.getBuffer())) {
+    // A leaf that only has data never reads its adjoint.
+    batch::Readers readers(op.getBuffer());
+    if (readers.everywhere || !readers.rosters.empty())
+      return addToCopies(op);
+    return code.when(hasConstructor(code, element(op.getRow()),
+                                    readers.constructors.getArrayRef()),
+                     [&] { addToCopies(op); });
+  }
   auto placed = value.getDefiningOp<tree::PlaceOp>();
   if (placed && !varies(placed.getIndex()))
     placed = {};

@@ -130,6 +130,7 @@ private:
   void addOverPositions(mlir::Value value, const View &target, Expr toResidues);
   void forChunks(int64_t size, int64_t most,
                  llvm::function_ref<void(Offset first, int64_t count)> visit);
+  Expr factorOf(mlir::Value operand, const Point &point);
   /// Combines the terms of some elements of a reduction with their totals,
   /// which may be null at first if `unrolled`.
   Exprs withTerms(const tree::Nest &nest, mlir::ValueRange operands,
@@ -176,6 +177,8 @@ private:
 
   mlir::Block *emitting = nullptr;
   Cursor cursor;
+  /// If set, a reduction reads what lacks the axis before this loop.
+  mlir::Operation *blockLoop = nullptr;
   std::map<Key, Expr> computed;
   /// The positions that have come this way, unless all have.
   std::optional<Place> mask;

@@ -8,6 +8,8 @@
 #include "espalier/Dialect/Costs.h"
 #include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 using namespace mlir;
 
 namespace espalier::cpu {
@@ -31,6 +33,16 @@ void PositionCode::forChunks(int64_t size, int64_t most,
     visit({{}, size - size % count}, size % count);
 }
 
+Expr PositionCode::factorOf(Value operand, const Point &point) {
+  if (!blockLoop || varies(operand))
+    return element(operand, point, /*wide=*/true);
+  OpBuilder::InsertionGuard guard(code);
+  code.setInsertionPoint(blockLoop);
+  Expr scalar;
+  withCursor({}, [&] { scalar = element(operand, point); });
+  return splat(scalar, cursor.width);
+}
+
 /// The terms go in order whatever is unrolled, and the elements advance
 /// together, so that none waits for another.
 Exprs PositionCode::withTerms(const Nest &nest, ValueRange operands,
@@ -50,7 +62,7 @@ Exprs PositionCode::withTerms(const Nest &nest, ValueRange operands,
         for (size_t loop : loops)
           own.push_back(loop < nest.kept ? point[loop]
                                          : term[loop - nest.kept]);
-        Expr factor = element(operand, own, /*wide=*/true);
+        Expr factor = factorOf(operand, own);
         factors.push_back(masked ? zeroUnless(activeLanes(), factor) : factor);
       }
       if (Expr x = factors[0]; watched) {
@@ -133,13 +145,24 @@ void PositionCode::reduce(tree::Reduction op, const Sink &sink) {
                                            /*masked=*/false)))
       put(sink, own, total);
   };
+  int64_t registers = code.machine.accumulators(), most = registers / 2;
+  // A small matrix stays in registers while the positions pass.
+  if (sink.to.step && !llvm::all_of(op->getOperands(), std::ref(varies)) &&
+      size * work <= costs::mostUnrolledTerms &&
+      size * (nest.numTerms() + 2) <= registers)
+    return forPoints(others, 1, [&](const Point &point) {
+      forBlocks(/*varying=*/true, [&] {
+        llvm::SaveAndRestore hoisting(blockLoop,
+                                      code.getBlock()->getParentOp());
+        visitChunk(point, {}, size);
+      });
+    });
   forBlocks(bool(sink.to.step), [&] {
     forPoints(others, costs::mostUnrolledTerms / 2 / (size * work),
               [&](const Point &point) {
-                forChunks(size, code.machine.accumulators() / 2,
-                          [&](Offset first, int64_t count) {
-                            visitChunk(point, first, count);
-                          });
+                forChunks(size, most, [&](Offset first, int64_t count) {
+                  visitChunk(point, first, count);
+                });
               });
   });
 }

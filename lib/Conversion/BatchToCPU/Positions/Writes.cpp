@@ -35,6 +35,15 @@ PositionCode::Place PositionCode::allocate(Type type, bool varying) {
   return {code.scratch(stored, elementsOf(type)), rowMajor(shapeOf(type))};
 }
 
+/// Whether an op only gives the same row of elements another shape.
+static bool keepsOrder(Operation *op) {
+  auto repeat = dyn_cast<tree::BroadcastOp>(op);
+  return repeat ? llvm::is_sorted(repeat.getAxes()) &&
+                      elementsOf(repeat.getType()) ==
+                          elementsOf(repeat.getInput().getType())
+                : isa<tree::ReshapeOp>(op);
+}
+
 PositionCode::Place PositionCode::placeFor(Value value) {
   for (OpOperand &use : value.getUses()) {
     Operation *user = use.getOwner();
@@ -45,6 +54,8 @@ PositionCode::Place PositionCode::placeFor(Value value) {
       fulfilled.insert(&use);
       return rowIn(store.getBuffer(), store.getRow());
     }
+    if (varies(value) && value.hasOneUse() && keepsOrder(user))
+      return copiesAt(placeFor(user->getResult(0)).base, value.getType());
     auto branch = dyn_cast<scf::IfOp>(user->getParentOp());
     if (!branch || !isa<scf::YieldOp>(user) ||
         (varies(branch.getCondition()) &&
