@@ -5,9 +5,9 @@ that of -O0, and `grad --check` must pass. One more comparison, chosen by the se
 or the command. Programs with no backward pass fuse differently, so `eval` and `predict` are held to
 the interpreter as well. With --target, a device is held to the processor's -O0 instead. Seeds from
 a million have larger tensors, and functions of weights in place of some weights. Those from
-nine million have a long axis that may run in tiles. Seeds from 500,000 and from 1,500,000 have
-orders and recurrences. Those from 200,000 and from 1,200,000 have masks, matrices and special
-functions. Those from 700,000 attend, and have lists of data. Those from 300,000 are narrow.
+500,000 and from 1,500,000 have orders and recurrences. Those from 200,000 and from 1,200,000 have
+masks, matrices and special functions. Those from 700,000 attend, and have lists of data. Those from
+300,000 are narrow. Nine million more than a seed below a million adds a long axis, for tiles.
 With --tangents, forward mode is held to the adjoints instead: see tangents.py.
 """
 

@@ -299,15 +299,18 @@ def safetensors(weights):
 
 
 def make_case(seed):
-    kind = SiteProgramWriter if seed >= FIRST_SITE_SEED else ProgramWriter
-    if seed % FIRST_LARGE_SEED in ORDER_SEEDS and kind is ProgramWriter:
+    family = seed - FIRST_SITE_SEED if seed >= FIRST_SITE_SEED else seed
+    kind = ProgramWriter
+    if family % FIRST_LARGE_SEED in ORDER_SEEDS:
         kind = OrderProgramWriter
-    if seed in ATTENTION_SEEDS:
+    if family in ATTENTION_SEEDS:
         kind = AttentionProgramWriter
-    if seed in REUSE_SEEDS:
+    if family in REUSE_SEEDS:
         kind = ReuseProgramWriter
-    if seed in NARROW_SEEDS:
+    if family in NARROW_SEEDS:
         kind = NarrowProgramWriter
+    if seed >= FIRST_SITE_SEED:
+        kind = type("WithSites", (SiteProgramWriter, kind), {})
     writer = kind(Random(seed), large=seed >= FIRST_LARGE_SEED)
     if seed % FIRST_LARGE_SEED in MATHEMATICS_SEEDS:
         add_mathematics(writer)

@@ -115,7 +115,7 @@ Value Sweeps::unpack(const Value &recipe, mlir::Value example) {
 }
 
 void eraseUnused(tree::ProgramOp program) {
-  program.getBody().walk<mlir::WalkOrder::PreOrder, mlir::ReverseIterator>(
+  program->walk<mlir::WalkOrder::PreOrder, mlir::ReverseIterator>(
       [](Operation *op) {
         if (op->getNumResults() == 0 || !op->use_empty())
           return mlir::WalkResult::advance();
