@@ -17,6 +17,7 @@ ESPALIER, HAND_TUNED, PYTORCH = "Espalier", "Hand-tuned C++", "PyTorch"
 RIVAL = "Rival"
 TWO_THREADS, GIGAFLOPS = "Espalier, 2 threads", "GFLOP/s"
 SWITCHES = ["--no-split", "--no-hoist", "--no-defer", "--no-share", "--no-fuse"]
+SWITCHES += ["--no-lanes", "--no-tile"]
 AVX2 = "--cpu x86-64-v3"
 BATCH = 25
 

@@ -10,7 +10,7 @@ namespace espalier::cpu {
 
 using tree::shapeOf;
 
-int Fusion::longAxisOf(ArrayRef<int64_t> shape) const {
+int longAxisOf(ArrayRef<int64_t> shape) {
   if (shape.empty())
     return -1;
   const int64_t *longest = llvm::max_element(shape);
@@ -31,7 +31,7 @@ bool onlyMovesElements(Operation *op) {
   return op->hasTrait<tree::MovesElements>() && hasIndexMaps(op);
 }
 
-bool Fusion::isLazy(Operation *op) const {
+bool isLazy(Operation *op) {
   if (auto reduction = dyn_cast<tree::Reduction>(op)) {
     Nest nest = reduction.getNest();
     return nest.kept == nest.shape.size() ||
@@ -43,7 +43,7 @@ bool Fusion::isLazy(Operation *op) const {
 }
 
 /// Whether an op's loops come back to each element of an operand.
-bool Fusion::repeats(OpOperand &use) const {
+static bool repeats(OpOperand &use) {
   Operation *user = use.getOwner();
   int64_t visits = tree::visitsOf(use);
   ArrayRef<int64_t> own = shapeOf(use.get().getType());
@@ -59,13 +59,13 @@ bool Fusion::repeats(OpOperand &use) const {
 
 /// Whether a tensor is narrow, and so long that a few would not stay in the
 /// first-level cache from one loop to the next.
-bool Fusion::isLong(Value value) const {
+static bool isLong(Value value) {
   ArrayRef<int64_t> shape = shapeOf(value.getType());
   return longAxisOf(shape) >= 0 && llvm::product_of(shape) >= costs::longTensor;
 }
 
 /// Whether the long tensors that are kept must be in memory before an op.
-bool Fusion::needsLongTensors(Operation &op) const {
+static bool needsLongTensors(Operation &op) {
   return op.getNumRegions() ||
          llvm::any_of(op.getOpOperands(), [&](OpOperand &use) {
            return op.getNumResults() && isLong(use.get()) &&
@@ -73,7 +73,7 @@ bool Fusion::needsLongTensors(Operation &op) const {
          });
 }
 
-Kept Fusion::valuesToKeep(Block &block) const {
+Kept valuesToKeep(Block &block) {
   // A value's consumer is the op whose loop would compute it, or the block's
   // parent for the writes at its end, which share their loops. Null stands for
   // more than one.

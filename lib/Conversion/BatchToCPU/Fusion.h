@@ -14,28 +14,20 @@ bool onlyMovesElements(mlir::Operation *op);
 
 using Kept = llvm::DenseMap<mlir::Operation *, llvm::SmallVector<mlir::Value>>;
 
-class Fusion {
-public:
-  /// The one long axis of a narrow shape, such as the sites in sites by states,
-  /// or -1. A loop runs along it with the other axes written out, so that
-  /// tensors of different narrow shapes share loops, and sums over short axes
-  /// stay in registers.
-  int longAxisOf(llvm::ArrayRef<int64_t> shape) const;
+/// The one long axis of a narrow shape, such as the sites in sites by states,
+/// or -1. A loop runs along it with the other axes written out, so that
+/// tensors of different narrow shapes share loops, and sums over short axes
+/// stay in registers.
+int longAxisOf(llvm::ArrayRef<int64_t> shape);
 
-  /// Whether an op's elements can be computed one by one, where they are used,
-  /// from its operands' elements.
-  bool isLazy(mlir::Operation *op) const;
+/// Whether an op's elements can be computed one by one, where they are used,
+/// from its operands' elements.
+bool isLazy(mlir::Operation *op);
 
-  /// The lazy results of a block that should be computed once into memory,
-  /// because several loops would compute them, or one loop many times over.
-  /// They are listed by the op after which they are computed, together.
-  Kept valuesToKeep(mlir::Block &block) const;
-
-private:
-  bool repeats(mlir::OpOperand &use) const;
-  bool isLong(mlir::Value value) const;
-  bool needsLongTensors(mlir::Operation &op) const;
-};
+/// The lazy results of a block that should be computed once into memory,
+/// because several loops would compute them, or one loop many times over.
+/// They are listed by the op after which they are computed, together.
+Kept valuesToKeep(mlir::Block &block);
 
 } // namespace espalier::cpu
 

@@ -230,7 +230,7 @@ void RowCode::emitScalarCode(tree::ScalarImplementation op) {
 //===----------------------------------------------------------------------===//
 
 void RowCode::emitOp(Operation *op, Writes &writes) {
-  if (code.machine.fusion.isLazy(op))
+  if (isLazy(op))
     return tensors.defineLazy(op);
   TypeSwitch<Operation *>(op)
       .Case<arith::ConstantOp, scf::YieldOp, tree::YieldOp>([](auto) {})
@@ -273,7 +273,7 @@ void RowCode::emitOp(Operation *op, Writes &writes) {
 
 /// Emits a block, and then its own writes together with those given.
 void RowCode::emitBlock(Block &block, Writes writes) {
-  Kept kept = code.machine.fusion.valuesToKeep(block);
+  Kept kept = valuesToKeep(block);
   Location outer = code.getLoc();
   size_t outerCarries = carries.size();
   tensors.nested([&] {

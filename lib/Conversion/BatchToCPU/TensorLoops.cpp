@@ -140,7 +140,7 @@ using Pieces = std::map<SmallVector<int64_t>, SmallVector<Piece>>;
 
 static void addBox(Pieces &pieces, const Write &write, const Point &corner,
                    ArrayRef<int64_t> shape, const Machine &machine) {
-  int axis = machine.fuse ? machine.fusion.longAxisOf(shape) : -1;
+  int axis = machine.fuse ? longAxisOf(shape) : -1;
   if (axis < 0) {
     pieces[llvm::to_vector_of<int64_t>(shape)].push_back(
         {&write, corner, tree::otherAxes(shape.size(), {})});

@@ -2,6 +2,7 @@
 
 #include "Workspace.h"
 #include "Codegen/Families.h"
+#include "Fusion.h"
 
 #include "espalier/Dialect/Batch/Analysis/Lanes.h"
 #include "espalier/Dialect/Batch/Analysis/Positions.h"
@@ -20,7 +21,7 @@ Machine::Machine(const BatchToCPUOptions &options, Type real)
 }
 
 int Machine::vectorAxis(ArrayRef<int64_t> shape) const {
-  if (int axis = fusion.longAxisOf(shape); fuse && axis >= 0)
+  if (int axis = longAxisOf(shape); fuse && axis >= 0)
     return axis;
   const int64_t *longest = llvm::max_element(shape);
   if (fuse && !shape.empty() && shape.back() < lanes * 2 &&
@@ -38,7 +39,7 @@ int64_t spanOf(ArrayRef<int64_t> shape, ArrayRef<int64_t> strides) {
 
 int64_t Machine::pitchOf(ArrayRef<int64_t> shape) const {
   int64_t length = shape[vectorAxis(shape)];
-  return fuse && fusion.longAxisOf(shape) >= 0 ? padded(length) : length;
+  return fuse && longAxisOf(shape) >= 0 ? padded(length) : length;
 }
 
 SmallVector<int64_t> stridesAlong(ArrayRef<int64_t> shape, int axis,

@@ -5,7 +5,6 @@
 #define ESPALIER_LIB_CONVERSION_BATCHTOCPU_WORKSPACE_H
 
 #include "Codegen/Layout.h"
-#include "Fusion.h"
 
 #include "espalier/Conversion/Passes.h"
 
@@ -26,7 +25,6 @@ struct Machine {
   int64_t tileRows, tileVectors;
   /// Whether row-wise code is fused and vectorised.
   bool fuse;
-  Fusion fusion;
 
   int64_t accumulators() const { return tileRows * tileVectors; }
   int64_t panelWidth() const { return tileVectors * lanes; }
