@@ -66,6 +66,9 @@ inline constexpr int64_t widestAtPosition = 1 << 16;
 /// Less arithmetic that lacks the axis is as quick to repeat in each tile as to
 /// read from a column.
 inline constexpr int64_t leastHoistedWork = 16;
+/// A field with up to this many elements at a position is read in whole
+/// vectors.
+inline constexpr int64_t mostShuffledElements = 3;
 /// A product with letters is looked up if it has at least this many terms.
 inline constexpr int64_t leastLookedUpTerms = 4;
 /// A tile's widest value should take about this much of the first-level cache,

@@ -337,10 +337,8 @@ static Expr emitMixedRows(FrameCode &code, batch::RowsOp op) {
 }
 
 Expr emitRows(FrameCode &code, batch::RowsOp op) {
-  if (batch::runsInTiles(op)) {
-    PositionCode(code, op).emit();
-    return code.integer(0);
-  }
+  if (batch::runsInTiles(op))
+    return PositionCode(code, op).emit();
   if (!code.workspace.alikeLanes() ||
       !batch::belongsToExample(op.getRow().getType()))
     return emitMixedRows(code, op);

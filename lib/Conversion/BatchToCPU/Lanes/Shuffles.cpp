@@ -73,6 +73,17 @@ Exprs toElements(ArrayRef<Expr> byLane) {
   return transposed(vectors);
 }
 
+Exprs toElements(Expr inTurn, int64_t elements) {
+  Exprs found;
+  for (int64_t first = 0; first < elements; ++first) {
+    SmallVector<int64_t> sources;
+    for (int64_t i = first; i < laneCount(inTurn); i += elements)
+      sources.push_back(i);
+    found.push_back(inTurn.apply<vector::ShuffleOp>(inTurn, sources));
+  }
+  return found;
+}
+
 Exprs toLanes(ArrayRef<Expr> byElement) {
   int64_t block = std::ssize(byElement);
   Exprs vectors = transposed(Exprs(byElement)), byLane;

@@ -16,7 +16,9 @@ Expr partOf(Expr vector, int64_t begin, int64_t count);
 
 /// From a block or a scalar for each lane, a vector for each element.
 Exprs toElements(llvm::ArrayRef<Expr> byLane);
-/// The way back.
+/// The same, from the lanes' elements one after another in a single vector.
+Exprs toElements(Expr inTurn, int64_t elements);
+/// The way back from the first.
 Exprs toLanes(llvm::ArrayRef<Expr> byElement);
 /// Of a block's worth of vectors, the block that holds each one's sum.
 Expr sumsOfLanes(llvm::ArrayRef<Expr> byElement);

@@ -212,17 +212,42 @@ void PositionCode::emitParam(tree::ParamOp op) {
   define(op, {view.base, view.strides});
 }
 
+/// Reads a tensor at the tile's positions, if they lie side by side in it or
+/// have a few elements each. Returns whether they do.
+bool PositionCode::readConsecutive(tree::IndexOp op, Place whole) {
+  int64_t size = elementsOf(op.getType()), width = code.machine.lanes,
+          stride = whole.strides[op.getAxis()];
+  whole.strides.erase(whole.strides.begin() + op.getAxis());
+  Ptr first = whole.base + code.count(ESPALIER_FRAME(firstPosition)) * stride;
+  if (stride == 1) {
+    define(op, {first, whole.strides, code.integer(1)});
+    return true;
+  }
+  // Whole blocks are transposed as fast while they are gathered.
+  if (stride != size || whole.strides != rowMajor(shapeOf(op.getType())) ||
+      size > costs::mostShuffledElements || size % blockOf(first.element) == 0)
+    return false;
+  Place place = placeFor(op);
+  forBlocks(/*varying=*/true, [&] {
+    for (int64_t lane = 0; lane < lanes; lane += width) {
+      Expr inTurn = (first + (cursor.block + lane) * size).load(width * size);
+      for (auto [i, elements] : llvm::enumerate(toElements(inTurn, size)))
+        (addressOf(place, {}) + (static_cast<int64_t>(i) * lanes + lane))
+            .store(elements);
+    }
+  });
+  define(op, place);
+  return true;
+}
+
 void PositionCode::emitIndex(tree::IndexOp op) {
   if (!varies(op.getIndex()))
     return emitElementwise(op);
   Place input = keep(op.getInput());
-  uint64_t axis = op.getAxis();
   if (op.getIndex().getDefiningOp<tree::PositionOp>() &&
-      input.strides[axis] == 1) {
-    input.strides.erase(input.strides.begin() + axis);
-    return define(op, {input.base + code.count(ESPALIER_FRAME(firstPosition)),
-                       input.strides, code.integer(1)});
-  }
+      readConsecutive(op, input))
+    return;
+  uint64_t axis = op.getAxis();
   gather(op, [&] {
     View view = viewOf(input);
     view.base =

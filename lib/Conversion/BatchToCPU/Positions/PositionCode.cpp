@@ -37,11 +37,12 @@ PositionCode::PositionCode(FrameCode &code, batch::RowsOp step)
   varies.follow(step.getBody().front());
 }
 
-void PositionCode::emit() {
+Expr PositionCode::emit() {
   code.loop(code.begin(), code.end(), [&](Expr place) {
     scalars[step.getRow()] = code.rowAt(place);
     emitBlock(step.getBody().front());
   });
+  return code.multiplyAddsCounted() * numCopies;
 }
 
 //===----------------------------------------------------------------------===//

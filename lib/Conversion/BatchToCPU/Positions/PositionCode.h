@@ -21,7 +21,8 @@ namespace espalier::cpu {
 class PositionCode {
 public:
   PositionCode(FrameCode &code, batch::RowsOp step);
-  void emit();
+  /// Returns the multiply-adds of its products along the axis.
+  Expr emit();
 
 private:
   /// A loop's counter, which may be null, plus a constant.
@@ -145,6 +146,7 @@ private:
   void emitField(tree::FieldOp op);
   void emitEntryTest(mlir::Operation *op);
   void emitParam(tree::ParamOp op);
+  bool readConsecutive(tree::IndexOp op, Place whole);
   void emitIndex(tree::IndexOp op);
   Expr placeAlong(mlir::Value index, mlir::Type tensor, uint64_t axis);
   void forVectors(llvm::function_ref<View()> ofLane,

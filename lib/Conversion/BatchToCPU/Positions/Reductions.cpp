@@ -116,6 +116,8 @@ static int64_t axisSharing(const Nest &nest, size_t operand) {
 
 void PositionCode::reduce(tree::Reduction op, const Sink &sink) {
   Nest nest = op.getNest();
+  if (isa<tree::ContractOp>(op) && sink.to.step)
+    code.countMultiplyAdds(llvm::product_of(nest.shape));
   int64_t axis =
       axisSharing(nest, varies(op->getOperand(0)) ? 0 : nest.places.size() - 1);
   if (axis < 0)
@@ -182,8 +184,10 @@ void PositionCode::addOverPositions(Value value, const View &target,
                              Combiner::Sum,
                              {tree::otherAxes(shape.size(), {})}};
   SmallVector<Value> operands = {value};
-  if (product)
+  if (product) {
     operands = product->getOperands();
+    code.countMultiplyAdds(llvm::product_of(nest.shape));
+  }
   int64_t last = std::ssize(shape) - 1, across = -1;
   for (size_t i = 0; product && i < operands.size(); ++i)
     if (llvm::is_contained(nest.places[i], last))
