@@ -216,6 +216,10 @@ Expr PositionCode::compute(Operation *op, const Point &point) {
                          code, code.getI64VectorAttr(
                                    llvm::to_vector(llvm::seq(cursor.width)))));
   }
+  if (auto product = dyn_cast<tree::ContractOp>(op))
+    return withTerms(product.getNest(), op->getOperands(), point, Exprs(1),
+                     /*unrolled=*/true, /*masked=*/false)
+        .front();
   Value result = op->getResult(0);
   bool wide = varies(result);
   if (auto moves = dyn_cast<tree::Indexing>(op)) {

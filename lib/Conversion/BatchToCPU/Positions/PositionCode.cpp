@@ -350,7 +350,7 @@ void PositionCode::emitOp(Operation *op) {
       .Case([&](scf::IfOp branch) { emitIf(branch); })
       .Case([&](tree::ReduceOp loop) { emitLoop(loop); })
       .Case<tree::Reduction, tree::ConcatOp>([&](auto) {
-        if (!canWait(op->getResult(0)))
+        if (!canWait(op->getResult(0)) && !fuseIntoUse(op))
           keep(op->getResult(0));
       })
       .Case([&](tree::IndexOp index) { emitIndex(index); })

@@ -79,7 +79,8 @@ private:
   bool isPending(mlir::Value value) const {
     return llvm::isa_and_nonnull<tree::Reduction, tree::ConcatOp>(
                value.getDefiningOp()) &&
-           !places.contains(value) && !scalars.contains(value);
+           !lazy.contains(value) && !places.contains(value) &&
+           !scalars.contains(value);
   }
   bool isScalar(mlir::Value value) const {
     return !varies(value) && !isTensor(value);
@@ -127,6 +128,7 @@ private:
   void fill(const Place &place, mlir::Type type, Expr scalar);
 
   // In Reductions.cpp.
+  bool fuseIntoUse(mlir::Operation *op);
   void reduce(tree::Reduction op, const Sink &sink);
   void addOverPositions(mlir::Value value, const View &target, Expr toResidues);
   void forChunks(int64_t size, int64_t most,

@@ -114,6 +114,26 @@ static int64_t axisSharing(const Nest &nest, size_t operand) {
   return axis;
 }
 
+/// Leaves a tiny product to the loop of the element-wise op that uses it, whose
+/// reads and writes then hide behind its arithmetic.
+bool PositionCode::fuseIntoUse(Operation *op) {
+  auto product = dyn_cast<tree::ContractOp>(op);
+  if (!product || !varies(product) || !product->hasOneUse() ||
+      !product->user_begin()->hasTrait<OpTrait::Elementwise>() ||
+      product->user_begin()->getBlock() != op->getBlock())
+    return false;
+  Nest nest = product.getNest();
+  // The points of one loop must share what they read of each operand.
+  int64_t most = costs::mostUnrolledElements / 4;
+  if (nest.numTerms() > most ||
+      (nest.kept && nest.shape[nest.kept - 1] > most) ||
+      llvm::any_of(op->getOperands(), [&](Value v) { return costOf(v) > 1; }))
+    return false;
+  lazy[product] = nest.numTerms();
+  code.countMultiplyAdds(llvm::product_of(nest.shape));
+  return true;
+}
+
 void PositionCode::reduce(tree::Reduction op, const Sink &sink) {
   Nest nest = op.getNest();
   if (isa<tree::ContractOp>(op) && sink.to.step)
