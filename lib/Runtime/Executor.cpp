@@ -92,17 +92,29 @@ Context &Executor::context(int thread) {
   return *context;
 }
 
+/// Scheduling begins at the roots, which lie far apart. Asked for together, a
+/// batch's take as long as one.
+static void prefetchRoot(const Schema &schema, const Dataset &data,
+                         size_t root) {
+  __builtin_prefetch(data.height.data() + root);
+  __builtin_prefetch(data.constructor.data() + root);
+  __builtin_prefetch(data.childBegin.data() + root * schema.numChildSlots);
+}
+
 /// The largest example left goes to the thread with the least to do.
 void Executor::share(const Dataset &data, std::span<const int32_t> batch,
                      std::span<const int32_t> places) {
   sizes.assign(batch.size(), 0);
-  for (int32_t place : places)
+  for (int32_t place : places) {
+    NodeRange nodes = nodesOf(boundProgram.schema, data, batch[place]);
+    prefetchRoot(boundProgram.schema, data, nodes.begin);
     sizes[place] =
-        nodesOf(boundProgram.schema, data, batch[place]).size() + 1 +
+        nodes.size() + 1 +
         int32_t(std::min<int64_t>(countItems(boundProgram.schema,
                                              boundProgram.program.needs, data,
                                              batch[place]),
                                   1 << 26));
+  }
   weights.assign(batch.size(), 0);
   for (int32_t place : places)
     weights[place] =
