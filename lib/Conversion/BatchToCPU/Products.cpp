@@ -251,6 +251,15 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
       });
       forEachBlock(
           code, wide, machine.panelWidth(), [&](Expr column, int64_t n) {
+            // The next strip has a line in each row. Every tile asks for some.
+            Ptr next = lhs.base + top + row + (2 * machine.tileRows - 1);
+            if (tall > machine.tileRows && wide > machine.panelWidth())
+              code.when(left == 0, [&] {
+                code.loop(count * column / wide, count * (column + n) / wide,
+                          [&](Expr k) {
+                            (next + list.row(k) * lhs.stride).prefetch();
+                          });
+              });
             addTile(code, machine, rows, n, own, packedRhs + column * count,
                     count, sum + (top + row) * place.pitch + left + column,
                     code.integer(place.pitch), toResidues);
