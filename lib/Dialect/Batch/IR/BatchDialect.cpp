@@ -5,7 +5,6 @@
 #include "espalier/Dialect/Batch/Analysis/Positions.h"
 
 #include "espalier/Dialect/Tree/IR/Keyed.h"
-#include "espalier/Dialect/Tree/IR/TensorBuilders.h"
 
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"

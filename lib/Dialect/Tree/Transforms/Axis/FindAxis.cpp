@@ -40,7 +40,7 @@ static Value partOf(Emitter &builder, Value whole, int place) {
     return UnreadOp::create(builder, part);
   SmallVector<int64_t> shape(part.getShape());
   shape.erase(shape.begin() + place);
-  Type type = shape.empty() ? part.getElementType() : part.clone(shape);
+  Type type = typeWithShape(part.getElementType(), shape);
   return broadcast({builder, IndexOp::create(builder, type, whole, place,
                                              position(builder))},
                    part, otherAxes(part.getRank(), place));
