@@ -169,15 +169,19 @@ Expr emitProduct(FrameCode &code, batch::ProductOp op) {
   return rows * (weight.inputs * weight.outputs);
 }
 
-/// Copies `width` columns of the listed rows to consecutive rows of `pitch`.
+/// Copies `width` columns of the listed rows to panels of `pitch` columns, of
+/// which the last may be narrower.
 static void packColumns(Code &code, const Machine &machine, ListedRows from,
                         Ptr list, Expr count, int64_t width, Ptr to,
                         int64_t pitch) {
   code.loop(code.integer(0), count, [&](Expr i) {
     Ptr row = from.base + list.row(i) * from.stride;
-    for (int64_t done = 0; done < width; done += machine.lanes)
-      (to + i * pitch + done)
-          .store((row + done).load(std::min(machine.lanes, width - done)));
+    forEachBlock(code, width, pitch, [&](Expr column, int64_t n) {
+      for (int64_t done = 0; done < n; done += machine.lanes)
+        (to + column * count + i * n + done)
+            .store(
+                (row + column + done).load(std::min(machine.lanes, n - done)));
+    });
   });
 }
 
@@ -211,7 +215,7 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
   OuterBlocks blocks(machine, height, width);
   Ptr packedLhs = code.scratch(
       machine.real,
-      blocks.depth * (blocks.keepsLhs * blocks.height + machine.tileRows));
+      blocks.depth * (blocks.keepsLhs * blocks.height + 2 * machine.tileRows));
   Ptr packedRhs =
       code.scratch(machine.real, blocks.depth * machine.padded(blocks.width));
   ListedRows lhs = rowsOf(code, op.getLhs()), rhs = rowsOf(code, op.getRhs());
@@ -238,31 +242,41 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
 
   auto addBlock = [&](Ptr sum, Ptr list, Expr count, Expr top, int64_t tall,
                       Expr left, int64_t wide) {
-    forEachBlock(code, wide, machine.panelWidth(), [&](Expr column, int64_t n) {
-      packColumns(code, machine, {rhs.base + left + column, rhs.stride}, list,
-                  count, machine.padded(n), packedRhs + column * count,
-                  machine.padded(n));
-    });
-    forEachBlock(code, tall, machine.tileRows, [&](Expr row, int64_t rows) {
-      Ptr own = blocks.keepsLhs ? packedLhs + row * count : packedLhs;
-      code.when(left == 0, [&] {
-        packColumns(code, machine, {lhs.base + top + row, lhs.stride}, list,
-                    count, rows, own, machine.tileRows);
+    int64_t most = machine.tileRows, strip = std::min(most, tall);
+    packColumns(code, machine, {rhs.base + left, rhs.stride}, list, count,
+                machine.padded(wide), packedRhs, machine.panelWidth());
+    code.when(left == 0, [&] {
+      code.loop(code.integer(0), count, [&](Expr k) {
+        (packedLhs + k * most)
+            .store((lhs.base + top + list.row(k) * lhs.stride).load(strip));
       });
+    });
+    auto packedAt = [&](Expr row) {
+      return packedLhs +
+             (blocks.keepsLhs ? row : remainder(row, 2 * most)) * count;
+    };
+    forEachBlock(code, tall, most, [&](Expr row, int64_t rows) {
+      // A short last strip overlaps the one before, so as to read no further.
+      Strip next = {
+          list,
+          {lhs.base + top + min(row + most, code.integer(tall - most)),
+           lhs.stride},
+          packedAt(row + most)};
       forEachBlock(
           code, wide, machine.panelWidth(), [&](Expr column, int64_t n) {
-            // The next strip has a line in each row. Every tile asks for some.
-            Ptr next = lhs.base + top + row + (2 * machine.tileRows - 1);
-            if (tall > machine.tileRows && wide > machine.panelWidth())
-              code.when(left == 0, [&] {
-                code.loop(count * column / wide, count * (column + n) / wide,
-                          [&](Expr k) {
-                            (next + list.row(k) * lhs.stride).prefetch();
-                          });
-              });
-            addTile(code, machine, rows, n, own, packedRhs + column * count,
-                    count, sum + (top + row) * place.pitch + left + column,
-                    code.integer(place.pitch), toResidues);
+            auto add = [&](bool packs) {
+              addTile(code, machine, rows, n, packedAt(row) + (strip - rows),
+                      packedRhs + column * count, count,
+                      sum + (top + row) * place.pitch + left + column,
+                      code.integer(place.pitch), toResidues,
+                      packs ? std::optional(next) : std::nullopt);
+              return Exprs();
+            };
+            if (rows < most || tall == most ||
+                n < std::min(wide, machine.panelWidth()))
+              add(false);
+            else
+              code.branch((left + column == 0) & (row + most < tall), {}, add);
           });
     });
   };

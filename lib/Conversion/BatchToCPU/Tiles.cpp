@@ -151,9 +151,13 @@ static Expr narrowed(Expr vector, int64_t lanes) {
 
 void addTile(FrameCode &caller, const Machine &machine, int64_t rows,
              int64_t columns, Ptr lhs, Ptr rhs, Expr depth, Ptr tile,
-             Expr stride, Expr toResidues) {
-  std::string name = llvm::formatv("outer_tile_{0}x{1}", rows, columns);
+             Expr stride, Expr toResidues, const std::optional<Strip> &next) {
+  std::string name = llvm::formatv("outer_tile_{0}x{1}{2}", rows, columns,
+                                   next ? "_packing" : "");
   Exprs arguments = {lhs.address, rhs.address, depth, tile.address, stride};
+  if (next)
+    arguments.append({next->list.address, next->from.base.address,
+                      next->from.stride, next->to.address});
   if (toResidues)
     arguments.push_back(toResidues);
   caller.callShared(name, arguments, [&](FrameCode &code) {
@@ -170,8 +174,18 @@ void addTile(FrameCode &caller, const Machine &machine, int64_t rows,
         (target(row) + column).prefetch();
     Exprs sums = accumulateTile(
         code, machine, rows, vectors, pointer(1), vectors * lanes,
-        code.argument(2), [&](int64_t row, Expr k) {
+        code.argument(2),
+        [&](int64_t row, Expr k) {
           return pointer(0) + k * machine.tileRows + row;
+        },
+        [&](Expr k) {
+          if (!next)
+            return;
+          Ptr from = pointer(6) +
+                     pointer(5).as(code.getI32Type()).row(k) * code.argument(7);
+          (pointer(8) + k * machine.tileRows)
+              .store(from.load(machine.tileRows));
+          (from + line).prefetch();
         });
     auto addSums = [&](Expr distance) {
       for (int64_t row = 0; row < rows; ++row)
@@ -185,7 +199,7 @@ void addTile(FrameCode &caller, const Machine &machine, int64_t rows,
       addSums(Expr());
       return;
     }
-    Expr distance = code.argument(5);
+    Expr distance = code.argument(arguments.size() - 1);
     code.branch(distance != 0, {}, [&](bool isLong) {
       return addSums(isLong ? distance : Expr());
     });

@@ -32,12 +32,21 @@ void multiplyPanel(FrameCode &code, const Machine &machine, int64_t vectors,
                    Ptr list, Expr count, ListedRows input, Ptr panel,
                    Expr depth, ListedRows output, bool fetchesNext = false);
 
+/// A tile's worth of columns of some listed rows, and where to pack them.
+struct Strip {
+  Ptr list;
+  ListedRows from;
+  Ptr to;
+};
+
 /// Adds lhs^T rhs to a tile of `rows` by `columns`. Both are packed, with
 /// `depth` rows: `lhs` of a whole tile's rows, and `rhs` of whole vectors.
-/// `toResidues` is from `distanceToResidues`.
+/// `toResidues` is from `distanceToResidues`. `next` is packed meanwhile, while
+/// the arithmetic hides the wait for it.
 void addTile(FrameCode &code, const Machine &machine, int64_t rows,
              int64_t columns, Ptr lhs, Ptr rhs, Expr depth, Ptr tile,
-             Expr stride, Expr toResidues);
+             Expr stride, Expr toResidues,
+             const std::optional<Strip> &next = std::nullopt);
 
 } // namespace espalier::cpu
 
