@@ -169,19 +169,18 @@ Expr emitProduct(FrameCode &code, batch::ProductOp op) {
   return rows * (weight.inputs * weight.outputs);
 }
 
-/// Copies `width` columns of the listed rows to panels of `pitch` columns, of
-/// which the last may be narrower.
-static void packColumns(Code &code, const Machine &machine, ListedRows from,
-                        Ptr list, Expr count, int64_t width, Ptr to,
-                        int64_t pitch) {
+/// Copies the first `width` columns of the listed rows to whole vectors in
+/// panels, of which the last may be narrower.
+static void packPanels(Code &code, const Machine &machine, ListedRows from,
+                       Ptr list, Expr count, int64_t width, Ptr to) {
   code.loop(code.integer(0), count, [&](Expr i) {
     Ptr row = from.base + list.row(i) * from.stride;
-    forEachBlock(code, width, pitch, [&](Expr column, int64_t n) {
-      for (int64_t done = 0; done < n; done += machine.lanes)
-        (to + column * count + i * n + done)
-            .store(
-                (row + column + done).load(std::min(machine.lanes, n - done)));
-    });
+    forEachBlock(code, machine.padded(width), machine.panelWidth(),
+                 [&](Expr column, int64_t n) {
+                   for (int64_t done = 0; done < n; done += machine.lanes)
+                     (to + column * count + i * n + done)
+                         .store((row + column + done).load(machine.lanes));
+                 });
   });
 }
 
@@ -243,8 +242,10 @@ Expr emitOuterSum(FrameCode &code, batch::OuterSumOp op) {
   auto addBlock = [&](Ptr sum, Ptr list, Expr count, Expr top, int64_t tall,
                       Expr left, int64_t wide) {
     int64_t most = machine.tileRows, strip = std::min(most, tall);
-    packColumns(code, machine, {rhs.base + left, rhs.stride}, list, count,
-                machine.padded(wide), packedRhs, machine.panelWidth());
+    packPanels(code, machine, {rhs.base + left, rhs.stride}, list, count, wide,
+               packedRhs);
+    // The left factor's first strip is packed here, and each other one by the
+    // first tile of the strip before it.
     code.when(left == 0, [&] {
       code.loop(code.integer(0), count, [&](Expr k) {
         (packedLhs + k * most)

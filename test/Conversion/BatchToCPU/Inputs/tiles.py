@@ -18,7 +18,7 @@ command = ["espalier", "build", model, "--emit", "asm", "--cpu", cpu, "--precisi
 assembly = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
 most = {"tile": 0, "outer_tile": 0}
 for name, kind, body in re.findall(
-    r"^((\w*tile)_\d+x\d+):(.*?)^\.Lfunc_end", assembly, re.M | re.S
+    r"^((\w*tile)_\d+x\d+(?:_packing)?):(.*?)^\.Lfunc_end", assembly, re.M | re.S
 ):
     loops = re.findall(r"^(\.LBB\w+):((?:(?!^\.LBB).)*?)\s\1$", body, re.M | re.S)
     (loop,) = (code for _, code in loops if re.search("fmadd|fmla", code))
