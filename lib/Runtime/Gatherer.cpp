@@ -22,28 +22,35 @@ template <typename Word>
 constexpr int64_t side = 16 / sizeof(Word);
 
 /// By lane: an example's part of `Column::entry`.
-using Lists = std::span<const int32_t *const>;
+struct Lists {
+  const int32_t *origin;
+  std::span<const int32_t> shifts;
+};
 
 /// Whether each list's entries are there, and follow one another. That is how
 /// the readers leave real fields.
 ESPALIER_INLINED bool areRuns(Lists lists, int64_t count) {
   constexpr int64_t n = 8;
-  using Line [[gnu::vector_size(n * sizeof(int32_t))]] = int32_t;
-  int64_t pairs = count - 1;
+  using Line [[gnu::vector_size(n * sizeof(int32_t))]] = uint32_t;
+  constexpr Line steps = {0, 1, 2, 3, 4, 5, 6, 7};
   Line differences = {};
-  int32_t any = 0;
-  for (const int32_t *entries : lists)
+  uint32_t any = 0;
+  for (int32_t shift : lists.shifts) {
+    const int32_t *entries = lists.origin + shift;
     any |= entries[0] == 0;
-  for (int64_t i = 0; pairs < n && i < pairs; ++i)
-    for (const int32_t *entries : lists)
-      any |= entries[i + 1] - entries[i] - 1;
-  for (int64_t i = 0; pairs >= n && i < pairs; i += n)
-    for (const int32_t *entries : lists) {
-      Line own, next;
-      std::memcpy(&own, entries + std::min(i, pairs - n), sizeof own);
-      std::memcpy(&next, entries + std::min(i, pairs - n) + 1, sizeof next);
-      differences |= next - own - 1;
+    if (count < n) {
+      for (int32_t i = 1; i < count; ++i)
+        any |= entries[i] - i != entries[0];
+      continue;
     }
+    Line own, expected = steps + uint32_t(entries[0]);
+    std::memcpy(&own, entries + count - n, sizeof own);
+    differences |= own ^ (expected + uint32_t(count - n));
+    for (int64_t i = 0; i < count - n; i += n, expected += n) {
+      std::memcpy(&own, entries + i, sizeof own);
+      differences |= own ^ expected;
+    }
+  }
   for (int64_t i = 0; i < n; ++i)
     any |= differences[i];
   return any == 0;
@@ -113,15 +120,15 @@ struct Copier {
   void transposeRuns(Lists lists, Word *to) const {
     constexpr int64_t line = abi::alignment / sizeof(Word);
     std::array<const Word *, mostLanes> room;
-    auto sources = std::span(room).first(lists.size());
-    for (size_t lane = 0; lane < lists.size(); ++lane) {
-      sources[lane] = pool + *lists[lane] * size;
+    auto sources = std::span(room).first(lists.shifts.size());
+    for (size_t lane = 0; lane < sources.size(); ++lane) {
+      sources[lane] = pool + lists.origin[lists.shifts[lane]] * size;
       // They are more streams than the hardware follows.
       for (int64_t i = 0; i < std::min<int64_t>(std::ssize(places), 8 * line);
            i += line)
         __builtin_prefetch(sources[lane] + i);
     }
-    if (std::ssize(lists) == side<Word>)
+    if (std::ssize(sources) == side<Word>)
       transpose<Word, side<Word>>(sources, places, to);
     else
       withWidestVectors<transpose<Word, 2 * side<Word>>>(sources, places, to);
@@ -131,8 +138,9 @@ struct Copier {
     for (int64_t i = 0; i < count; ++i)
       for (int64_t k = 0; k < size; ++k)
         for (Word *own = to + places[i * size + k];
-             const int32_t *entries : lists)
-          std::memcpy(own++, pool + entries[i] * size + k, sizeof(Word));
+             int32_t shift : lists.shifts)
+          std::memcpy(own++, pool + lists.origin[shift + i] * size + k,
+                      sizeof(Word));
   }
 };
 
@@ -168,16 +176,14 @@ void Gatherer::gather(const GatherDecl &decl, const Column &column,
       decl.values < 0 ? nullptr : frame.buffers[decl.values]);
   if (present)
     std::memset(present, 1, count * copies);
-  std::array<const int32_t *, mostLanes> room;
-  auto lists = std::span(room).first(lanes);
   for (int64_t copy = 0; copy < copies; copy += lanes) {
-    for (int64_t lane = 0; lane < lanes; ++lane)
-      lists[lane] = origin + shifts[copy + lane];
+    Lists lists = {origin, std::span(shifts + copy, lanes)};
     bool runs = (present || copier.canTranspose()) &&
                 withWidestVectors<areRuns>(lists, count);
     for (int64_t i = 0; present && !runs && i < count; ++i)
       for (int64_t lane = 0; lane < lanes; ++lane)
-        present[rowOf(i) * copies + copy + lane] = lists[lane][i] != 0;
+        present[rowOf(i) * copies + copy + lane] =
+            origin[lists.shifts[lane] + i] != 0;
     if (runs && copier.canTranspose())
       copier.transposeRuns(lists, values + copy * size);
     else
