@@ -108,11 +108,9 @@ Expr Tensors::laneIndices(const Point &point, int axis) {
   Expr first = splat(
       position(point.indices[axis]).convert<arith::TruncIOp>(code.getI32Type()),
       point.lanes);
-  if (axis != point.axis || point.lanes == 1)
-    return first;
-  auto steps = llvm::to_vector(llvm::seq(static_cast<int32_t>(point.lanes)));
-  return first + code.wrap(arith::ConstantOp::create(
-                     code, code.getI32VectorAttr(steps)));
+  return axis == point.axis
+             ? first + laneNumbers(code, code.getI32Type(), point.lanes)
+             : first;
 }
 
 Expr Tensors::computeMask(tree::DropoutMaskOp op, const Point &point) {

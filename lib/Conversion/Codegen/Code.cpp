@@ -76,6 +76,17 @@ Expr fromLanes(ArrayRef<Expr> scalars) {
   return result;
 }
 
+Expr laneNumbers(Emitter &code, Type integer, int64_t lanes) {
+  if (lanes == 1)
+    return constant(code, integer, 0);
+  auto numbers = llvm::map_to_vector(llvm::seq(lanes), [&](int64_t i) {
+    return Attribute(code.getIntegerAttr(integer, i));
+  });
+  return {code, arith::ConstantOp::create(
+                    code, DenseElementsAttr::get(
+                              VectorType::get(lanes, integer), numbers))};
+}
+
 Expr min(Expr a, Expr b) { return a.apply<arith::MinSIOp>(b); }
 Expr max(Expr a, Expr b) { return a.apply<arith::MaxSIOp>(b); }
 Expr ceilDiv(Expr a, Expr b) { return (a + b - 1) / b; }

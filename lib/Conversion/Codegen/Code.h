@@ -33,6 +33,8 @@ struct Ptr {
 Expr splat(Expr scalar, int64_t lanes);
 Expr lane(Expr value, int64_t index);
 Expr fromLanes(llvm::ArrayRef<Expr> scalars);
+/// The integers from 0 up to `lanes`, one in each lane.
+Expr laneNumbers(Emitter &code, mlir::Type integer, int64_t lanes);
 
 Expr min(Expr a, Expr b);
 Expr max(Expr a, Expr b);

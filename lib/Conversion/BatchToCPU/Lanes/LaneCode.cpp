@@ -319,18 +319,45 @@ void LaneCode::emitBlock(Block &block) {
       code.setInsertionPoint(copyLoop);
       hoisted.insert(op.getResult(0));
     }
-    emitOp(&op);
+    if (op.getNumResults() == 1 && llvm::is_contained(assumed, op.getResult(0)))
+      values[op.getResult(0)] = {constant(code, valid.type(), 1)};
+    else
+      emitOp(&op);
   }
   code.setLoc(outer);
 }
 
+/// Whether an op reads a bit of the step's own row, such as whether anything
+/// reached an adjoint, that several branches and selections test.
+static bool isGate(Operation &op, batch::RowsOp step) {
+  return isa<batch::LoadOp, tree::HasOp>(op) &&
+         op.getOperands().back() == step.getRow() &&
+         op.getResult(0).getType().isInteger(1) &&
+         llvm::count_if(op.getUsers(),
+                        llvm::IsaPred<scf::IfOp, arith::SelectOp>) > 1;
+}
+
 void LaneCode::emitVector(Expr row, Expr numValid) {
-  auto numbers = llvm::to_vector(llvm::seq(static_cast<int32_t>(lanes)));
-  valid = code.wrap(
-              arith::ConstantOp::create(code, code.getI32VectorAttr(numbers))) <
+  valid = laneNumbers(code, code.getI32Type(), lanes) <
           splat(numValid.convert<arith::TruncIOp>(code.getI32Type()), lanes);
   values[step.getRow()] = {row};
-  emitBlock(step.getBody().front());
+  Block &body = step.getBody().front();
+  SmallVector<Value> gates;
+  Expr open = constant(code, valid.type(), 1);
+  for (Operation &op : body)
+    if (alike && isGate(op, step) && varies(op.getResult(0))) {
+      emitOp(&op);
+      gates.push_back(op.getResult(0));
+      open = open & element(gates.back());
+    }
+  if (gates.empty())
+    return emitBlock(body);
+  // Examples that are alike mostly go the same way, and then need no masks.
+  code.branch(bitsOfLanes(open == 0) == 0, {}, [&](bool inAll) {
+    assumed = inAll ? gates : SmallVector<Value>();
+    emitBlock(body);
+    return Exprs();
+  });
 }
 
 Expr LaneCode::emit(Expr begin, Expr end) {
@@ -356,7 +383,7 @@ Expr LaneCode::emit(Expr begin, Expr end) {
                            code.count(ESPALIER_FRAME(numExamples)) - first);
               });
   });
-  for (const Pending &pending : pendings)
+  for (const Pending &pending : llvm::make_second_range(pendings))
     code.when(pending.count.load() != 0, [&] { settle(pending); });
   return tally ? tally->load() : code.integer(0);
 }

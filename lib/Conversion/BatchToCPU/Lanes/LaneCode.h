@@ -118,7 +118,9 @@ private:
   llvm::DenseMap<mlir::Value, std::function<Expr(int64_t)>> lazy;
   /// Those that are computed before the loop over copies.
   llvm::DenseSet<mlir::Value> hoisted;
-  llvm::SmallVector<Pending> pendings;
+  /// The conditions that hold in every lane, where code is now being written.
+  llvm::SmallVector<mlir::Value> assumed;
+  llvm::MapVector<mlir::Operation *, Pending> pendings;
   std::optional<Ptr> tally;
 
   mlir::Operation *rowLoop = nullptr, *copyLoop = nullptr;

@@ -355,12 +355,16 @@ void LaneCode::addToOnePlace(batch::AddOp op, Expr toResidues) {
     return addAt(code, Combiner::Sum, findTarget().base, {},
                  bitsOfLanes(active() & vectorOf(value)) != 0);
 
-  Pending pending = {
-      freshScratch(code.machine.real, lanes * elementsOf(value.getType())),
-      freshScratch(code.getI64Type(), 1).as(code.pointerType()),
-      freshScratch(code.getI64Type(), 1), before(rowLoop, [&] {
-        return toResidues ? distanceToResidues(code, op) : code.integer(0);
-      })};
+  // The forms of a step with masks and without them share their sums.
+  auto [place, isNew] = pendings.try_emplace(op);
+  Pending &pending = place->second;
+  if (isNew)
+    pending = {
+        freshScratch(code.machine.real, lanes * elementsOf(value.getType())),
+        freshScratch(code.getI64Type(), 1).as(code.pointerType()),
+        freshScratch(code.getI64Type(), 1), before(rowLoop, [&] {
+          return toResidues ? distanceToResidues(code, op) : code.integer(0);
+        })};
   auto makeRoomFor = [&](Expr terms) {
     View target = findTarget();
     pending.offsets = offsetsOf(value.getType(), target.strides);
@@ -374,16 +378,16 @@ void LaneCode::addToOnePlace(batch::AddOp op, Expr toResidues) {
     return terms;
   };
   // A call within the loop over copies would cost it its registers.
-  if (alike && !batch::isTable(op.getBuffer()) &&
-      !op->getParentOfType<tree::ReduceOp>() &&
-      areHoisted(op->getOperands().drop_front()))
+  bool isAhead = alike && !batch::isTable(op.getBuffer()) &&
+                 !op->getParentOfType<tree::ReduceOp>() &&
+                 areHoisted(op->getOperands().drop_front());
+  if (!isAhead)
+    makeRoomFor(code.integer(1));
+  else if (isNew)
     before(copyLoop, [&] {
       return makeRoomFor(
           quotient(code.count(ESPALIER_FRAME(numCopies)), lanes));
     });
-  else
-    makeRoomFor(code.integer(1));
-  pendings.push_back(pending);
   Expr which = active();
   for (int64_t i = 0; i < std::ssize(pending.offsets); ++i) {
     Ptr sum = pending.sums + i * lanes;

@@ -209,12 +209,8 @@ Expr PositionCode::compute(Operation *op, const Point &point) {
   if (isa<tree::PositionOp>(op)) {
     Expr first = code.count(ESPALIER_FRAME(firstPosition)) + cursor.block +
                  numberOf(cursor.lane);
-    return cursor.width == 1
-               ? first
-               : splat(first, cursor.width) +
-                     code.wrap(arith::ConstantOp::create(
-                         code, code.getI64VectorAttr(
-                                   llvm::to_vector(llvm::seq(cursor.width)))));
+    return splat(first, cursor.width) +
+           laneNumbers(code, first.type(), cursor.width);
   }
   if (auto product = dyn_cast<tree::ContractOp>(op))
     return withTerms(product.getNest(), op->getOperands(), point, Exprs(1),
