@@ -62,21 +62,27 @@ static bool followsBatchedProduct(Operation *op) {
   return false;
 }
 
+/// A product's input is stored anyway, and its weight gradient needs it again.
+static bool feedsProduct(Operation *op) {
+  return llvm::any_of(op->getUsers(), [](Operation *user) {
+    auto product = dyn_cast<ContractOp>(user);
+    return product && weightOf(product);
+  });
+}
+
 static bool isWorthSaving(Operation *op) {
+  // The rows of a table, such as an embedding, lie far apart.
+  if (auto param = dyn_cast<ParamOp>(op))
+    return lookup<ParameterOp>(op, param.getParameterAttr()).getVocabulary() &&
+           !asWeight(param) && feedsProduct(op);
   if (op->hasTrait<Read>() || op->hasTrait<OpTrait::ConstantLike>() ||
       (isa<SliceOp>(op) && asWeight(op->getResult(0))))
     return false;
-  // A product's input is stored anyway, and its weight gradient needs it again.
-  auto feedsProduct = [](Operation *user) {
-    auto product = dyn_cast<ContractOp>(user);
-    return product && weightOf(product);
-  };
   // Products with weights are always among these, and must be: once batched
   // they round differently, and a condition or a maximum has to come out as it
   // did.
   return (isCostly(op) && (!isShortProduct(op) || followsBatchedProduct(op))) ||
-         llvm::any_of(op->getUsers(), feedsProduct) ||
-         llvm::any_of(op->getResults(), columnFilledBy);
+         feedsProduct(op) || llvm::any_of(op->getResults(), columnFilledBy);
 }
 
 void markOrigins(ProgramOp program) {
