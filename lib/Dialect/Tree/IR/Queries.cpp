@@ -166,6 +166,14 @@ SmallVector<Value> inputsOf(Value value) {
   return inputs;
 }
 
+bool isDifferentiated(FieldOp field) {
+  return llvm::any_of(field->getParentOfType<ProgramOp>().getOps<GradientOp>(),
+                      [&](GradientOp request) {
+                        return llvm::is_contained(request.getWrt(),
+                                                  field.getDatumAttr());
+                      });
+}
+
 bool isCostly(Operation *op) {
   const ElementFunction *function = functionOf(op);
   return function ? function->costly : op->hasTrait<Costly>();

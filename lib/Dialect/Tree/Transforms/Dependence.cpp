@@ -34,6 +34,11 @@ Sources::Sources(CaseOp rowCase) {
 }
 
 /// `sources` must be complete for the op's operands and the ops inside it.
+bool staysAtItsRow(Operation *op) {
+  return isa<UnreadOp, DropoutMaskOp, PositionOp, YieldOp>(op) ||
+         !isMemoryEffectFree(op);
+}
+
 Source Sources::judge(Operation *op) const {
   if (auto field = dyn_cast<FieldOp>(op)) {
     auto datum = lookup<DatumOp>(op, field.getDatumAttr());
@@ -41,8 +46,7 @@ Source Sources::judge(Operation *op) const {
         (datum.getVocabulary() || datum.getClasses()))
       return {Kind::Key, field};
   }
-  if (isa<UnreadOp, DropoutMaskOp, PositionOp, YieldOp>(op) ||
-      !isMemoryEffectFree(op))
+  if (staysAtItsRow(op))
     return {Kind::Row};
   Source source;
   for (Value operand : op->getOperands()) {

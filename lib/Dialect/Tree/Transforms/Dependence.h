@@ -42,6 +42,9 @@ private:
   llvm::DenseMap<mlir::Operation *, Source> sources;
 };
 
+/// Whether an op must run for each row, whatever its operands are.
+bool staysAtItsRow(mlir::Operation *op);
+
 /// Whether an op runs for many nodes, and not just once for each example.
 bool runsForNodes(mlir::Operation *op);
 

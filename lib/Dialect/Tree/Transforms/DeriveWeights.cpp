@@ -56,8 +56,7 @@ bool Deriver::isInvariant(Operation *op) const {
   if (auto param = dyn_cast<ParamOp>(op))
     if (lookup<ParameterOp>(op, param.getParameterAttr()).getVocabulary())
       return false;
-  if (isa<UnreadOp, DropoutMaskOp, PositionOp, YieldOp>(op) ||
-      !isMemoryEffectFree(op))
+  if (staysAtItsRow(op))
     return false;
   for (Value operand : op->getOperands())
     if (!invariant.contains(operand.getDefiningOp()) &&

@@ -96,6 +96,9 @@ mlir::LogicalResult verifyDerivation(mlir::Operation *op,
 /// column behind a derived parameter.
 llvm::SmallVector<mlir::Value> inputsOf(mlir::Value value);
 
+/// Whether the program asks for a gradient in the datum that an op reads.
+bool isDifferentiated(FieldOp field);
+
 /// Whether an op costs much more than reading its result from memory.
 bool isCostly(mlir::Operation *op);
 /// How many elements an op's loops read of an operand, which is more than it

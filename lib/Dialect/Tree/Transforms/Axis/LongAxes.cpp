@@ -22,14 +22,6 @@ static bool isKeptByNodes(Value value) {
          isa<NodeType>(rowTypeOf(value.getType()));
 }
 
-static bool isDifferentiated(FieldOp field) {
-  return llvm::any_of(field->getParentOfType<ProgramOp>().getOps<GradientOp>(),
-                      [&](GradientOp request) {
-                        return llvm::is_contained(request.getWrt(),
-                                                  field.getDatumAttr());
-                      });
-}
-
 static bool isSource(Operation *op) {
   if (auto field = dyn_cast_or_null<FieldOp>(op))
     return !isDifferentiated(field);

@@ -39,8 +39,6 @@ private:
   ModuleOp module;
   Schema schema;
   Varying varying;
-  /// A look-up would send these no gradient.
-  DenseSet<Attribute> differentiated;
 };
 
 struct LookUpLetters : impl::LookUpLettersBase<LookUpLetters> {
@@ -51,10 +49,7 @@ struct LookUpLetters : impl::LookUpLettersBase<LookUpLetters> {
 
 Speller::Speller(ProgramOp program)
     : module(program->getParentOfType<ModuleOp>()),
-      schema(describeDeclarations(module)), varying(program) {
-  for (auto request : program.getOps<GradientOp>())
-    differentiated.insert_range(request.getWrt());
-}
+      schema(describeDeclarations(module)), varying(program) {}
 
 Alphabet Speller::alphabetOf(FieldOp field) const {
   return {schema, schema.columns[numberOf<DatumOp>(module, field.getDatum())]};
@@ -64,9 +59,9 @@ Spelled Speller::asSpelled(Value value) const {
   auto repeated = value.getDefiningOp<BroadcastOp>();
   auto field =
       (repeated ? repeated.getInput() : value).getDefiningOp<FieldOp>();
-  if (!field || field.getHeld() ||
-      differentiated.contains(field.getDatumAttr()) ||
-      !alphabetOf(field).fitsBytes())
+  // A look-up would send the field no gradient.
+  if (!field || field.getHeld() || !alphabetOf(field).fitsBytes() ||
+      isDifferentiated(field))
     return {};
   return {field, repeated ? repeated.getAxes().front() : 0};
 }
