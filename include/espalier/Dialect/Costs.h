@@ -136,6 +136,9 @@ inline constexpr int64_t usualMatrices = 128;
 /// of them, up to `mostRowsForWeights`.
 inline constexpr int64_t weightBytesPerRow = 128 << 10,
                          mostRowsForWeights = 192;
+/// A product takes up to this many outputs as dot products, if it has this many
+/// inputs for each.
+inline constexpr int64_t mostDots = 10, leastInputsPerDot = 10;
 /// A product with a larger weight fetches each panel ahead of its use.
 inline constexpr int64_t prefetchedWeightBytes = 512 << 10;
 /// The packed rows of a weight gradient's right factor should leave most of the

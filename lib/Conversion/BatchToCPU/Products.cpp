@@ -119,16 +119,23 @@ static std::pair<Expr, Expr> locate(Expr matrix, batch::Matrices place,
           remainder(matrix, each) * place.stride + place.start};
 }
 
-static Expr emitTableProduct(FrameCode &code, batch::ProductOp op, int table) {
+/// A product that reads a parameter's matrices where they lie.
+static Expr emitProductInPlace(FrameCode &code, batch::ProductOp op,
+                               int parameter) {
   batch::Matrices place = batch::matricesOf(op);
-  int64_t rowSize = rowSizeOf(code.workspace, table);
+  int64_t rowSize = rowSizeOf(code.workspace, parameter);
   int64_t inputs = batch::widthOf(op.getInput());
   int64_t outputs = batch::widthOf(op.getOutput());
+  auto offsetOf = [&](Expr matrix) {
+    if (!rowSize)
+      return matrix * place.stride + place.start;
+    auto [row, within] = locate(matrix, place, rowSize);
+    return inBounds(row, code.tableRows(parameter)) * rowSize + within;
+  };
   Expr rows = forEachMatrix(
       code, op, op.getInput(), [&](Expr matrix, Ptr list, Expr count) {
-        auto [row, within] = locate(matrix, place, rowSize);
-        Ptr start = code.parameter(table, /*held=*/false) +
-                    inBounds(row, code.tableRows(table)) * rowSize + within;
+        Ptr start =
+            code.parameter(parameter, /*held=*/false) + offsetOf(matrix);
         multiplyInPlace(
             code, {start, inputs, outputs, place.pitch, op.getTransposed()},
             list, count, rowsOf(code, op.getInput()),
@@ -137,10 +144,20 @@ static Expr emitTableProduct(FrameCode &code, batch::ProductOp op, int table) {
   return rows * (inputs * outputs);
 }
 
+/// Whether a product, such as a classifier's, has so few outputs that a panel
+/// would be mostly padding, and dot products are quicker.
+static bool isFewDots(batch::ProductOp op) {
+  int64_t outputs = batch::widthOf(op.getOutput());
+  return !op.getTransposed() && static_cast<int64_t>(op.getCount()) > 0 &&
+         outputs <= costs::mostDots &&
+         batch::widthOf(op.getInput()) >= costs::leastInputsPerDot * outputs;
+}
+
 Expr emitProduct(FrameCode &code, batch::ProductOp op) {
   int parameter = code.workspace.parameterOf(op.getParameterAttr());
-  if (rowSizeOf(code.workspace, parameter))
-    return emitTableProduct(code, op, parameter);
+  Family family(code.workspace, parameter);
+  if (rowSizeOf(code.workspace, parameter) || (isFewDots(op) && !family.size()))
+    return emitProductInPlace(code, op, parameter);
   const Machine &machine = code.machine;
   PackedWeight weight = code.workspace.packedFor(op);
   int64_t outputs = machine.padded(weight.outputs);
@@ -149,7 +166,7 @@ Expr emitProduct(FrameCode &code, batch::ProductOp op) {
   ListedRows input = rowsOf(code, op.getInput());
   ListedRows output = rowsOf(code, op.getOutput());
   Ptr packed = code.panelsOf(weight);
-  if (Family family(code.workspace, parameter); family.size())
+  if (family.size())
     packed = packed +
              family.placeIn(code) * (weight.count * outputs * weight.inputs);
   Expr rows = forEachMatrix(

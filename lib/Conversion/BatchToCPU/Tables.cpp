@@ -1,7 +1,8 @@
 // Products with matrices that are too many to count through, or to pack.
 //
 // A batch uses few of a table's matrices, each for a few rows at a time. So
-// rows are grouped by hashing, and tiles read a matrix where it lies.
+// rows are grouped by hashing, and tiles read a matrix where it lies. They also
+// serve a matrix with too few outputs to fill a panel.
 
 #include "Tables.h"
 
