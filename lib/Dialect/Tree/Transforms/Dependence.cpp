@@ -33,12 +33,12 @@ Sources::Sources(CaseOp rowCase) {
   });
 }
 
-/// `sources` must be complete for the op's operands and the ops inside it.
 bool staysAtItsRow(Operation *op) {
   return isa<UnreadOp, DropoutMaskOp, PositionOp, YieldOp>(op) ||
          !isMemoryEffectFree(op);
 }
 
+/// `sources` must be complete for the op's operands and the ops inside it.
 Source Sources::judge(Operation *op) const {
   if (auto field = dyn_cast<FieldOp>(op)) {
     auto datum = lookup<DatumOp>(op, field.getDatumAttr());
