@@ -57,6 +57,8 @@ def main() -> None:
     if rank == 0:
         model.save(args.output)
     if distributed:
+        # A wrapper that outlives the group joins gloo's threads under the GIL, and can deadlock.
+        del losses
         dist.destroy_process_group()
 
 

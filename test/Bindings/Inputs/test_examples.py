@@ -1,7 +1,9 @@
 """The examples that use the Python package, run as their READMEs say."""
 
+import gc
 import os
 import re
+import runpy
 import shutil
 import socket
 import sys
@@ -40,16 +42,20 @@ def test_pytorch_optimizer():
     assert last["loss"] < 0.9 * first["loss"]
 
 
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return str(probe.getsockname()[1])
+
+
 def test_torchrun(tmp_path):
     for name in "distributed", "tree-lstm":
         shutil.copytree(EXAMPLES / name, tmp_path / name)
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
     folder = tmp_path / "distributed"
     *shell, commands = commands_of("distributed")
     commands = commands.replace("-D H=8", "-D H=8 -D DROPOUT=0 --precision f64")
-    done = run(*shell, commands, cwd=folder, env={**os.environ, "PORT": str(port)})
+    environment = {**os.environ, "PORT": free_port()}
+    done = run("timeout", 600, *shell, commands, cwd=folder, env=environment)
     assert done.returncode == 0, done.stderr
     losses = [float(loss) for loss in re.findall(r"epoch \d  loss (\S+)", done.stdout)]
     assert losses[2] < 0.8 * losses[0]
@@ -61,6 +67,26 @@ def test_torchrun(tmp_path):
     assert two.keys() == one.keys()
     for name in one:
         np.testing.assert_allclose(two[name], one[name], rtol=0, atol=1e-9)
+
+
+def test_torchrun_frees_the_wrapper_before_its_group(tmp_path, monkeypatch):
+    """The other order deadlocks in only some runs, so this looks at the order itself."""
+    import torch.distributed as dist
+    from torch.nn.parallel import DistributedDataParallel
+
+    def count_wrappers():
+        counts.append(sum(type(each) is DistributedDataParallel for each in gc.get_objects()))
+
+    counts, destroy = [], dist.destroy_process_group
+    monkeypatch.setattr(dist, "destroy_process_group", count_wrappers)
+    group = {"RANK": "0", "WORLD_SIZE": "1", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+    for name, value in {**group, "GLOO_SOCKET_IFNAME": "lo"}.items():
+        monkeypatch.setenv(name, value)
+    words = "train.py", LSTM, SAMPLE, "-DE=6", "-DH=4", "--epochs", 1, "-o", tmp_path / "weights"
+    monkeypatch.setattr(sys, "argv", [str(word) for word in words])
+    runpy.run_path(str(EXAMPLES / "distributed/train.py"), run_name="__main__")
+    destroy()
+    assert counts == [0]
 
 
 def test_transformer():
