@@ -116,6 +116,10 @@ void addAdjointStage(OpPassManager &passes, const Plan &plan) {
     passes.addPass(tree::createMergeCases());
   if (mayMove && tuning.share) {
     passes.addPass(tree::createShareRows());
+    if (onCPU && tuning.split) {
+      addCleanUp(passes);
+      passes.addPass(tree::createShareLeaves());
+    }
     addPruning(passes);
   }
   if (mayMove && tuning.hoist) {
@@ -164,8 +168,10 @@ void addBatchedStage(OpPassManager &passes, const Plan &plan) {
   if (hasPositionsInLanes(plan))
     passes.addPass(batch::createTilePositions());
   bool tables = plan.target == Target::CPU;
-  if (plan.tuning.defer)
+  if (plan.tuning.defer) {
+    passes.addPass(batch::createDeferRepeats());
     passes.addPass(batch::createDeferWeightGradients({tables}));
+  }
   if (plan.tuning.split)
     passes.addPass(batch::createSplitProducts({tables}));
   addCleanUp(passes);

@@ -44,6 +44,7 @@ espalier_compiler_library(EspalierTreeTransforms
   Tree/Transforms/MergeCases.cpp
   Tree/Transforms/PlanRosters.cpp
   Tree/Transforms/Prune.cpp
+  Tree/Transforms/ShareLeaves.cpp
   Tree/Transforms/ShareRows.cpp
   Tree/Transforms/SkipEmptySums.cpp
   Tree/Transforms/Slice.cpp
@@ -59,6 +60,7 @@ espalier_compiler_library(EspalierBatch
   Batch/IR/BatchDialect.cpp
   Batch/Transforms/AttentionSteps.cpp
   Batch/Transforms/ChooseLanes.cpp
+  Batch/Transforms/DeferRepeats.cpp
   Batch/Transforms/DeferWeightGradients.cpp
   Batch/Transforms/ExportProbes.cpp
   Batch/Transforms/GradientSlots.cpp

@@ -18,6 +18,7 @@ espalier_runtime_library(EspalierRuntime
   Fork.cpp
   Gatherer.cpp
   ItemRows.cpp
+  KeyRows.cpp
   Memory.cpp
   Offload/Blocks.cpp
   Offload/DeviceGradients.cpp

@@ -20,9 +20,13 @@ static constexpr int64_t leastCost = 1 << 19, leastRows = 16;
 /// Threads share an axis only if each gets this many positions.
 static constexpr int64_t leastPositions = 16;
 
-/// The most keys that a column can have, if its type or a table says.
-static int64_t mostKeysOf(const Parameters &parameters, int column) {
+/// The most keys at a place of `abi::Frame::keys`, if their column's type or a
+/// table says.
+static int64_t mostKeysOf(const Parameters &parameters, const Program &program,
+                          int place) {
   const Schema &schema = parameters.schema();
+  int64_t beyond = place - std::ssize(schema.columns);
+  int column = beyond < 0 ? place : program.repeats[beyond].column;
   const ValueType &type = schema.columns[column].type;
   int64_t count = type.vocabulary < 0
                       ? type.classes
@@ -68,10 +72,11 @@ Executor::Executor(Module &module, const ProgramRequest &request,
       weightBytes += int64_t(parameters.values(p).bytes());
   for (const BufferDecl &buffer : boundProgram.program.buffers) {
     int64_t bytes = std::min(strideOf(buffer, parameters), budget);
-    int64_t mostRows = buffer.domain == Domain::Once ? 1
-                       : buffer.domain == Domain::Key
-                           ? mostKeysOf(parameters, buffer.keyColumn)
-                           : INT64_MAX;
+    int64_t mostRows =
+        buffer.domain == Domain::Once ? 1
+        : buffer.domain == Domain::Key
+            ? mostKeysOf(parameters, boundProgram.program, buffer.keyColumn)
+            : INT64_MAX;
     // A few keys are like weights, which each chunk derives anew. Otherwise
     // there are about as many edges as nodes, and no more keys.
     if (mostRows == 1 ||

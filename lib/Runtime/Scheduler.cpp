@@ -6,38 +6,19 @@
 #include "Rosters.h"
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 #include <new>
 #include <numeric>
-#include <unordered_map>
 
 namespace espalier {
 
 Scheduler::Scheduler(const Schema &schema, const Program &program)
-    : schema(schema), program(program), keyTables(program.keyColumns.size()),
-      keys(schema.columns.size()) {
+    : schema(schema), program(program) {
   const Itinerary &itinerary = program.itinerary;
   if (!itinerary.orders.empty() || !itinerary.stops.empty())
     rosters = std::make_unique<Rosters>(schema, itinerary);
 }
 
 Scheduler::~Scheduler() = default;
-
-/// The rows of one node of the data share a key, whose value is the first row.
-static void findCopies(std::span<const int32_t> source,
-                       std::vector<int32_t> &keyOfRow,
-                       std::vector<int64_t> &firstRows) {
-  std::unordered_map<int32_t, int32_t> keys;
-  keyOfRow.clear();
-  firstRows.clear();
-  for (int32_t node : source) {
-    auto [found, isNew] = keys.try_emplace(node, keys.size());
-    if (isNew)
-      firstRows.push_back(std::ssize(keyOfRow));
-    keyOfRow.push_back(found->second);
-  }
-}
 
 void Scheduler::schedule(const Dataset &data, std::span<const int32_t> examples,
                          abi::Frame &frame) {
@@ -48,16 +29,6 @@ void Scheduler::schedule(const Dataset &data, std::span<const int32_t> examples,
   linkChildren(data);
   if (!program.needs.uniqueParents.empty())
     linkParents();
-  for (size_t k = 0; k < keyTables.size(); ++k) {
-    int column = program.keyColumns[k];
-    KeyTable &table = keyTables[k];
-    if (schema.columns[column].perPosition)
-      findCopies(source, table.ofNode, table.value);
-    else
-      findKeys(data.columns[column], table);
-    keys[column] = {std::ssize(table.value), table.ofNode.data(),
-                    table.value.data()};
-  }
 
   frame.numExamples = std::ssize(examples);
   frame.numNodes = std::ssize(source);
@@ -77,7 +48,7 @@ void Scheduler::schedule(const Dataset &data, std::span<const int32_t> examples,
   frame.preorder = preorder.data();
   frame.exampleSource = exampleSource.data();
   frame.numCopies = 0;
-  frame.keys = keys.data();
+  keys.list(schema, program, data, frame);
   if (rosters)
     rosters->complete(data, frame);
   items.list(schema, program.needs, data, frame);
@@ -253,31 +224,6 @@ void Scheduler::linkParents() {
       index[child] = edge - first;
       depth[child] = depth[row] + 1;
     }
-  }
-}
-
-/// The hash table is sized by the nodes, so a large vocabulary costs nothing.
-void Scheduler::findKeys(const Column &column, KeyTable &table) {
-  table.ofNode.assign(source.size(), 0);
-  table.value.clear();
-  if (column.entry.empty())
-    return;
-  buckets.assign(std::bit_ceil(2 * source.size() + 1), -1);
-  size_t mask = buckets.size() - 1;
-  for (size_t row = 0; row < source.size(); ++row) {
-    int32_t entry = column.entry[source[row]];
-    if (entry == 0)
-      continue;
-    int64_t value = 0;
-    std::memcpy(&value, &column.pool[entry * sizeof value], sizeof value);
-    size_t bucket = (uint64_t(value) * 0x9e3779b97f4a7c15 >> 32) & mask;
-    while (buckets[bucket] >= 0 && table.value[buckets[bucket]] != value)
-      bucket = (bucket + 1) & mask;
-    if (buckets[bucket] < 0) {
-      buckets[bucket] = int32_t(table.value.size());
-      table.value.push_back(value);
-    }
-    table.ofNode[row] = buckets[bucket];
   }
 }
 

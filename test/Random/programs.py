@@ -12,6 +12,7 @@ from interpreter import Interpreter
 from mathematics import MATHEMATICS_SEEDS, add_mathematics
 from narrow import NARROW_SEEDS, NarrowWriter
 from orders import OrderWriter
+from repeats import REPEAT_SEEDS, RepeatWriter
 from reuse import REUSE_SEEDS, ReuseWriter
 from scopes import ABOVE, BELOW, SAME, Function, NodeName, Scope
 from sites import SiteWriter
@@ -268,6 +269,10 @@ class ReuseProgramWriter(ReuseWriter, ProgramWriter):
     """Its functions also recurse on const arguments."""
 
 
+class RepeatProgramWriter(RepeatWriter, ProgramWriter):
+    """Its first recursion is wide, and its leaves repeat."""
+
+
 class OrderProgramWriter(OrderWriter, ProgramWriter):
     """Its cycles also move along siblings and orders."""
 
@@ -307,6 +312,8 @@ def make_case(seed):
         kind = AttentionProgramWriter
     if family in REUSE_SEEDS:
         kind = ReuseProgramWriter
+    if family in REPEAT_SEEDS:
+        kind = RepeatProgramWriter
     if family in NARROW_SEEDS:
         kind = NarrowProgramWriter
     if seed >= FIRST_SITE_SEED:

@@ -22,6 +22,11 @@ inline constexpr int64_t leastDerivedWork = 1024;
 /// A class or a vocabulary with no more values than this repeats them so often
 /// that even this little work is worth doing once for each.
 inline constexpr int64_t fewKeys = 1024, leastSharedWork = 64;
+/// A product is split up for the leaves that repeat if a child's part of the
+/// matrix has this many elements, and the second on each side. Smaller ones
+/// lose more to the extra steps than repeats in natural text save.
+inline constexpr int64_t leastRepeatedElements = 1 << 16,
+                         leastRepeatedWidth = 64;
 /// A logsumexp becomes a product if it then takes this many times fewer
 /// exponentials and logarithms, or the second if all positions of an axis have
 /// one matrix.

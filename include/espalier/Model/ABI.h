@@ -21,7 +21,9 @@ struct Field {
   const void *pool;
 };
 
-/// The distinct values that a discrete node field takes in the batch.
+/// The distinct values that a discrete node field takes in the batch. Of
+/// repeats, a key's `value` is the row of a node that has it, and `ofNode` is
+/// -1 where a node has none.
 struct Keys {
   int64_t count;
   const int32_t *ofNode; ///< By node row; 0 where the node lacks the field.
@@ -129,7 +131,8 @@ struct Frame {
   int64_t numCopies;
   const int32_t *nodeShift; ///< By copy: its nodes' numbers less that one's.
 
-  const Keys *keys;            ///< By the schema's columns.
+  /// By the schema's columns, and then by the program's repeats.
+  const Keys *keys;
   const Items *items;          ///< By the schema's columns.
   const Field *fields;         ///< By the schema's columns.
   const Parameter *parameters; ///< By the schema's parameters.

@@ -13,7 +13,7 @@
 namespace espalier {
 
 /// Changes with every release that changes ABI.h or a record of a `Descriptor`.
-inline constexpr int64_t imageABI = 4;
+inline constexpr int64_t imageABI = 5;
 
 struct ModuleDescriptor {
   struct Carried {

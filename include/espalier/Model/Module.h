@@ -41,7 +41,7 @@ struct ProgramRequest {
 struct BufferDecl {
   using Domain = espalier::Domain;
   Domain domain = Domain::Node;
-  int keyColumn = -1; ///< Of Domain::Key.
+  int keyColumn = -1; ///< Of Domain::Key: its place in `Frame::keys`.
   /// From one row to the next. A buffer that the runtime reads or writes holds
   /// row-major reals, an int64_t, a byte for a bool, or an int32_t node row.
   int64_t rowBytes = 0;
@@ -84,6 +84,16 @@ struct FieldCopyDecl {
   int64_t outer = 1, length = 1, inner = 1, pitch = 1;
 
   int64_t slotElements() const { return outer * inner * pitch; }
+};
+
+/// Keys for only those values of a column that two or more children have.
+struct RepeatsDecl {
+  int column = -1;
+  int leaf = -1; ///< The constructor of the children that count.
+  struct Field {
+    int constructor = -1, slot = 0;
+  };
+  std::vector<Field> below; ///< The child fields that they lie in.
 };
 
 /// A field that the runtime copies into buffers for examples that are alike,
@@ -140,6 +150,7 @@ struct ProbeDecl {
 struct Program {
   Needs needs;
   std::vector<int> keyColumns; ///< The columns whose `Frame::keys` it reads.
+  std::vector<RepeatsDecl> repeats;
   Itinerary itinerary;
   std::vector<BufferDecl> buffers;
   std::vector<FieldCopyDecl> fieldCopies;

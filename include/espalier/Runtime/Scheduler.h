@@ -6,6 +6,7 @@
 #include "espalier/Data/Dataset.h"
 #include "espalier/Model/Module.h"
 #include "espalier/Runtime/ItemRows.h"
+#include "espalier/Runtime/KeyRows.h"
 
 #include <memory>
 #include <span>
@@ -46,11 +47,6 @@ public:
   }
 
 private:
-  struct KeyTable {
-    std::vector<int32_t> ofNode;
-    std::vector<int64_t> value;
-  };
-
   void listTrees(const Dataset &data);
   void listNodes(const Dataset &data);
   void sortNodes();
@@ -58,7 +54,6 @@ private:
   int32_t linkRows(const Dataset &data, size_t begin, size_t end, auto slots,
                    auto children, int32_t next);
   void linkParents();
-  void findKeys(const Column &column, KeyTable &table);
 
   const Schema &schema;
   const Program &program;
@@ -68,15 +63,13 @@ private:
   std::vector<int32_t> treeSource;
   /// By place in `preorder`: the place in `levelBegin`, and the tree.
   std::vector<int32_t> levelOf, treeOf;
-  std::vector<int32_t> buckets;
-  std::vector<KeyTable> keyTables; ///< By the program's key columns.
   // As in `abi::Frame`.
   std::vector<int32_t> levelBegin, edgeBegin, edgeChild, constructor, height,
       tree, source, parent, index, depth, treeBegin, preorder, exampleSource,
       nodeShift;
-  std::vector<abi::Keys> keys;
   std::unique_ptr<Rosters> rosters; ///< Null if the itinerary is empty.
   ItemRows items;
+  KeyRows keys;
 };
 
 } // namespace espalier

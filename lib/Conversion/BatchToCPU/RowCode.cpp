@@ -40,6 +40,8 @@ private:
   void emitScalarCode(tree::ScalarImplementation op);
 
   View rowView(Value buffer, Value row);
+  View viewOfLoad(batch::LoadOp load);
+  std::optional<ArrayRef<int64_t>> stridesOfReads(OpResult result);
   View placeFor(Value result);
   void read(Value result, const View &view);
   void emitStore(batch::StoreOp op, Writes &writes);
@@ -72,6 +74,12 @@ Exprs RowCode::scalarsOf(ValueRange values) {
 
 View RowCode::rowView(Value buffer, Value row) {
   return {code.rowOf(buffer, tensors.scalar(row)),
+          code.workspace.layoutOf(buffer).strides};
+}
+
+View RowCode::viewOfLoad(batch::LoadOp load) {
+  Value buffer = load.getBuffer();
+  return {contentsOf(code, buffer, tensors.scalar(load.getRow())),
           code.workspace.layoutOf(buffer).strides};
 }
 
@@ -132,30 +140,63 @@ void RowCode::emitAdd(batch::AddOp op, Writes &writes) {
 // Branches and loops, which pass scalars in registers and tensors in scratch
 //===----------------------------------------------------------------------===//
 
-void RowCode::emitIf(scf::IfOp op) {
-  SmallVector<Type> types;
-  for (Value result : op.getResults())
-    if (isTensor(result))
-      tensors.define(result, placeFor(result));
-    else
-      types.push_back(loweredType(result.getType()));
+/// The strides of a branch's result, if both sides only read it from buffers
+/// that lie alike. Then an address can stand for a copy.
+std::optional<ArrayRef<int64_t>> RowCode::stridesOfReads(OpResult result) {
+  SmallVector<ArrayRef<int64_t>, 2> strides;
+  for (Region &side : result.getOwner()->getRegions())
+    if (auto load = side.front()
+                        .back()
+                        .getOperand(result.getResultNumber())
+                        .getDefiningOp<batch::LoadOp>())
+      strides.push_back(code.workspace.layoutOf(load.getBuffer()).strides);
+  if (!code.machine.fuse || strides.size() < 2 || strides[0] != strides[1])
+    return std::nullopt;
+  return strides[0];
+}
 
-  Exprs scalars =
+void RowCode::emitIf(scf::IfOp op) {
+  SmallVector<OpResult> passed, copied;
+  SmallVector<Type> types;
+  for (OpResult result : op.getResults()) {
+    if (isTensor(result) && !stridesOfReads(result)) {
+      tensors.define(result, placeFor(result));
+      copied.push_back(result);
+      continue;
+    }
+    passed.push_back(result);
+    types.push_back(isTensor(result) ? code.pointerType()
+                                     : loweredType(result.getType()));
+  }
+
+  Exprs results =
       code.branch(tensors.scalar(op.getCondition()), types, [&](bool taken) {
         Block *block = taken ? op.thenBlock() : op.elseBlock();
         if (!block)
           return Exprs();
-        OperandRange yielded = block->back().getOperands();
+        auto yielded = [&](OpResult result) {
+          return block->back().getOperand(result.getResultNumber());
+        };
         Writes writes;
-        for (auto [value, result] : llvm::zip(yielded, op.getResults()))
-          if (isTensor(result) && !value.getDefiningOp<tree::UnreadOp>())
-            writes.push_back({value, tensors.keep(result)});
+        for (OpResult result : copied)
+          if (!yielded(result).getDefiningOp<tree::UnreadOp>())
+            writes.push_back({yielded(result), tensors.keep(result)});
         emitBlock(*block, writes);
-        return scalarsOf(yielded);
+        Exprs own;
+        for (Value value : llvm::map_range(passed, yielded))
+          own.push_back(isTensor(value)
+                            ? viewOfLoad(value.getDefiningOp<batch::LoadOp>())
+                                  .base.address
+                            : tensors.scalar(value));
+        return own;
       });
-  for (const Expr *next = scalars.begin(); Value result : op.getResults())
-    if (!isTensor(result))
-      tensors.define(result, *next++);
+  for (auto [result, own] : llvm::zip_equal(passed, results))
+    if (std::optional<ArrayRef<int64_t>> strides =
+            isTensor(result) ? stridesOfReads(result) : std::nullopt)
+      tensors.define(result,
+                     View{{own, code.machine.real}, llvm::to_vector(*strides)});
+    else
+      tensors.define(result, own);
 }
 
 void RowCode::emitLoop(tree::ReduceOp op) {
@@ -257,11 +298,7 @@ void RowCode::emitOp(Operation *op, Writes &writes) {
       .Case([&](tree::ParamOp param) {
         read(param, viewOf(code, param, scalarOf));
       })
-      .Case([&](batch::LoadOp load) {
-        Value buffer = load.getBuffer();
-        read(load, {contentsOf(code, buffer, tensors.scalar(load.getRow())),
-                    code.workspace.layoutOf(buffer).strides});
-      })
+      .Case([&](batch::LoadOp load) { read(load, viewOfLoad(load)); })
       .Case([&](batch::StoreOp store) { emitStore(store, writes); })
       .Case([&](batch::AddOp add) { emitAdd(add, writes); })
       .Default([&](Operation *) {

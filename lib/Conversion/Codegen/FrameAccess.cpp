@@ -68,8 +68,7 @@ Expr FrameAccess::rowCount(Type row) {
   if (auto item = dyn_cast<tree::ItemType>(row))
     return ofItems(*this, item, offsetof(abi::Items, count), getI64Type());
   if (auto key = dyn_cast<tree::KeyType>(row))
-    return ofStruct<abi::Keys>(ESPALIER_FRAME(keys),
-                               layout.columnOf(key.getDatum()),
+    return ofStruct<abi::Keys>(ESPALIER_FRAME(keys), layout.placeOf(key),
                                offsetof(abi::Keys, count), getI64Type());
   return count(isa<tree::NodeType>(row)   ? ESPALIER_FRAME(numNodes)
                : isa<tree::EdgeType>(row) ? ESPALIER_FRAME(numEdges)

@@ -79,10 +79,38 @@ std::pair<BufferDecl::Domain, int> Layout::domainOf(Type row) {
             : isa<tree::EdgeType>(row) ? Domain::Edge
                                        : Domain::Example,
             -1};
+  return {Domain::Key, placeOf(key)};
+}
+
+RepeatsDecl Layout::describeRepeats(tree::KeyType key) const {
+  auto datum = tree::lookup<tree::DatumOp>(module, key.getDatum());
+  RepeatsDecl decl = {columnOf(key.getDatum())};
+  for (auto constructor :
+       tree::constructorsOf(module, datum.getType().getRow())) {
+    int number = constructorOf(constructor);
+    if (constructor.getLabelAttr() == key.getLeaf())
+      decl.leaf = number;
+    if (!tree::lists(key.getParents(), constructor.getLabel()))
+      continue;
+    for (auto [slot, member] : llvm::enumerate(tree::nodeFieldsOf(constructor)))
+      if (!key.getField() || member.getLabelAttr() == key.getField())
+        decl.below.push_back({number, static_cast<int>(slot)});
+  }
+  return decl;
+}
+
+/// Repeats are found among all the keys of their column.
+int Layout::placeOf(tree::KeyType key) {
   int column = columnOf(key.getDatum());
   if (!llvm::is_contained(program.keyColumns, column))
     program.keyColumns.push_back(column);
-  return {Domain::Key, column};
+  if (!key.getLeaf())
+    return column;
+  auto [known, isNew] = repeats.try_emplace(
+      key, static_cast<int>(schema.columns.size() + repeats.size()));
+  if (isNew)
+    program.repeats.push_back(describeRepeats(key));
+  return known->second;
 }
 
 int Layout::addBuffer(Type row, int64_t rowBytes, int table, bool local) {

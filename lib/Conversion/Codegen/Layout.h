@@ -46,6 +46,8 @@ public:
   }
   /// The rows of a domain, as the runtime names them.
   std::pair<BufferDecl::Domain, int> domainOf(mlir::Type row);
+  /// The place of some keys in `Frame::keys`, which the runtime is to fill.
+  int placeOf(tree::KeyType key);
 
   int columnOf(mlir::FlatSymbolRefAttr datum) const;
   int parameterOf(mlir::FlatSymbolRefAttr parameter) const;
@@ -64,10 +66,12 @@ protected:
 private:
   void declare(batch::BufferOp buffer, const Arrangement &arrangement);
   void record(batch::ExportOp op);
+  RepeatsDecl describeRepeats(tree::KeyType key) const;
 
   batch::ProgramOp source;
   llvm::DenseMap<mlir::Value, BufferLayout> layouts;
   llvm::DenseMap<int, mlir::Value> derived;
+  llvm::DenseMap<tree::KeyType, int> repeats;
 };
 
 /// The op that shares a buffer with the runtime, or null.

@@ -109,9 +109,14 @@ Ptr fieldAddress(FrameAccess &code, tree::FieldOp op, Expr row) {
 static Ptr ofKeys(FrameAccess &code, tree::KeyType key, size_t member,
                   Type element) {
   return {code.ofStruct<abi::Keys>(ESPALIER_FRAME(keys),
-                                   code.layout.columnOf(key.getDatum()), member,
+                                   code.layout.placeOf(key), member,
                                    code.pointerType()),
           element};
+}
+
+static Expr keyOf(FrameAccess &code, tree::KeyType key, Expr node) {
+  return ofKeys(code, key, offsetof(abi::Keys, ofNode), code.getI32Type())
+      .row(node);
 }
 
 static Expr memberIf(FrameAccess &code, Expr present, const Members &set,
@@ -238,9 +243,11 @@ Expr structure(FrameAccess &code, Operation *op, ArrayRef<Expr> operands) {
         return entryOf(code, has, ESPALIER_FRAME(fields), row) != 0;
       })
       .Case([&](tree::KeyOfOp key) {
-        return ofKeys(code, key.getType(), offsetof(abi::Keys, ofNode),
-                      code.getI32Type())
-            .row(row);
+        Expr own = keyOf(code, key.getType(), row);
+        return key.getType().getLeaf() ? max(own, code.integer(0)) : own;
+      })
+      .Case([&](tree::HasKeyOp test) {
+        return keyOf(code, test.getKey(), row) >= 0;
       })
       // The number of a key's row, by which it chooses a matrix.
       .Case([&](UnrealizedConversionCastOp) { return row; })

@@ -24,7 +24,7 @@ bool isStructure(Operation *op) {
   using namespace tree;
   return isa<ChildOp, ParentOp, RootOp, NeighbourOp, ExampleOfOp, ArgumentOp,
              IsOp, SameOp, CountOp, MeasureOp, OnlyRowOp, KeyOfOp, KeyValueOp,
-             KeyNodeOp, HasOp>(op);
+             KeyNodeOp, HasKeyOp, HasOp>(op);
 }
 
 bool belongsToExample(Type row) {

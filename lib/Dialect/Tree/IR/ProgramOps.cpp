@@ -65,6 +65,19 @@ static bool isDiscrete(Operation *op, KeyType key, Type node = {}) {
                : isa<NodeType>(datum.getType().getRow()));
 }
 
+static LogicalResult verifyRepeats(HasKeyOp op) {
+  KeyType key = op.getKey();
+  Type node = op.getNode().getType();
+  if (!key.getLeaf() || !isDiscrete(op, key, node))
+    return op.emitOpError("needs repeats of a class or a vocabulary of ")
+           << node;
+  ArrayAttr leaf = Builder(op).getArrayAttr(key.getLeaf());
+  return success(succeeded(verifyConstructors(op, node, leaf)) &&
+                 succeeded(verifyConstructors(op, node, key.getParents())) &&
+                 (!key.getField() ||
+                  succeeded(verifyChildField(op, node, key.getField()))));
+}
+
 LogicalResult ProgramOp::verifyRegions() {
   auto module = (*this)->getParentOfType<ModuleOp>();
   if (onlyOp<ProgramOp>(module) != *this)
@@ -95,6 +108,8 @@ LogicalResult ProgramOp::verifyRegions() {
         key && !isDiscrete(op, key.getType(), key.getNode().getType()))
       return op->emitOpError("needs a key of a class or a vocabulary of ")
              << key.getNode().getType();
+    if (auto test = dyn_cast<HasKeyOp>(op); test && failed(verifyRepeats(test)))
+      return WalkResult::interrupt();
     for (Type type : op->getResultTypes())
       if (failed(verifyValueType(op, type, getReal())) ||
           (upstream && failed(verifyUpstreamResult(op, type))))

@@ -96,6 +96,33 @@ Type espalier::tree::valueTypeOf(Type store) {
       .Default(store);
 }
 
+Type KeyType::parse(AsmParser &parser) {
+  StringAttr datum, leaf, field;
+  ArrayAttr parents;
+  if (parser.parseLess() || parser.parseSymbolName(datum))
+    return {};
+  if (succeeded(parser.parseOptionalKeyword("of"))) {
+    if (parser.parseAttribute(leaf) || parser.parseKeyword("below") ||
+        parser.parseAttribute(parents))
+      return {};
+    if (std::string label; succeeded(parser.parseOptionalString(&label)))
+      field = parser.getBuilder().getStringAttr(label);
+  }
+  if (parser.parseGreater())
+    return {};
+  return get(parser.getContext(), FlatSymbolRefAttr::get(datum), leaf, parents,
+             field);
+}
+
+void KeyType::print(AsmPrinter &printer) const {
+  printer << '<' << getDatum();
+  if (getLeaf())
+    printer << " of " << getLeaf() << " below " << getParents();
+  if (getField())
+    printer << ' ' << getField();
+  printer << '>';
+}
+
 ParseResult espalier::tree::parseDomain(AsmParser &parser, Type &row) {
   MLIRContext *context = parser.getContext();
   StringAttr name;
@@ -111,12 +138,8 @@ ParseResult espalier::tree::parseDomain(AsmParser &parser, Type &row) {
     row = NoneType::get(context);
   } else if (StringRef word;
              succeeded(parser.parseOptionalKeyword(&word, {"item", "key"}))) {
-    if (parser.parseLess() || parser.parseSymbolName(name) ||
-        parser.parseGreater())
-      return failure();
-    auto datum = FlatSymbolRefAttr::get(name);
-    row = word == "key" ? Type(KeyType::get(context, datum))
-                        : ItemType::get(context, datum);
+    row = word == "key" ? KeyType::parse(parser) : ItemType::parse(parser);
+    return success(bool(row));
   } else {
     return parser.emitError(parser.getCurrentLocation(),
                             "expected a domain: @Tree, example, edge, "
@@ -133,7 +156,7 @@ void espalier::tree::printDomain(AsmPrinter &printer, Type row) {
       .Case([&](OnceType) { printer << "once"; })
       .Case(
           [&](ItemType item) { printer << "item<" << item.getDatum() << '>'; })
-      .Case([&](KeyType key) { printer << "key<" << key.getDatum() << '>'; })
+      .Case([&](KeyType key) { key.print(printer << "key"); })
       .Default([&](Type) { printer << "shared"; });
 }
 

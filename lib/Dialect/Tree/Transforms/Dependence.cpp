@@ -7,7 +7,6 @@
 
 #include "espalier/Dialect/Costs.h"
 
-#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -33,6 +32,12 @@ Sources::Sources(CaseOp rowCase) {
   });
 }
 
+bool isKey(FieldOp field) {
+  auto datum = lookup<DatumOp>(field, field.getDatumAttr());
+  return isa<NodeType>(field.getRow().getType()) && !isPer(datum) &&
+         (datum.getVocabulary() || datum.getClasses());
+}
+
 bool staysAtItsRow(Operation *op) {
   return isa<UnreadOp, DropoutMaskOp, PositionOp, YieldOp>(op) ||
          !isMemoryEffectFree(op);
@@ -40,12 +45,8 @@ bool staysAtItsRow(Operation *op) {
 
 /// `sources` must be complete for the op's operands and the ops inside it.
 Source Sources::judge(Operation *op) const {
-  if (auto field = dyn_cast<FieldOp>(op)) {
-    auto datum = lookup<DatumOp>(op, field.getDatumAttr());
-    if (isa<NodeType>(field.getRow().getType()) && !isPer(datum) &&
-        (datum.getVocabulary() || datum.getClasses()))
-      return {Kind::Key, field};
-  }
+  if (auto field = dyn_cast<FieldOp>(op); field && isKey(field))
+    return {Kind::Key, field};
   if (staysAtItsRow(op))
     return {Kind::Row};
   Source source;
@@ -98,6 +99,10 @@ Value CodePool::copyOf(const Slice &slice, Value leaf) {
   IRMapping copies;
   for (Value own : slice.leaves)
     copies.map(own, leaf);
+  return copyOf(slice, std::move(copies));
+}
+
+Value CodePool::copyOf(const Slice &slice, IRMapping copies) {
   auto copy = [&](Operation *op) {
     Operation *fresh = op->clone(copies);
     code.push_back(fresh);
@@ -109,12 +114,15 @@ Value CodePool::copyOf(const Slice &slice, Value leaf) {
     if (&*earlier != fresh)
       fresh->erase();
   };
+  auto copyIfConstant = [&](Value value) {
+    if (!copies.contains(value) && matchPattern(value, m_Constant()))
+      copy(value.getDefiningOp());
+  };
   for (Operation *op : slice.ops) {
-    for (Value operand : valuesUsedBy(op))
-      if (!copies.contains(operand))
-        copy(operand.getDefiningOp()); // A constant of the program's.
+    llvm::for_each(valuesUsedBy(op), copyIfConstant);
     copy(op);
   }
+  copyIfConstant(slice.values.front());
   return copies.lookup(slice.values.front());
 }
 

@@ -6,6 +6,8 @@
 
 #include "Slice.h"
 
+#include "mlir/IR/IRMapping.h"
+
 namespace espalier::tree {
 
 /// What a value is computed from.
@@ -42,6 +44,10 @@ private:
   llvm::DenseMap<mlir::Operation *, Source> sources;
 };
 
+/// Whether an op reads a class or a vocabulary's value of a node, which is the
+/// same at all positions of the axis.
+bool isKey(FieldOp field);
+
 /// Whether an op must run for each row, whatever its operands are.
 bool staysAtItsRow(mlir::Operation *op);
 
@@ -55,6 +61,8 @@ int64_t workOf(mlir::Operation *op);
 struct CodePool {
   /// Adds what computes a slice's first value. Every leaf becomes `leaf`.
   mlir::Value copyOf(const Slice &slice, mlir::Value leaf = {});
+  /// The same, where `copies` has a value of the pool for each leaf.
+  mlir::Value copyOf(const Slice &slice, mlir::IRMapping copies);
   /// Moves the code into a new map that yields these values. Returns its case.
   CaseOp moveToMap(mlir::OpBuilder &builder, mlir::Type row,
                    llvm::ArrayRef<mlir::Value> values, llvm::StringRef label);

@@ -111,6 +111,20 @@ tree.program f32 {
 
 // -----
 
+tree.type @T { tree.constructor "Leaf" {} }
+tree.datum @c : !tree.column<@T, i64> {classes = 3}
+tree.program f32 {
+  tree.map @T {
+    tree.case %n: @T {
+      // expected-error @+1 {{needs repeats of a class or a vocabulary of '!tree.node<@T>'}}
+      %0 = tree.has_key %n in !tree.key<@c> : <@T>
+      tree.yield
+    }
+  }
+}
+
+// -----
+
 tree.program f32 {
   // expected-error @+1 {{cannot run over '!tree.example'}}
   tree.fold example {}

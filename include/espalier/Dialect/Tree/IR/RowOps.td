@@ -185,6 +185,16 @@ def Tree_KeyOfOp : Tree_Op<"key_of", [Pure]> {
   let assemblyFormat = "$node attr-dict `:` type($node) `->` type($result)";
 }
 
+def Tree_HasKeyOp : Tree_Op<"has_key", [Pure]> {
+  let summary = "Whether a node has a key among some repeats";
+  let description = [{
+    If not, `tree.key_of` gives it the first.
+  }];
+  let arguments = (ins Tree_Node:$node, TypeAttrOf<Tree_Key>:$key);
+  let results = (outs I1:$result);
+  let assemblyFormat = "$node `in` $key attr-dict `:` type($node)";
+}
+
 def Tree_KeyValueOp : Tree_Op<"key_value", [Pure]> {
   let summary = "The field value that a key row stands for";
   let arguments = (ins Tree_Key:$key);
@@ -193,10 +203,10 @@ def Tree_KeyValueOp : Tree_Op<"key_value", [Pure]> {
 }
 
 def Tree_KeyNodeOp : Tree_Op<"key_node", [Pure]> {
-  let summary = "The first of the rows that stand for one node at many positions";
+  let summary = "One of the nodes that have a key";
   let description = [{
-    Where each position of the axis is an example of its own, the keys of a `per`
-    datum are not its values but the nodes of the data.
+    The key is a repeat, or that of a `per` datum. Where each position of the axis is
+    an example of its own, those are not the datum's values but the nodes of the data.
   }];
   let arguments = (ins Tree_Key:$key);
   let results = (outs Tree_Node:$result);

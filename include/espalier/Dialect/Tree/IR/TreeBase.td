@@ -69,8 +69,24 @@ def Tree_Item : Tree_Type<"Item", "item"> {
 
 def Tree_Key : Tree_Type<"Key", "key"> {
   let summary = "one of the distinct values of a discrete field in the batch";
-  let parameters = (ins "::mlir::FlatSymbolRefAttr":$datum);
-  let assemblyFormat = "`<` $datum `>`";
+  let description = [{
+    With `of`, the keys are only the *repeats*: the values that two or more children
+    of one constructor have, below nodes of some others, in one child field or in any.
+
+    ```mlir
+    !tree.key<@Phrase.word of "Leaf" below ["Pair"] "left">
+    ```
+  }];
+  let parameters = (ins "::mlir::FlatSymbolRefAttr":$datum,
+                        "::mlir::StringAttr":$leaf, "::mlir::ArrayAttr":$parents,
+                        "::mlir::StringAttr":$field);
+  let builders = [
+    TypeBuilder<(ins "::mlir::FlatSymbolRefAttr":$datum), [{
+      return $_get($_ctxt, datum, ::mlir::StringAttr(), ::mlir::ArrayAttr(),
+                   ::mlir::StringAttr());
+    }]>
+  ];
+  let hasCustomAssemblyFormat = 1;
 }
 
 def Tree_Once : Tree_Type<"Once", "once"> {

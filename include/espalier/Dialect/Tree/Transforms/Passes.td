@@ -211,6 +211,15 @@ def ShareRows : Pass<"tree-share-rows", "::mlir::ModuleOp"> {
   }];
 }
 
+def ShareLeaves : Pass<"tree-share-leaves", "::mlir::ModuleOp"> {
+  let summary = "Multiply a weight by a leaf's value once for all leaves with one key";
+  let description = [{
+    A product such as `U @ concat(h(n.left), h(n.right))` becomes a sum of one for
+    each child. Where the value of a leaf follows from one discrete field, a map
+    computes such a term for the keys that two or more of those children have.
+  }];
+}
+
 def PlanRosters : Pass<"tree-plan-rosters", "::mlir::ModuleOp"> {
   let summary = "Say how the cases of recurrences wait for each other, and who reads them";
   let description = [{
