@@ -168,10 +168,8 @@ void addBatchedStage(OpPassManager &passes, const Plan &plan) {
   if (hasPositionsInLanes(plan))
     passes.addPass(batch::createTilePositions());
   bool tables = plan.target == Target::CPU;
-  if (plan.tuning.defer) {
-    passes.addPass(batch::createDeferRepeats());
+  if (plan.tuning.defer)
     passes.addPass(batch::createDeferWeightGradients({tables}));
-  }
   if (plan.tuning.split)
     passes.addPass(batch::createSplitProducts({tables}));
   addCleanUp(passes);

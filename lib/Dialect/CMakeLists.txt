@@ -60,7 +60,6 @@ espalier_compiler_library(EspalierBatch
   Batch/IR/BatchDialect.cpp
   Batch/Transforms/AttentionSteps.cpp
   Batch/Transforms/ChooseLanes.cpp
-  Batch/Transforms/DeferRepeats.cpp
   Batch/Transforms/DeferWeightGradients.cpp
   Batch/Transforms/ExportProbes.cpp
   Batch/Transforms/GradientSlots.cpp

@@ -99,11 +99,13 @@ void KeyRows::list(const Schema &schema, const Program &program,
       else
         findValues(data.columns[column], frame, table);
     });
+  bool wouldCollide = frame.spread && !program.seeds.empty();
   for (size_t place = schema.columns.size();
        const RepeatsDecl &decl : program.repeats)
     fill(place++, -1, [&](Table &table) {
-      findRepeats(decl, schema.numChildSlots, data.columns[decl.column], frame,
-                  table);
+      if (!wouldCollide)
+        findRepeats(decl, schema.numChildSlots, data.columns[decl.column],
+                    frame, table);
     });
   frame.keys = keys.data();
 }

@@ -167,7 +167,9 @@ struct Frame {
   /// If set, it runs each range whose rows several threads may share, each with
   /// its own scratch, gradients and local buffers. `rowCost` is about a row's
   /// number of operations. With `needsTrees`, rows may add to their children,
-  /// so they are independent only if no subtree is shared.
+  /// so they are independent only if no subtree is shared. While it is set, a
+  /// program with a backward pass has no repeats, since any rows may add to
+  /// one.
   void (*spread)(Frame *frame, RangeFunction range, int64_t begin, int64_t end,
                  int64_t rowCost, int64_t needsTrees);
   /// If set, it is called as each of the program's steps ends, with the number

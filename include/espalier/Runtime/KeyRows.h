@@ -11,8 +11,8 @@ namespace espalier {
 /// Takes time linear in the nodes, and allocates only to grow.
 class KeyRows {
 public:
-  /// Fills the `keys` of a frame whose nodes are laid out. They last until the
-  /// next call.
+  /// Fills the `keys` of a frame whose nodes are laid out, and whose `spread`
+  /// is as it will be for both passes. They last until the next call.
   void list(const Schema &schema, const Program &program, const Dataset &data,
             abi::Frame &frame);
 

@@ -73,6 +73,15 @@ static bool needsLongTensors(Operation &op) {
          });
 }
 
+batch::StoreOp storeOf(Value value) {
+  for (Operation *user : value.getUsers())
+    if (auto store = dyn_cast<batch::StoreOp>(user);
+        store && store->getBlock() == value.getParentBlock() &&
+        isa<BlockArgument>(store.getRow()))
+      return store;
+  return {};
+}
+
 Kept valuesToKeep(Block &block) {
   // A value's consumer is the op whose loop would compute it, or the block's
   // parent for the writes at its end, which share their loops. Null stands for
@@ -104,7 +113,10 @@ Kept valuesToKeep(Block &block) {
     auto all = llvm::map_range(value.getUses(), consumerOf);
     Operation *only =
         !all.empty() && llvm::all_equal(all) ? *all.begin() : nullptr;
-    if (only || onlyMovesElements(&op) || !tree::isReal(value.getType())) {
+    // The pieces of a concatenation are best kept where it is stored.
+    bool isFree =
+        onlyMovesElements(&op) && !(isa<tree::ConcatOp>(op) && storeOf(value));
+    if (only || isFree || !tree::isReal(value.getType())) {
       consumers[value] = only;
     } else if (!value.use_empty()) {
       if (isLong(value) && !lastLong)

@@ -24,6 +24,10 @@ int longAxisOf(llvm::ArrayRef<int64_t> shape);
 /// from its operands' elements.
 bool isLazy(mlir::Operation *op);
 
+/// A store of a value that runs whenever it is computed, at a row that is known
+/// by then; or null.
+batch::StoreOp storeOf(mlir::Value value);
+
 /// The lazy results of a block that should be computed once into memory,
 /// because several loops would compute them, or one loop many times over.
 /// They are listed by the op after which they are computed, together.

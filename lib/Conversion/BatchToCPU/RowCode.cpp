@@ -43,6 +43,7 @@ private:
   View viewOfLoad(batch::LoadOp load);
   std::optional<ArrayRef<int64_t>> stridesOfReads(OpResult result);
   View placeFor(Value result);
+  View placeToKeep(Value value);
   void read(Value result, const View &view);
   void emitStore(batch::StoreOp op, Writes &writes);
   void emitAdd(batch::AddOp op, Writes &writes);
@@ -86,16 +87,20 @@ View RowCode::viewOfLoad(batch::LoadOp load) {
 /// Memory for the result of a branch or a loop: the buffer that it is stored in
 /// anyway, if there is one, and otherwise scratch space.
 View RowCode::placeFor(Value result) {
-  for (Operation *user : result.getUsers()) {
-    auto store = dyn_cast<batch::StoreOp>(user);
-    if (store && code.machine.fuse &&
-        store->getBlock() == result.getParentBlock() &&
-        isa<BlockArgument>(store.getRow())) {
-      storedInPlace.insert(store);
-      return rowView(store.getBuffer(), store.getRow());
-    }
-  }
-  return tensors.allocate(result.getType());
+  batch::StoreOp store = storeOf(result);
+  if (!store || !code.machine.fuse)
+    return tensors.allocate(result.getType());
+  storedInPlace.insert(store);
+  return rowView(store.getBuffer(), store.getRow());
+}
+
+/// The same for a value that several loops read, so it must lie as they want.
+View RowCode::placeToKeep(Value value) {
+  batch::StoreOp store = storeOf(value);
+  return store && code.workspace.layoutOf(store.getBuffer()).strides ==
+                      code.machine.stridesFor(shapeOf(value.getType()))
+             ? placeFor(value)
+             : tensors.allocate(value.getType());
 }
 
 void RowCode::read(Value result, const View &view) {
@@ -318,7 +323,8 @@ void RowCode::emitBlock(Block &block, Writes writes) {
       code.setLoc(op.getLoc());
       emitOp(&op, writes);
       if (code.machine.fuse)
-        tensors.keepTogether(kept.lookup(&op));
+        tensors.keepTogether(kept.lookup(&op),
+                             std::bind_front(&RowCode::placeToKeep, this));
       else if (!onlyMovesElements(&op))
         for (Value result : op.getResults())
           if (isTensor(result) && tree::isReal(result.getType()))

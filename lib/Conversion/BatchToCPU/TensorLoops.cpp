@@ -93,15 +93,16 @@ View Tensors::allocate(Type type) {
 }
 
 View Tensors::keep(Value value) {
-  keepTogether(value);
+  keepTogether(value, [&](Value) { return allocate(value.getType()); });
   return views.at(value);
 }
 
-void Tensors::keepTogether(ArrayRef<Value> values) {
+void Tensors::keepTogether(ArrayRef<Value> values,
+                           function_ref<View(Value)> placeFor) {
   SmallVector<Write> writes;
   for (Value value : values)
     if (!viewOf(value))
-      writes.push_back({value, allocate(value.getType())});
+      writes.push_back({value, placeFor(value)});
   write(writes);
   for (const Write &done : writes)
     views[done.value] = done.target;

@@ -60,7 +60,8 @@ public:
   View allocate(mlir::Type type);
   /// Computes a tensor into memory, unless it is there already.
   View keep(mlir::Value value);
-  void keepTogether(llvm::ArrayRef<mlir::Value> values);
+  void keepTogether(llvm::ArrayRef<mlir::Value> values,
+                    llvm::function_ref<View(mlir::Value)> placeFor);
   /// The same elements in a new shape.
   View reshaped(mlir::Value value, mlir::Type type);
   void fill(const View &target, llvm::ArrayRef<int64_t> shape, double number);

@@ -87,6 +87,56 @@ TEST(Scheduler, LaysOutRandomBatches) {
   }
 }
 
+/// The words below the second field of groups, each with the rows that have it.
+std::map<int64_t, std::vector<int32_t>> wordsInRest(const abi::Frame &frame,
+                                                    const Dataset &data) {
+  std::map<int64_t, std::vector<int32_t>> words;
+  for (int32_t row = 0; row < frame.numNodes; ++row)
+    if (int32_t parent = frame.parent[row];
+        frame.constructor[row] == Word && parent >= 0 &&
+        frame.edgeBegin[parent * 2] + frame.index[row] >=
+            frame.edgeBegin[parent * 2 + 1])
+      words[valueOf<int64_t>(data, WordColumn, frame.source[row])].push_back(
+          row);
+  return words;
+}
+
+TEST(Scheduler, FindsRepeatsUnlessThreadsWouldAddToThem) {
+  BagModule module;
+  module.only.repeats = {{WordColumn, Word, {{Group, 1}}}};
+  Dataset data = randomData(8, 30, 1);
+  Scheduler scheduler(module.model, module.only);
+  std::vector<int32_t> examples(data.numExamples);
+  std::iota(examples.begin(), examples.end(), 0);
+  abi::Frame frame = {};
+  scheduler.schedule(data, examples, frame);
+  const abi::Keys &repeats = frame.keys[module.model.columns.size()];
+
+  auto words = wordsInRest(frame, data);
+  EXPECT_GT(std::erase_if(words, [](auto &w) { return w.second.size() < 2; }),
+            0U);
+  ASSERT_GT(words.size(), 1U);
+  ASSERT_EQ(repeats.count, std::ssize(words));
+  std::vector<int32_t> wanted(frame.numNodes, -1);
+  for (int32_t key = 0; key < repeats.count; ++key)
+    for (int32_t row : words.at(valueOf<int64_t>(
+             data, WordColumn, frame.source[repeats.value[key]])))
+      wanted[row] = key;
+  EXPECT_EQ(std::vector(repeats.ofNode, repeats.ofNode + frame.numNodes),
+            wanted);
+
+  frame.spread = [](abi::Frame *, abi::RangeFunction, int64_t, int64_t, int64_t,
+                    int64_t) {};
+  scheduler.schedule(data, examples, frame);
+  EXPECT_EQ(repeats.count, 0);
+  EXPECT_EQ(std::count(repeats.ofNode, repeats.ofNode + frame.numNodes, -1),
+            frame.numNodes);
+
+  module.only.seeds.clear();
+  scheduler.schedule(data, examples, frame);
+  EXPECT_EQ(repeats.count, std::ssize(words));
+}
+
 TEST(Executor, VisitsEachExampleOnceInEvenChunks) {
   BagModule module;
   Dataset data = randomData(300, 20, 3);

@@ -50,6 +50,12 @@ bool repeats(AddOp add) {
                    tree::privateRowOf(add));
 }
 
+/// There are none while threads share rows: see `abi::Frame::spread`.
+static bool isRepeat(Value row) {
+  auto key = dyn_cast<tree::KeyType>(row.getType());
+  return key && key.getLeaf();
+}
+
 /// Stores go to a row's own places. The gradient of a derived parameter is a
 /// buffer, of which threads have no copies.
 Sharing sharingOf(RangeOp range) {
@@ -68,7 +74,7 @@ Sharing sharingOf(RangeOp range) {
     else if (reach == Reach::Neighbour)
       elsewhere |= atNeighbour.try_emplace(add.getBuffer(), add.getRow())
                        .first->second != add.getRow();
-    else if (add.getRow())
+    else if (add.getRow() && !isRepeat(add.getRow()))
       elsewhere = true;
   });
   for (Value buffer : atNeighbour.keys())

@@ -35,19 +35,24 @@ Held findHeld(Value value, Operation *user, bool stacked) {
   return {};
 }
 
-/// A buffer that has nothing but this value, at this row, though other branches
-/// store it there.
-static Value bufferOfOnly(Value value, Value row, bool stacked) {
-  auto keepsIt = [&](Operation *user) {
+/// If another branch has a buffer for nothing but a value, this moves its store
+/// to where the value is computed, so that it serves both.
+static Held shareWithBranch(Value value, Value row, bool stacked) {
+  Operation *source = value.getDefiningOp();
+  if (!source || !source->getParentOfType<RowsOp>() ||
+      tree::privateRowOf(source) != row)
+    return {};
+  for (Operation *user : value.getUsers()) {
     auto store = dyn_cast<StoreOp>(user);
-    return store ? store.getValue() == value && store.getRow() == row
-                 : !isa<AddOp, ClearOp, ExportOp>(user);
-  };
-  for (Operation *user : value.getUsers())
-    if (auto store = dyn_cast<StoreOp>(user);
-        store && isStacked(store.getBuffer()) == stacked &&
-        llvm::all_of(store.getBuffer().getUsers(), keepsIt))
-      return store.getBuffer();
+    if (!store || store.getRow() != row ||
+        isStacked(store.getBuffer()) != stacked ||
+        llvm::any_of(store.getBuffer().getUsers(), [&](Operation *other) {
+          return other != store && !isa<LoadOp, ProductOp, OuterSumOp>(other);
+        }))
+      continue;
+    store->moveAfter(source);
+    return {store.getBuffer(), store};
+  }
   return {};
 }
 
@@ -56,9 +61,9 @@ Held hold(OpBuilder &builder, Value value, Operation *user, StringRef name,
   if (Held held = findHeld(value, user, stacked); held.buffer)
     return held;
   Value row = tree::privateRowOf(user);
-  Value buffer = bufferOfOnly(value, row, stacked);
-  if (!buffer)
-    buffer = newBuffer(user, name, row, value.getType(), stacked);
+  if (Held held = shareWithBranch(value, row, stacked); held.buffer)
+    return held;
+  Value buffer = newBuffer(user, name, row, value.getType(), stacked);
   return {buffer, StoreOp::create(builder, user->getLoc(), value, buffer, row)};
 }
 
@@ -146,31 +151,21 @@ static bool runsForAll(Operation *op) {
   return runsForAll(loop);
 }
 
-Value openRows(Emitter &builder, Type row) {
-  auto rows = RowsOp::create(builder);
-  return builder.createBlock(&rows.getBody(), {}, row, rows.getLoc())
-      ->getArgument(0);
-}
-
-Value openRowsBelow(Emitter &builder, Value row, Type domain) {
-  if (domain == row.getType())
-    return row;
-  auto list = dyn_cast<tree::ItemType>(domain);
-  auto loop = tree::ReduceOp::create(
-      builder, list ? tree::NodeSet::Items : tree::NodeSet::Children, row,
-      list ? list.getDatum().getAttr() : StringAttr(),
-      ArrayRef<tree::Combiner>(), TypeRange());
-  builder.setInsertionPointToStart(&loop.getBody().front());
-  builder.setInsertionPoint(tree::YieldOp::create(builder, ValueRange()));
-  return list ? loop.getMember() : loop.getEdge();
-}
-
 /// Makes every row, edge or item start out as taking no part.
 static void leaveAllOut(RowsOp rows, Value choice) {
   Emitter builder(rows.getLoc(), rows.getContext());
   builder.setInsertionPointToStart(&rows.getBody().front());
-  Value row =
-      openRowsBelow(builder, rows.getRow(), bufferTypeOf(choice).getRow());
+  Value row = rows.getRow();
+  if (Type domain = bufferTypeOf(choice).getRow(); domain != row.getType()) {
+    auto list = dyn_cast<tree::ItemType>(domain);
+    auto loop = tree::ReduceOp::create(
+        builder, list ? tree::NodeSet::Items : tree::NodeSet::Children, row,
+        list ? list.getDatum().getAttr() : StringAttr(),
+        ArrayRef<tree::Combiner>(), TypeRange());
+    builder.setInsertionPointToStart(&loop.getBody().front());
+    builder.setInsertionPoint(tree::YieldOp::create(builder, ValueRange()));
+    row = list ? loop.getMember() : loop.getEdge();
+  }
   StoreOp::create(builder, constant(builder, builder.getI64Type(), -1), choice,
                   row);
 }

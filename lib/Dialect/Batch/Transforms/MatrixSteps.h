@@ -86,12 +86,6 @@ inline mlir::DenseI64ArrayAttr cornerAttr(mlir::Builder &builder,
 /// them are finished, and moves the builder into it.
 void openAfterSweep(mlir::OpBuilder &builder, mlir::Operation *op);
 
-/// Adds a row-wise step, moves the builder into it, and returns its row.
-mlir::Value openRows(Emitter &builder, mlir::Type row);
-/// Likewise for a loop over a row's edges or items, unless `domain` is the
-/// row's own.
-mlir::Value openRowsBelow(Emitter &builder, mlir::Value row, mlir::Type domain);
-
 /// Why no matrix step can stand for an op on a parameter; empty if one can.
 /// `sorted` says whether the step would take a table.
 llvm::StringRef obstacleTo(mlir::Operation *op, mlir::Type parameter,

@@ -200,6 +200,13 @@ Value Accumulator::totalAt(Emitter &builder, Value row) {
       builder, holdsPart ? LoadOp::create(builder, buffer, row) : Value(), row);
 }
 
+/// Adds a row-wise step, moves the builder into it, and returns its row.
+static Value openRows(Emitter &builder, Type row) {
+  auto rows = RowsOp::create(builder);
+  return builder.createBlock(&rows.getBody(), {}, row, rows.getLoc())
+      ->getArgument(0);
+}
+
 /// A matrix step takes whole buffers, so a step before it writes the total.
 void Accumulator::readInStep(OpOperand &use) {
   Operation *step = use.getOwner();

@@ -29,14 +29,6 @@ def TilePositions : Pass<"batch-tile-positions", "::mlir::ModuleOp"> {
   }];
 }
 
-def DeferRepeats : Pass<"batch-defer-repeats", "::mlir::ModuleOp"> {
-  let summary = "Add to the adjoints of repeats after the sweep";
-  let description = [{
-    Each row keeps its term, and a step of its own adds them up. Threads may then
-    share the rows of the sweep.
-  }];
-}
-
 def DeferWeightGradients : Pass<"batch-defer-weight-gradients", "::mlir::ModuleOp"> {
   let summary = "Sum a weight's outer products as one product, after the sweep";
   let description = [{
