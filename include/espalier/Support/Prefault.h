@@ -5,7 +5,9 @@
 
 #include "espalier/Support/Machine.h"
 
+#include <algorithm>
 #include <cstddef>
+#include <iterator>
 
 namespace espalier {
 
@@ -19,6 +21,14 @@ void resizeLarge(Container &items, size_t count) {
   if (count > items.size())
     claimMemory((count > items.capacity() ? count : count - items.size()) *
                 sizeof *items.data());
+  if (count > items.capacity()) {
+    Container larger;
+    larger.reserve(std::max(count, 2 * items.size()));
+    prepareToFill(larger.data(), count * sizeof *items.data());
+    larger.insert(larger.end(), std::make_move_iterator(items.begin()),
+                  std::make_move_iterator(items.end()));
+    items.swap(larger);
+  }
   items.resize(count);
 }
 
