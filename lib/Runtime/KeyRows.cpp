@@ -8,6 +8,10 @@
 
 namespace espalier {
 
+/// Repeats take their own passes over a weight and its gradient, which cost
+/// about as much as this many rows of a product.
+static constexpr int64_t leastSavedRows = 8;
+
 /// The rows of one node of the data share a key, whose value is the first row.
 void KeyRows::findCopies(const abi::Frame &frame, Table &table) {
   std::unordered_map<int32_t, int32_t> known;
@@ -68,13 +72,17 @@ void KeyRows::findRepeats(const RepeatsDecl &decl, int64_t numSlots,
   tallies.assign(all.value.size(), {});
   table.value.resize(numLeaves / 2 + 1);
   int32_t count = 0;
+  int64_t savedRows = 0;
   for (int32_t leaf : leaves) {
     Tally &tally = tallies[all.ofNode[leaf]];
     bool isSecond = ++tally.leaves == 2;
     tally.repeat = isSecond ? count : tally.repeat;
     table.value[count] = leaf;
     count += isSecond;
+    savedRows += tally.leaves >= 2;
   }
+  if (savedRows < leastSavedRows)
+    return table.value.clear();
   table.value.resize(count);
   for (int32_t leaf : leaves)
     table.ofNode[leaf] = tallies[all.ofNode[leaf]].repeat;

@@ -104,7 +104,7 @@ std::map<int64_t, std::vector<int32_t>> wordsInRest(const abi::Frame &frame,
 TEST(Scheduler, FindsRepeatsUnlessThreadsWouldAddToThem) {
   BagModule module;
   module.only.repeats = {{WordColumn, Word, {{Group, 1}}}};
-  Dataset data = randomData(8, 30, 1);
+  Dataset data = randomData(12, 30, 1);
   Scheduler scheduler(module.model, module.only);
   std::vector<int32_t> examples(data.numExamples);
   std::iota(examples.begin(), examples.end(), 0);
@@ -135,6 +135,13 @@ TEST(Scheduler, FindsRepeatsUnlessThreadsWouldAddToThem) {
   module.only.seeds.clear();
   scheduler.schedule(data, examples, frame);
   EXPECT_EQ(repeats.count, std::ssize(words));
+
+  // These save too few rows to be worth their own products.
+  scheduler.schedule(data, std::span(examples).first(3), frame);
+  EXPECT_TRUE(std::ranges::any_of(wordsInRest(frame, data), [](auto &word) {
+    return word.second.size() > 1;
+  }));
+  EXPECT_EQ(repeats.count, 0);
 }
 
 TEST(Executor, VisitsEachExampleOnceInEvenChunks) {
