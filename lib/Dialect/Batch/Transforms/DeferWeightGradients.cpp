@@ -65,8 +65,8 @@ static void defer(AddOp add, bool tables) {
 
   Emitter builder(add.getLoc(), add);
   auto factor = [&](Value value, StringRef term, StringRef vector) {
-    return hold(builder, stacked(builder, value, term, stack, vector), add,
-                "factor", !stack.empty())
+    return holdOperand(builder, stacked(builder, value, term, stack, vector),
+                       add, "factor", !stack.empty())
         .buffer;
   };
   Value lhsRows = factor(outer.getLhs(), lhsTerm, letters->ofA);

@@ -35,13 +35,22 @@ Held findHeld(Value value, Operation *user, bool stacked) {
   return {};
 }
 
+Held hold(OpBuilder &builder, Value value, Operation *user, StringRef name,
+          bool stacked) {
+  if (Held held = findHeld(value, user, stacked); held.buffer)
+    return held;
+  Value row = tree::privateRowOf(user);
+  Value buffer = newBuffer(user, name, row, value.getType(), stacked);
+  return {buffer, StoreOp::create(builder, user->getLoc(), value, buffer, row)};
+}
+
 /// If another branch has a buffer for nothing but a value, this moves its store
 /// to where the value is computed, so that it serves both.
-static Held shareWithBranch(Value value, Value row, bool stacked) {
+static void shareWithBranch(Value value, Value row, bool stacked) {
   Operation *source = value.getDefiningOp();
   if (!source || !source->getParentOfType<RowsOp>() ||
       tree::privateRowOf(source) != row)
-    return {};
+    return;
   for (Operation *user : value.getUsers()) {
     auto store = dyn_cast<StoreOp>(user);
     if (!store || store.getRow() != row ||
@@ -50,21 +59,15 @@ static Held shareWithBranch(Value value, Value row, bool stacked) {
           return other != store && !isa<LoadOp, ProductOp, OuterSumOp>(other);
         }))
       continue;
-    store->moveAfter(source);
-    return {store.getBuffer(), store};
+    return store->moveAfter(source);
   }
-  return {};
 }
 
-Held hold(OpBuilder &builder, Value value, Operation *user, StringRef name,
-          bool stacked) {
-  if (Held held = findHeld(value, user, stacked); held.buffer)
-    return held;
-  Value row = tree::privateRowOf(user);
-  if (Held held = shareWithBranch(value, row, stacked); held.buffer)
-    return held;
-  Value buffer = newBuffer(user, name, row, value.getType(), stacked);
-  return {buffer, StoreOp::create(builder, user->getLoc(), value, buffer, row)};
+Held holdOperand(OpBuilder &builder, Value value, Operation *user,
+                 StringRef name, bool stacked) {
+  if (!findHeld(value, user, stacked).buffer)
+    shareWithBranch(value, tree::privateRowOf(user), stacked);
+  return hold(builder, value, user, name, stacked);
 }
 
 std::optional<Factoring> Factoring::of(StringRef matrix, StringRef a,

@@ -26,6 +26,10 @@ Held findHeld(mlir::Value value, mlir::Operation *user, bool stacked = false);
 /// Finds one; or else makes one, and stores the value where the builder stands.
 Held hold(mlir::OpBuilder &builder, mlir::Value value, mlir::Operation *user,
           llvm::StringRef name, bool stacked = false);
+/// The same, but products in different branches come to share one buffer. That
+/// moves a store, so it must precede the planning of stages.
+Held holdOperand(mlir::OpBuilder &builder, mlir::Value value,
+                 mlir::Operation *user, llvm::StringRef name, bool stacked);
 
 /// A contraction seen as `matrix` times vectors, or as the sum of outer
 /// products that gives `matrix`: its letters in three groups.

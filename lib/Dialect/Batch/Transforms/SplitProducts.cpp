@@ -93,8 +93,9 @@ void Splitter::liftOut(tree::ContractOp op) {
     return;
 
   Emitter builder(op.getLoc(), op);
-  Held held = hold(builder, stacked(builder, x, input, stack, letters->ofA), op,
-                   "x", !stack.empty());
+  Held held =
+      holdOperand(builder, stacked(builder, x, input, stack, letters->ofA), op,
+                  "x", !stack.empty());
   Choice choice = choose(op, weight.getIndices(), tree::shapeOf(parameter));
   Value row = tree::privateRowOf(op);
   auto y = LoadOp::create(builder,
