@@ -27,6 +27,9 @@ inline constexpr int64_t fewKeys = 1024, leastSharedWork = 64;
 /// lose more to the extra steps than repeats in natural text save.
 inline constexpr int64_t leastRepeatedElements = 1 << 16,
                          leastRepeatedWidth = 64;
+/// A larger part waits for memory, so one more pass over it costs more than
+/// fewer rows save.
+inline constexpr int64_t mostRepeatedElements = 1 << 20;
 /// A logsumexp becomes a product if it then takes this many times fewer
 /// exponentials and logarithms, or the second if all positions of an axis have
 /// one matrix.

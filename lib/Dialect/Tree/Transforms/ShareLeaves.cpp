@@ -117,7 +117,8 @@ std::optional<StringAttr> Sharer::fieldOf(Value child) {
 std::optional<Repeat> Sharer::repeatOf(Value part, int64_t outputs) {
   int64_t inputs = shapeOf(part.getType()).front();
   if (std::min(inputs, outputs) < costs::leastRepeatedWidth ||
-      inputs * outputs < costs::leastRepeatedElements)
+      inputs * outputs < costs::leastRepeatedElements ||
+      inputs * outputs > costs::mostRepeatedElements)
     return std::nullopt;
   Slice slice(rowCase, part, [&](Value value) {
     auto read = value.getDefiningOp<AtOp>();
