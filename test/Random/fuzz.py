@@ -7,8 +7,8 @@ the interpreter as well. With --target, a device is held to the processor's -O0 
 a million have larger tensors, and functions of weights in place of some weights. Those from
 500,000 and from 1,500,000 have orders and recurrences. Those from 200,000 and from 1,200,000 have
 masks, matrices and special functions. Those from 700,000 attend, and have lists of data. Those from
-300,000 are narrow, and those from 850,000 have large products with leaves that repeat. Nine million
-more than a seed below a million adds a long axis, for tiles.
+300,000 are narrow. Those from 850,000 and from 1,850,000 have large products with leaves that
+repeat. Nine million more than a seed below a million adds a long axis, for tiles.
 With --tangents, forward mode is held to the adjoints instead: see tangents.py.
 """
 

@@ -312,7 +312,7 @@ def make_case(seed):
         kind = AttentionProgramWriter
     if family in REUSE_SEEDS:
         kind = ReuseProgramWriter
-    if family in REPEAT_SEEDS:
+    if family % FIRST_LARGE_SEED in REPEAT_SEEDS:
         kind = RepeatProgramWriter
     if family in NARROW_SEEDS:
         kind = NarrowProgramWriter

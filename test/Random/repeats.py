@@ -7,6 +7,8 @@ REPEAT_SEEDS = range(850_000, 900_000)
 # A child's width, and a product's outputs: on both sides of the sizes from which leaves that
 # repeat share their products.
 WIDTHS = [(256, 256), (257, 259), (255, 257), (64, 1025), (63, 1041), (131, 501), (1025, 64)]
+# On both sides of the size up to which they do. Such a program takes the tester about a minute.
+LARGE_WIDTHS = [(1024, 1024), (1024, 1025)]
 KEYS = [("Word", "word"), ("Word", "word"), ("Tag", "tag"), ("Op", "op"), (CLASSES, "c")]
 OF_CHILD = ["{}", "{}", "{}", "tanh({})", "(0.5 * {})", "stop_gradient({})", "dropout({}, 0.25)"]
 
@@ -16,7 +18,7 @@ class RepeatWriter:
         super().__init__(random, large=False)
         while len(self.trees[0].constructors) == 1:
             super().__init__(random, large=False)
-        self.width, self.outputs = self.pick(*WIDTHS)
+        self.width, self.outputs = self.pick(*(LARGE_WIDTHS if large else WIDTHS))
         # Each large matrix takes the tester seconds, so products take slices of one.
         self.upright = self.chance(0.8)
         sizes = (self.outputs, self.width + 7)
